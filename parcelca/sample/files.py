@@ -2,17 +2,19 @@
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import geopandas as gpd
 import numpy as np
 import rasterio
 from rasterio.transform import Affine, rowcol
 
-from .cutting import Array
-from .growth import PRODUCTIVE_ZONES, PROTECTED_ZONES, grow
-from .landscape import CENTRES, OUTLINE, elevation
-from .lots import cut_parcels, draw_zones
-from .streets import lay_out_streets
+from parcelca.errors import InputError, listed
+from parcelca.sample.cutting import Array
+from parcelca.sample.growth import PRODUCTIVE_ZONES, PROTECTED_ZONES, grow
+from parcelca.sample.landscape import CENTRES, OUTLINE, elevation
+from parcelca.sample.lots import cut_parcels, draw_zones
+from parcelca.sample.streets import lay_out_streets
 
 FILES = (
     "study.toml",
@@ -123,3 +125,26 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     study = folder / "study.toml"
     study.write_text(STUDY, encoding="utf-8")
     return study
+
+
+def ensure_sample_town(folder: Path) -> Path:
+    """Write the town unless it is there already, perhaps edited. No file is ever replaced."""
+    present = [name for name in FILES if (folder / name).exists()]
+    if len(present) == len(FILES):
+        return folder / "study.toml"
+    if present:
+        raise InputError(
+            f"{folder} holds {listed(present)}, which the demo would overwrite. "
+            "Choose another folder."
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder) as staging:
+            write_sample_town(Path(staging))
+            for name in FILES:
+                Path(staging, name).replace(folder / name)
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written ({error.strerror}). Choose another."
+        ) from None
+    return folder / "study.toml"

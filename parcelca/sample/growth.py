@@ -8,8 +8,8 @@ import shapely
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from .cutting import Array, local_rng
-from .landscape import CENTRES
+from parcelca.sample.cutting import Array, local_rng
+from parcelca.sample.landscape import CENTRES
 
 
 class LogOdds(NamedTuple):

@@ -5,7 +5,7 @@ import shapely
 from scipy.interpolate import CubicSpline
 from shapely import Geometry, LineString, Point, Polygon
 
-from .cutting import Array
+from parcelca.sample.cutting import Array
 
 CENTRES = {"Town centre": Point(0, 0), "East village": Point(2130, 850)}
 # East, north, radius and height. The first two are reserves.

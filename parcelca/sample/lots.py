@@ -6,9 +6,9 @@ import shapely
 from shapely import Geometry, Point, Polygon
 from shapely.ops import substring
 
-from .cutting import Frame, cut, divisions, halve, local_rng, polygons, tile
-from .landscape import CENTRES, HILL_RESERVE, OUTLINE, RIVER, RIVERBANK
-from .streets import MAIN_KMH, lot_scale
+from parcelca.sample.cutting import Frame, cut, divisions, halve, local_rng, polygons, tile
+from parcelca.sample.landscape import CENTRES, HILL_RESERVE, OUTLINE, RIVER, RIVERBANK
+from parcelca.sample.streets import MAIN_KMH, lot_scale
 
 INDUSTRIAL_ESTATE = Point(720, -720).buffer(500)
 MIXED_USE = CENTRES["Town centre"].buffer(230) | CENTRES["East village"].buffer(110)

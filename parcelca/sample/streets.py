@@ -5,8 +5,17 @@ import numpy as np
 import shapely
 from shapely import Polygon, affinity
 
-from .cutting import Frame, absorb_slivers, cut, divisions, halve, local_rng, noded, polygons
-from .landscape import CENTRES, HILL_RESERVE, OUTLINE, RIVERBANK_PLAN, curve, warp
+from parcelca.sample.cutting import (
+    Frame,
+    absorb_slivers,
+    cut,
+    divisions,
+    halve,
+    local_rng,
+    noded,
+    polygons,
+)
+from parcelca.sample.landscape import CENTRES, HILL_RESERVE, OUTLINE, RIVERBANK_PLAN, curve, warp
 
 MAIN_KMH, STREET_KMH = 60, 30
 MAIN_ROADS = [

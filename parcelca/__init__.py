@@ -1,0 +1,36 @@
+"""Urban growth and land-use change by cellular automata, on parcels and on grids."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["GridSpace", "InputError", "Neighbourhood", "ParcelSpace", "Raster", "Result", "Study"]
+
+if TYPE_CHECKING:
+    from parcelca.api import Result, Study
+    from parcelca.errors import InputError
+    from parcelca.space.grid import GridSpace
+    from parcelca.space.neighbourhood import Neighbourhood
+    from parcelca.space.parcels import ParcelSpace
+    from parcelca.space.raster import Raster
+
+_MODULE_OF = {
+    "GridSpace": "space.grid",
+    "InputError": "errors",
+    "Neighbourhood": "space.neighbourhood",
+    "ParcelSpace": "space.parcels",
+    "Raster": "space.raster",
+    "Result": "api",
+    "Study": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `parcelca --help` loads no numerical library.
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'parcelca' has no attribute {name!r}")
+    return getattr(import_module(f"parcelca.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

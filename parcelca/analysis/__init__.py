@@ -1,0 +1,1 @@
+"""From runs to results: ensembles, the consensus map, metrics and baselines."""

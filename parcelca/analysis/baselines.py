@@ -1,0 +1,44 @@
+"""Simple rules that a model has to beat, under the same demand, roles and zoning."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from parcelca.analysis import metrics
+from parcelca.analysis.validation import Validation
+from parcelca.engine.inputs import Demand, Land, Rule
+from parcelca.engine.simulation import Changes, Simulation
+from parcelca.space.neighbourhood import Neighbourhood
+
+# Among few cells one draw is mostly luck, so a baseline is the mean of several.
+MOST_DRAWS = 100
+CELLS_TO_DRAW_OVER = 500_000
+
+
+def baseline_scores(
+    land: Land, demand: Demand, local: Neighbourhood, validation: Validation, seed: int
+) -> dict[str, dict[str, float]]:
+    """By baseline, its headline scores. `local` is what `neighbours` looks at."""
+    nothing = Changes(*np.zeros((3, 0), int), fallback_share=0)
+    tables = {"persistence": validation.tables([nothing])}
+    for name, rule in _rules(land, local):
+        simulation = Simulation(land, rule, demand.at_once())
+        draws = int(np.clip(CELLS_TO_DRAW_OVER // (len(simulation.cells) + 1), 1, MOST_DRAWS))
+        tables[name] = validation.tables([simulation.run(seed, draw) for draw in range(draws)])
+        del simulation  # On a large grid, two at once would be the peak of memory.
+    return {
+        name: {
+            score: float(by_draw.mean()) for score, by_draw in metrics.headline_scores(t).items()
+        }
+        for name, t in tables.items()
+    }
+
+
+def _rules(land: Land, local: Neighbourhood) -> Iterator[tuple[str, Rule]]:
+    # The engine ranks equal potentials at random.
+    equal = Rule(lambda cells: np.ones((len(cells), 1)))
+    yield "random", equal
+    yield "neighbours", replace(equal, neighbourhood=local, effect=np.eye(land.classes)[None])
+    if local.space.has_form:
+        yield "smallest_first", Rule(lambda cells: 1 / land.areas[cells, None])

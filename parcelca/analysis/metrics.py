@@ -1,0 +1,106 @@
+"""Scores of a simulated map, all from one table of area by (start, observed, simulated) class.
+
+Tables may be stacked along leading axes. A score that is 0 / 0 is NaN.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Agreement(IntEnum):
+    """How a cell's simulated change compares with its real one."""
+
+    NO_CHANGE = 0
+    HIT = 1  # Changed to the right class.
+    WRONG_HIT = 2  # Changed, but to another class.
+    MISS = 3  # Changed only in reality.
+    FALSE_ALARM = 4  # Changed only in the simulation.
+
+
+def agreement(start: np.ndarray, observed: np.ndarray, simulated: np.ndarray) -> np.ndarray:
+    """Each cell's `Agreement`."""
+    real, modelled = observed != start, simulated != start
+    cases = [real & (simulated == observed), real & modelled, real, modelled]
+    return np.select(cases, [np.uint8(kind) for kind in list(Agreement)[1:]], np.uint8(0))
+
+
+def tabulate(
+    start: np.ndarray,
+    observed: np.ndarray,
+    simulated: np.ndarray,
+    *,
+    classes: int,
+    areas: np.ndarray | None = None,
+) -> np.ndarray:
+    """The table of three maps of class numbers, by area or else by count of cells.
+
+    >>> maps = np.array([[0, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]])
+    >>> float(figure_of_merit(tabulate(*maps, classes=2, areas=np.array([2, 1, 1, 9]))))
+    0.5
+    """
+    combination = (start.astype(np.int32) * classes + observed) * classes + simulated
+    return np.bincount(combination, areas, classes**3).astype(float).reshape((classes,) * 3)
+
+
+def agreement_areas(table: np.ndarray) -> np.ndarray:
+    """The area of each `Agreement`, along the first axis."""
+    kinds = agreement(*np.indices(table.shape[-3:]))
+    return np.array([table[..., kinds == kind].sum(axis=-1) for kind in Agreement])
+
+
+def figure_of_merit(table: np.ndarray) -> np.ndarray:
+    """Hits / (hits + wrong hits + misses + false alarms), from 0 to 1."""
+    _, hits, wrong_hits, misses, false_alarms = agreement_areas(table)
+    return _ratio(hits, hits + wrong_hits + misses + false_alarms)
+
+
+def growth_simulation_accuracy(table: np.ndarray) -> np.ndarray:
+    """(Hits + wrong hits) / (hits + wrong hits + misses), from 0 to 1."""
+    _, hits, wrong_hits, misses, _ = agreement_areas(table)
+    return _ratio(hits + wrong_hits, hits + wrong_hits + misses)
+
+
+def cross_tabulation(table: np.ndarray) -> np.ndarray:
+    """[observed, simulated]"""
+    return table.sum(axis=-3)
+
+
+def overall_accuracy(table: np.ndarray) -> np.ndarray:
+    """The share of the map that ends in the right class."""
+    cross = cross_tabulation(table)
+    return _ratio(np.einsum("...kk", cross), cross.sum(axis=(-2, -1)))
+
+
+def kappa(table: np.ndarray) -> np.ndarray:
+    """Cohen's kappa of the end maps: 0 is chance and 1 is perfect."""
+    cross = cross_tabulation(table)
+    by_chance = (cross.sum(axis=-1) * cross.sum(axis=-2)).sum(axis=-1)
+    by_chance = _ratio(by_chance, cross.sum(axis=(-2, -1)) ** 2)
+    return _ratio(overall_accuracy(table) - by_chance, 1 - by_chance)
+
+
+def producers_accuracy(table: np.ndarray) -> np.ndarray:
+    """For each class, the share of its real growth that was simulated."""
+    is_new = 1 - np.eye(table.shape[-1])
+    hits = np.einsum("...skk,sk->...k", table, is_new)
+    return _ratio(hits, np.einsum("...skp,sk->...k", table, is_new))
+
+
+def users_accuracy(table: np.ndarray) -> np.ndarray:
+    """For each class, the share of its simulated growth that was real."""
+    return producers_accuracy(table.swapaxes(-2, -1))
+
+
+def headline_scores(table: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "fom": figure_of_merit(table),
+        "gsa": growth_simulation_accuracy(table),
+        "kappa": kappa(table),
+        "overall_accuracy": overall_accuracy(table),
+    }
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return part / whole

@@ -1,0 +1,78 @@
+"""Comparing simulated change with an observed end year."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis import metrics
+from parcelca.engine.simulation import Changes
+from parcelca.factors.legend import Legend
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+
+
+class Validation:
+    """Scores on the cells that have a class, other than an ignored one, at both dates."""
+
+    def __init__(
+        self, start: np.ndarray, observed: np.ndarray, areas: np.ndarray, legend: Legend
+    ) -> None:
+        self.start, self.observed, self.areas, self.legend = start, observed, areas, legend
+        self._is_scored = np.outer(legend.visible, legend.visible)
+        self._unchanged = self._table(start, observed, start, areas)
+
+    def tables(self, runs: Sequence[Changes]) -> np.ndarray:
+        """The table of each run, at the cost of its changed cells alone."""
+        tables = np.repeat(self._unchanged[None], len(runs), axis=0)
+        run = np.repeat(np.arange(len(runs)), [len(changes.cells) for changes in runs])
+        cells = np.concatenate([changes.cells for changes in runs])
+        simulated = np.concatenate([changes.classes for changes in runs])
+        start, observed = self.start[cells], self.observed[cells]
+        areas = self.areas[cells] * self._is_scored[start, observed]
+        for classes, sign in ((start, -1), (simulated, 1)):
+            entry = np.ravel_multi_index((run, start, observed, classes), tables.shape)
+            tables += sign * np.bincount(entry, areas, tables.size).reshape(tables.shape)
+        return tables
+
+    def scores(self, runs: Sequence[Changes]) -> dict[str, np.ndarray]:
+        """By name, each run's score."""
+        tables = self.tables(runs)
+        by_class, names = metrics.producers_accuracy(tables), self.legend.names
+        takers = np.flatnonzero(self.legend.takes)
+        producers = {f"producers_accuracy_{names[k]}": by_class[:, k] for k in takers}
+        return metrics.headline_scores(tables) | producers
+
+    def summary(self, changes: Changes) -> dict[str, Any]:
+        """All scores of one map, as in metrics.json."""
+        table, names = self.tables([changes])[0], self.legend.names
+        by_count = self._table(self.start, self.observed, changes.applied_to(self.start), None)
+        hectares = table / SQUARE_METRES_PER_HA
+        cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.legend.visible)
+
+        def of_takers(values: np.ndarray) -> dict[str, float]:
+            return {names[k]: float(values[k]) for k in np.flatnonzero(self.legend.takes)}
+
+        areas = metrics.agreement_areas(hectares)
+        return {
+            **{name: float(value) for name, value in metrics.headline_scores(table).items()},
+            "by_count": {name: float(v) for name, v in metrics.headline_scores(by_count).items()},
+            "producers_accuracy": of_takers(metrics.producers_accuracy(table)),
+            "users_accuracy": of_takers(metrics.users_accuracy(table)),
+            "agreement_ha": {kind.name.lower(): float(areas[kind]) for kind in metrics.Agreement},
+            "cross_tabulation_ha": {
+                names[o]: {names[p]: float(cross[o, p]) for p in visible} for o in visible
+            },
+        }
+
+    def agreement(self, changes: Changes) -> pd.Categorical:
+        """Each cell's agreement by name; no value where it is not scored."""
+        kinds = metrics.agreement(self.start, self.observed, changes.applied_to(self.start))
+        codes = np.where(self._is_scored[self.start, self.observed], kinds.astype(np.int8), -1)
+        return pd.Categorical.from_codes(codes, [kind.name.lower() for kind in metrics.Agreement])
+
+    def _table(
+        self, start: np.ndarray, observed: np.ndarray, end: np.ndarray, areas: np.ndarray | None
+    ) -> np.ndarray:
+        table = metrics.tabulate(start, observed, end, classes=self.legend.size, areas=areas)
+        return table * self._is_scored[:, :, None]

@@ -1,0 +1,107 @@
+"""The commands. They import the numerical libraries only when they run, to keep --help quick."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from parcelca import __version__
+from parcelca.errors import InputError
+
+app = typer.Typer(
+    help="Simulate urban growth and land-use change on parcels and on grids.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in run.runs=10."),
+]
+ModelName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Replace [model] by this model's defaults.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads to use; all cores by default.")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Print nothing but errors.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"parcelca {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    study: StudyPath,
+    out: Out = Path("out"),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Fit a model, simulate the ensemble, validate it and write the results."""
+    from parcelca.api import Study
+    from parcelca.study.folder import check_free
+    from parcelca.study.outputs import USUAL_FILES
+
+    chosen = Study.from_file(study, _changes(model, sets))
+    check_free(out, USUAL_FILES)
+    result = chosen.run(workers=workers, progress=not quiet)
+    result.save(out)
+    if not quiet:
+        result.summary()
+        typer.echo(f"\nOpen {out / 'report.html'} to see the maps.")
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="The folder for the sample study.")
+    ] = Path("parcelca-demo"),
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the results; DIR/out.")
+    ] = None,
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Write a synthetic sample study into DIR and run it."""
+    from parcelca.sample import ensure_sample_town
+
+    run(ensure_sample_town(folder), out or folder / "out", sets, model, workers, quiet)
+
+
+def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:
+    from parcelca.study.studyfile import parse_setting
+
+    return dict([*([("model", {"name": model})] if model else []), *map(parse_setting, sets or [])])
+
+
+def main() -> None:
+    """Run a command. Bad input ends with status 2 and a message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every console can show every title.
+    try:
+        app(prog_name="parcelca")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,46 @@
+"""Random numbers as a hash of (seed, run, step, purpose, cell).
+
+No generator has a state, so results depend on neither threads nor visiting order, idle cells can
+be skipped, and two studies with the same seed share their luck.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from parcelca.compiled import inner
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Purpose(IntEnum):
+    """What a number is drawn for. ORDER takes the class on top, so it comes last."""
+
+    ACTIVE = 0
+    MODE = 1
+    ROULETTE = 2
+    DISTURBANCE = 3
+    VISIT = 4
+    PROTECTED = 5
+    ORDER = 6
+
+
+def run_key(seed: int, run: int) -> np.uint64:
+    """One number that stands for a seed and a run."""
+    return np.random.SeedSequence([seed, run]).generate_state(1, np.uint64)[0]
+
+
+@inner
+def uniform(key: np.uint64, step: int, purpose: int, cell: int) -> float:
+    """A number strictly between 0 and 1."""
+    stream = _mix(key + GOLDEN * np.uint64(step * 1024 + purpose))
+    bits = _mix(stream + GOLDEN * np.uint64(cell)) >> np.uint64(12)
+    return float(np.int64(bits) + 0.5) * 2.0**-52
+
+
+@inner
+def _mix(z: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))

@@ -1,0 +1,31 @@
+"""Random protected land development (Barreira-González and others 2019)."""
+
+import numpy as np
+
+from parcelca.compiled import kernel
+from parcelca.engine.chance import Purpose, uniform
+
+
+def open_protected_land(
+    cells: np.ndarray, areas: np.ndarray, quota: float, key: np.uint64, k: int
+) -> np.ndarray:
+    """Which of the protected cells join class k's candidates in one run, up to `quota` in area."""
+    return _first_that_fit(np.argsort(_lots(cells, key, k)), areas[cells], quota)
+
+
+@kernel
+def _lots(cells: np.ndarray, key: np.uint64, k: int) -> np.ndarray:
+    lots = np.empty(len(cells))
+    for at in range(len(cells)):
+        lots[at] = uniform(key, k, Purpose.PROTECTED.value, cells[at])
+    return lots
+
+
+@kernel
+def _first_that_fit(order: np.ndarray, areas: np.ndarray, quota: float) -> np.ndarray:
+    chosen = np.zeros(len(order), np.bool_)
+    for at in order:
+        if areas[at] <= quota:
+            chosen[at] = True
+            quota -= areas[at]
+    return chosen

@@ -1,0 +1,104 @@
+"""The named tuples that kernels take.
+
+Only cells that can change have a state. Each has a slot, and slots are grouped by starting class,
+so that a step passes over a whole class when it has no more land to give.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from parcelca.space.neighbourhood import Adjacency
+
+
+class Phase(IntEnum):
+    """The kinds of step in a period, each tried only if demand is left after the one before."""
+
+    SCHEDULED = 0  # The rule, with a share of the period's demand.
+    CATCH_UP = 1  # The rule again, for all cells and in the order in which they would propose.
+    FALLBACK = 2  # The rule has stalled: a draw weighted by score alone.
+    ANY_SOURCE = 3  # Last period: gains are met even if a class then loses more than asked.
+    NEAREST = 4  # Last period: no cell fits, so the smallest is taken if that comes nearer.
+
+
+class Board(NamedTuple):
+    """What all runs share."""
+
+    cell: np.ndarray  # For each slot.
+    slot: np.ndarray  # For each cell; -1 if it cannot change.
+    first_slot: np.ndarray  # For each starting class; then the number of slots.
+    smallest: np.ndarray  # For each starting class, the least area among its slots.
+    area: np.ndarray  # For each cell.
+    ease: np.ndarray  # [m, k]
+
+
+class Influence(NamedTuple):
+    """How a cell's class reaches the local terms of the cells that see it."""
+
+    seen_by: Adjacency
+    effect: np.ndarray  # [metres, l, k], in units of `unit`.
+    seen_area: np.ndarray  # For each slot, the area of its visible neighbours.
+    weight: np.ndarray  # For each class.
+    unit: float  # 0 if the rule has no local term.
+
+
+class Options(NamedTuple):
+    """The rule's scalar settings."""
+
+    schedule: int
+    synchrony: float
+    selection: int
+    steps: int
+    rescale_local: bool
+    disturbance: float  # Negative for none.
+    add_disturbance: bool
+    compete_freely: bool
+
+
+class Run(NamedTuple):
+    """One run's state."""
+
+    key: np.uint64  # Stands for the seed and the run's number.
+    score: np.ndarray  # [slot, k]
+    permitted: np.ndarray  # [slot, k], by zoning.
+    local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
+    now: np.ndarray  # For each slot, its class.
+    year: np.ndarray  # For each slot, the year of its last change.
+    inertia: np.ndarray  # For each class.
+    gap: np.ndarray  # For each class, demand less allocation at the last step.
+
+
+class Ledger(NamedTuple):
+    """Square metres from class to class, with margins as in `Demand.limits`."""
+
+    years: np.ndarray
+    limits: np.ndarray
+    net: np.ndarray
+    released: np.ndarray  # The limits at this step.
+    used: np.ndarray
+    by_phase: np.ndarray  # The area admitted in each phase.
+
+
+class Scratch(NamedTuple):
+    """Working space for a step."""
+
+    local_base: np.ndarray  # For each class: the local term is base + slope * sum.
+    local_slope: np.ndarray
+    potential: np.ndarray  # For each class, of the cell at hand.
+    wanted: np.ndarray  # For each class, whether the starting class at hand may still go to it.
+    queue_start: np.ndarray  # [starting class, k]: a queue of proposals for each flow.
+    queue_room: np.ndarray
+    queue_size: np.ndarray
+    priority: np.ndarray  # For each queued proposal.
+    proposer: np.ndarray
+    changed: np.ndarray  # The slots that changed in this step,
+    was: np.ndarray  # and their classes before it.
+
+
+class Step(NamedTuple):
+    """Where the run stands."""
+
+    number: int
+    phase: int
+    year: int

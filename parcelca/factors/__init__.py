@@ -1,0 +1,1 @@
+"""What drives change: neighbours, accessibility, suitability, zoning and demand."""

@@ -1,0 +1,106 @@
+"""Logistic regression in statsmodels that always gives finite coefficients and errors."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+MOST_ROWS_PER_OUTCOME = 15_000
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fitted logistic regression."""
+
+    intercept: float
+    coefficients: np.ndarray
+    """For every term; 0 if it was dropped."""
+    table: pd.DataFrame
+    """A row for each term: coefficient, standard error, z, p, and whether it was kept."""
+
+    def probability(self, matrix: np.ndarray) -> np.ndarray:
+        return expit(self.intercept + matrix @ self.coefficients)
+
+
+def sample_by_outcome(outcome: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Rows to fit on, and the log of how much this sample overstates the odds of an event."""
+    groups = np.flatnonzero(outcome), np.flatnonzero(~outcome)
+    drawn = [rng.choice(g, min(len(g), MOST_ROWS_PER_OUTCOME), replace=False) for g in groups]
+    event_rate, other_rate = (len(d) / len(g) for d, g in zip(drawn, groups, strict=True))
+    return np.sort(np.concatenate(drawn)), float(np.log(event_rate / other_rate))
+
+
+def logistic_regression(
+    matrix: np.ndarray,
+    outcome: np.ndarray,
+    terms: list[str],
+    *,
+    significance: float = 0.05,
+    oversampling: float = 0.0,
+) -> Regression:
+    """Fit, dropping the least significant term until all that are left have p <= `significance`.
+
+    Constant and collinear terms are set aside first. `oversampling` is taken off the intercept.
+    """
+    matrix = matrix.astype(float)
+    mean, spread = matrix.mean(axis=0), matrix.std(axis=0)
+    is_constant = spread <= 1e-6 * np.abs(mean)
+    # A 0/1 term keeps its unit, so that the prior weighs the same on a rare zone as on a large one.
+    scale = np.where(is_constant | np.isin(matrix, (0, 1)).all(axis=0), 1, spread)
+    scaled = (matrix - mean) / scale
+    kept = _independent(scaled, np.flatnonzero(~is_constant))
+    status = np.where(is_constant, "constant", "collinear").astype(object)
+    estimates = np.full((len(terms) + 1, 2), np.nan)
+    while True:
+        unscale = np.diag(np.append(1, 1 / scale[kept]))
+        unscale[0, 1:] = -mean[kept] / scale[kept]
+        coefficient, covariance = _fit_with_prior(scaled[:, kept], outcome)
+        rows = np.append(0, kept + 1)
+        estimates[rows, 0] = unscale @ coefficient
+        estimates[rows, 1] = np.sqrt(np.diag(unscale @ covariance @ unscale.T))
+        p = _two_sided_p(estimates[kept + 1, 0] / estimates[kept + 1, 1])
+        if not (p > significance).any():
+            break
+        status[kept[p.argmax()]] = "not significant"
+        kept = np.delete(kept, p.argmax())
+    status[kept] = "kept"
+    estimates[0, 0] -= oversampling
+    table = pd.DataFrame(estimates, columns=["coefficient", "std_error"])
+    table.insert(0, "term", ["intercept", *terms])
+    table["z"] = table["coefficient"] / table["std_error"]
+    table["p"] = _two_sided_p(table["z"].to_numpy())
+    table["status"] = ["kept", *status]
+    return Regression(estimates[0, 0], np.where(status == "kept", estimates[1:, 0], 0), table)
+
+
+def _two_sided_p(z: np.ndarray) -> np.ndarray:
+    return 2 * ndtr(-np.abs(z))
+
+
+def _independent(centred: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The columns that are no combination of those before them."""
+    gram, kept = centred.T @ centred, np.zeros(0, int)
+    for j in columns:
+        explained = gram[j, kept] @ np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, j])
+        if explained < (1 - 1e-8) * gram[j, j]:
+            kept = np.append(kept, j)
+    return kept
+
+
+def _fit_with_prior(matrix: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The intercept and coefficients, and their covariance.
+
+    Each term gets one extra row with half an event: the log-F(1, 1) prior of Greenland and
+    Mansournia 2015. It keeps a zone where nothing ever changed from an infinite coefficient.
+    """
+    from statsmodels.discrete.discrete_model import Logit
+
+    design = np.column_stack([np.ones(len(matrix)), matrix])
+    prior = np.eye(design.shape[1])[1:]
+    events = np.append(outcome, np.full(len(prior), 0.5))
+    model = Logit(events, np.vstack([design, prior]), hasconst=True, check_rank=False)
+    with warnings.catch_warnings(action="ignore"):  # Overflow in exp, which is harmless here.
+        fitted = model.fit(method="newton", maxiter=100, disp=False)
+    return fitted.params, fitted.cov_params()

@@ -1,0 +1,71 @@
+"""Zoning: where each class may take land."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from parcelca.engine.inputs import Land
+from parcelca.factors.legend import Legend
+from parcelca.space.shares import Shares
+
+
+@dataclass(frozen=True)
+class Zoning:
+    """Each cell's zone, and each zone's rules. The last zone is the land outside all others."""
+
+    names: list[str]
+    zone: np.ndarray
+    protected: np.ndarray
+    """For each zone."""
+    admits: np.ndarray
+    """[zone, k]"""
+    protected_share: np.ndarray
+    """For each class, the share of its demand that may be built on protected land."""
+    protected_part: np.ndarray
+    """For each cell, the share of it that is protected, whichever zone it takes."""
+
+    @classmethod
+    def none(cls, cells: int, legend: Legend) -> "Zoning":
+        """Everything is allowed everywhere."""
+        zone, admits = np.zeros(cells, np.uint8), np.ones((1, legend.size), bool)
+        return cls([], zone, np.zeros(1, bool), admits, np.zeros(legend.size), zone)
+
+    @classmethod
+    def of_zones(
+        cls,
+        zones: Shares,
+        legend: Legend,
+        *,
+        protected: Collection[str] = (),
+        only: Mapping[str, Collection[str]] | None = None,
+        protected_share: Mapping[str, float] | None = None,
+    ) -> "Zoning":
+        """A cell takes the zone that covers most of it. `only` confines classes to some zones."""
+        names = list(zones.values)
+        is_protected = np.append(zones.values.isin(protected), False)
+        admits = np.repeat(~is_protected[:, None], legend.size, axis=1)
+        for name, allowed in (only or {}).items():
+            admits[:, legend.number(name)] &= np.append(zones.values.isin(allowed), False)
+        codes = zones.largest(gaps_compete=True).codes
+        zone = np.where(codes < 0, len(names), codes).astype(np.min_scalar_type(len(names)))
+        share = legend.by_class(protected_share or {}, 0)
+        return cls(names, zone, is_protected, admits, share, zones.covered(is_protected[:-1]))
+
+    @property
+    def is_protected(self) -> np.ndarray:
+        """For each cell."""
+        return self.protected[self.zone]
+
+    def land(self, start: np.ndarray, areas: np.ndarray, legend: Legend) -> Land:
+        """A map under this zoning, as the engine takes it."""
+        return Land(
+            start=start,
+            areas=areas,
+            visible=legend.visible,
+            convertible=legend.convertible,
+            zone=self.zone,
+            admits=self.admits,
+            protected=self.protected,
+            protected_share=self.protected_share,
+        )

@@ -1,0 +1,83 @@
+"""All that a model may see. No map later than the training period or the start is in here."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from parcelca.factors.drivers import Drivers
+from parcelca.factors.legend import Legend
+from parcelca.factors.roads import RoadNetwork
+from parcelca.space.cellspace import CellSpace, Window
+from parcelca.space.neighbourhood import Neighbourhood
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The drivers and roads under which a fitted model is applied."""
+
+    drivers: Drivers
+    roads: RoadNetwork | None = None
+
+
+@dataclass(frozen=True)
+class Training:
+    """Two maps to learn change from."""
+
+    before: np.ndarray
+    after: np.ndarray
+    years: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The inputs of a fit."""
+
+    space: CellSpace
+    legend: Legend
+    start: np.ndarray
+    training: Training | None
+    conditions: Conditions
+    is_protected: np.ndarray
+    """For each cell."""
+    growing: np.ndarray
+    """For each class, whether the demand has it gain land."""
+    giving: np.ndarray
+    """For each class, whether the demand lets it lose land."""
+    seed: int = 0
+    own_neighbourhood: Neighbourhood | None = None
+    """The user's graph, which stands in for any that a model asks for."""
+    _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
+
+    @property
+    def first_map(self) -> np.ndarray:
+        """The map at the start of training, or else the only one."""
+        return self.start if self.training is None else self.training.before
+
+    def neighbourhood(
+        self, radius: float | None = None, *, window: Window | None = None, size: int = 3
+    ) -> Neighbourhood:
+        """A neighbourhood, cut from a wider one if that has been built already."""
+        if self.own_neighbourhood is not None:
+            return self.own_neighbourhood
+        if window is not None:
+            return self.space.neighbourhood(radius, window=window, size=size)
+        radius = self.space.local_radius if radius is None else radius
+        wider = [built for built in self._built if built >= radius]
+        if wider:
+            return self._built[min(wider)].within(radius)
+        among = self.legend.visible[self.start] | self.legend.visible[self.first_map]
+        self._built[radius] = self.space.neighbourhood(radius, among=among)
+        return self._built[radius]
+
+    def growth(self, classes: np.ndarray, *, from_change: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that could have gone to any of `classes`, and whether each did.
+
+        Without `from_change`, these are the cells that stand in the classes against the land that
+        could still go to them.
+        """
+        could_give = (self.giving & ~classes)[self.first_map] & ~self.is_protected
+        if from_change and self.training is not None:
+            cells = np.flatnonzero(could_give & self.legend.visible[self.training.after])
+            return cells, classes[self.training.after[cells]]
+        cells = np.flatnonzero(could_give | classes[self.first_map])
+        return cells, classes[self.first_map[cells]]

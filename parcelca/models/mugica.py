@@ -1,0 +1,185 @@
+"""MUGICA (Barreira-González, Aguilera-Benavente and Gómez-Delgado 2019).
+
+    P(i, k) = N(i, k) * A(i) * S(i) * Z(i, k) * R
+
+This file measures the curves behind N, and gives A * S as the score. The engine does the rest.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Discriminator, Field, Tag
+
+from parcelca.engine.inputs import Rule
+from parcelca.errors import InputError, listed
+from parcelca.factors.accessibility import accessibility, travel_cost
+from parcelca.factors.curves import (
+    distances_to_measure,
+    effect_by_metre,
+    log_enrichment_factor,
+    neighbourhood_index,
+)
+from parcelca.factors.suitability import Suitability
+from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.model import Fit, Model
+from parcelca.settings import Metres
+from parcelca.space.neighbourhood import Neighbourhood
+
+DEFAULT_RADIUS = 250.0
+LEAST_EVENTS = 5
+"""With fewer cells of growth than this, a class is fitted on where it stands."""
+
+CurveSet = Literal["A", "B", "C", "D"]
+HandCurves = dict[str, dict[str, Annotated[list[tuple[Metres, float]], Field(min_length=1)]]]
+Curves = dict[tuple[int, int], tuple[list[float], np.ndarray]]
+"""By (neighbour's class l, growing class k): distances, and the effect at each."""
+
+
+def _kind_of_curves(value: Any) -> str:
+    return "by hand" if isinstance(value, dict) else "set"
+
+
+class Mugica(Model):
+    """The settings of `mugica`."""
+
+    name: str = "mugica"
+    curves: Annotated[
+        Annotated[CurveSet, Tag("set")] | Annotated[HandCurves, Tag("by hand")],
+        Discriminator(_kind_of_curves),
+    ] = "C"
+    accessibility: Literal[1, 2, 3, 4] = 1
+    suitability: Literal["all_growth", "by_class"] = "all_growth"
+    significance: float = Field(0.05, gt=0, le=1)
+    alpha: float = Field(0.4, ge=0, le=10)
+    disturbance: Literal["multiply", "add", "off"] = "multiply"
+    synchrony: float = Field(1.0, gt=0, le=1)
+
+    def fit(self, evidence: Evidence) -> Fit:
+        notes: list[str] = []
+        legend, space = evidence.legend, evidence.space
+        dynamics = self._dynamics(legend, self.synchrony)
+        neighbourhood = self._neighbourhood(evidence, DEFAULT_RADIUS)
+        if isinstance(self.curves, dict):
+            curves = _curves_by_hand(self.curves, evidence)
+        else:
+            curves = _measured_curves(self.curves, evidence, neighbourhood, notes)
+        farthest = neighbourhood.max_distance
+        effect = np.zeros((int(np.ceil(farthest)) + 1, legend.size, legend.size))
+        for (neighbour, k), curve in curves.items():
+            effect[:, neighbour, k] = effect_by_metre(*curve, farthest)
+        suitabilities = self._suitabilities(evidence, notes)
+        typical_cost = float(self._travel_cost(evidence, evidence.conditions).mean())
+
+        def rule(conditions: Conditions) -> Rule:
+            access = accessibility(self._travel_cost(evidence, conditions), typical_cost)
+            surfaces = np.ones((len(suitabilities) + 1, space.size), np.float32)
+            surface_of_class = np.zeros(legend.size, int)
+            for row, (classes, suitability) in enumerate(suitabilities.values(), start=1):
+                probability = suitability.probability(conditions.drivers, np.arange(space.size))
+                top = probability.max(where=evidence.giving[evidence.start], initial=1e-300)
+                surfaces[row], surface_of_class[classes] = (probability / top).clip(1e-20, 1), row
+            surfaces *= access
+            return Rule(
+                score=lambda cells: surfaces[:, cells].T[:, surface_of_class] * legend.takes,
+                neighbourhood=neighbourhood,
+                effect=effect,
+                rescale_local=True,
+                disturbance=None if self.disturbance == "off" else self.alpha,
+                add_disturbance=self.disturbance == "add",
+                **dynamics,
+            )
+
+        tables = {"curves": _curves_table(curves, evidence)}
+        if suitabilities:
+            by_growth = {name: s.regression.table for name, (_, s) in suitabilities.items()}
+            joined = pd.concat(by_growth, names=["growth", None])
+            tables["coefficients"] = joined.reset_index(level=0).reset_index(drop=True)
+        return Fit(rule, tables, notes)
+
+    def _travel_cost(self, evidence: Evidence, conditions: Conditions) -> np.ndarray:
+        if conditions.roads is None:
+            return np.zeros(1)
+        return travel_cost(conditions.roads, evidence.space.centres(), self.accessibility)
+
+    def _suitabilities(
+        self, evidence: Evidence, notes: list[str]
+    ) -> dict[str, tuple[np.ndarray, Suitability]]:
+        """By the growth that it explains: the classes that use a regression, and the regression."""
+        legend, drivers = evidence.legend, evidence.conditions.drivers
+        groups = {"all": (evidence.growing, legend.takes)}
+        if self.suitability == "by_class":
+            each = np.eye(legend.size, dtype=bool)
+            groups = {legend.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
+        fitted = {}
+        for name, (grown, users) in groups.items() if drivers else ():
+            cells, grew = evidence.growth(grown, from_change=True)
+            if evidence.training is not None and grew.sum() < LEAST_EVENTS:
+                notes.append(
+                    f"Too little growth in training ({name}: {grew.sum()} cells), so suitability "
+                    "is fitted on where the classes stand."
+                )
+                cells, grew = evidence.growth(grown, from_change=False)
+            if grew.all() or not grew.any():
+                notes.append(f"There is nothing to fit suitability on ({name}), so it is 1.")
+                continue
+            suitability = Suitability.fit(
+                drivers, cells, grew, significance=self.significance, seed=evidence.seed
+            )
+            table = suitability.regression.table
+            for status in ("constant", "collinear"):
+                if len(terms := table["term"][table["status"] == status]):
+                    notes.append(f"Left out of the regression as {status}: {listed(terms)}.")
+            fitted[name] = users, suitability
+        return fitted
+
+
+def _measured_curves(
+    curve_set: CurveSet, evidence: Evidence, neighbourhood: Neighbourhood, notes: list[str]
+) -> Curves:
+    """A and C are measured around new growth, B and D around all cells; C and D are ln vEF."""
+    legend, land_use = evidence.legend, evidence.first_map
+    distances = distances_to_measure(neighbourhood)
+    class_areas = legend.totals(land_use, evidence.space.areas) * legend.visible
+    exerting = np.flatnonzero(legend.visible & ~legend.having("open"))
+    curves: Curves = {}
+    for k in np.flatnonzero(legend.takes):
+        references = np.flatnonzero(land_use == k)
+        if curve_set in "AC" and evidence.training is not None:
+            was_other = legend.visible[land_use] & (land_use != k)
+            grown = np.flatnonzero(was_other & (evidence.training.after == k))
+            if len(grown) >= LEAST_EVENTS or len(grown) > len(references):
+                references = grown
+            elif evidence.growing[k]:
+                notes.append(
+                    f"'{legend.names[k]}' grew on {len(grown)} cells in training, so its curves "
+                    "are measured around all its cells."
+                )
+        curve = neighbourhood_index(neighbourhood, references, land_use, legend.visible, distances)
+        if curve_set in "CD":
+            curve = log_enrichment_factor(curve, class_areas)
+        curves |= {(neighbour, k): (distances, curve[:, neighbour]) for neighbour in exerting}
+    return curves
+
+
+def _curves_by_hand(given: HandCurves, evidence: Evidence) -> Curves:
+    curves: Curves = {}
+    for growing, by_neighbour in given.items():
+        for neighbour, points in by_neighbour.items():
+            distances, effects = zip(*sorted(points), strict=True)
+            if len(set(distances)) < len(distances):
+                raise InputError(f"the curve of '{neighbour}' on '{growing}' repeats a distance.")
+            pair = evidence.legend.number(neighbour), evidence.legend.number(growing)
+            curves[pair] = list(distances), np.array(effects)
+    return curves
+
+
+def _curves_table(curves: Curves, evidence: Evidence) -> pd.DataFrame:
+    names = evidence.legend.names
+    rows = [
+        (names[k], names[neighbour], distance, effect)
+        for (neighbour, k), curve in curves.items()
+        if evidence.growing[k]
+        for distance, effect in zip(*curve, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["growing", "neighbour", "metres", "effect"])

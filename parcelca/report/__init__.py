@@ -1,0 +1,1 @@
+"""What people look at: the terminal summary, maps, and the HTML report."""

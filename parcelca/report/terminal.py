@@ -1,0 +1,68 @@
+"""The progress bar and the summary in the terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from parcelca.report import wording
+from parcelca.study.outcome import Outcome
+from parcelca.study.stages import Stages
+
+
+class _ShownStages(Stages):
+    def __init__(self, bar: Progress) -> None:
+        super().__init__()
+        self._bar, self._task = bar, bar.add_task("", total=None)
+
+    def begin(self, name: str, steps: int | None) -> None:
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(name.capitalize(), total=steps)
+
+    def advance(self, steps: int) -> None:
+        self._bar.advance(self._task, steps)
+
+
+@contextmanager
+def progress_bar(*, shown: bool) -> Iterator[Stages]:
+    """Stages that show as a bar, where standard error is a terminal."""
+    console = Console(stderr=True)
+    if not (shown and console.is_terminal):
+        yield Stages()
+        return
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, transient=True) as bar:
+        yield _ShownStages(bar)
+
+
+def print_summary(outcome: Outcome) -> None:
+    # The user's titles and labels are text, never markup.
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(outcome.study.title, style="bold", soft_wrap=True)
+    console.print(wording.what_was_run(outcome), soft_wrap=True)
+    console.print(wording.what_it_rests_on(outcome), soft_wrap=True)
+    if outcome.validation:
+        console.print(wording.verdict(outcome), soft_wrap=True)
+        console.print(_table(wording.scores_table(outcome)))
+    if len(outcome.demand):
+        console.print(_table(wording.demand_table(outcome)))
+    for note in outcome.notes:
+        console.print(f"- {note}", soft_wrap=True)
+
+
+def _table(frame: pd.DataFrame) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for position, name in enumerate(frame.columns):
+        table.add_column(name, justify="right" if position else "left", no_wrap=not position)
+    for row in frame.to_numpy():
+        table.add_row(*row)
+    return table

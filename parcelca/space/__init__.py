@@ -1,0 +1,1 @@
+"""Cell spaces: parcels and grids behind one interface, and the neighbourhoods on them."""

@@ -1,0 +1,145 @@
+"""What parcels and grids have in common: all that the rest of the package may know of either."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from parcelca.space.geometry import first_vertices, is_polygon, segments_of, simple_parts
+from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.space.outlines import Outlines, as_one_shape, nearest_segments
+from parcelca.space.projection import Projection
+from parcelca.space.raster import Raster
+from parcelca.space.shares import Shares
+from parcelca.threads import in_chunks
+
+Window = Literal["moore", "von_neumann", "circle"]
+SQUARE_METRES_PER_HA = 10_000
+MOST_LINKS = 1_000_000_000
+
+
+def exact_areas(square_metres: np.ndarray) -> np.ndarray:
+    """Round to a power of two, so that sums of areas are the same in any order."""
+    return np.maximum(np.round(square_metres * 1024), 1) / 1024
+
+
+class CellSpace(ABC):
+    """Cells, numbered from north to south and then from west to east by their centres."""
+
+    projection: Projection
+    areas: np.ndarray
+    """Square metres."""
+    bounds: np.ndarray
+    """West, south, east and north in the cells' own CRS."""
+    local_radius: float
+    """The radius of the default local neighbourhood."""
+    has_form: bool
+    """Whether cells have sizes and shapes of their own."""
+    repairs: list[str]
+    """What was mended or set aside on the way in."""
+
+    @property
+    def size(self) -> int:
+        return len(self.areas)
+
+    @abstractmethod
+    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+        """Rows of (x, y) in metres."""
+
+    @abstractmethod
+    def neighbourhood(
+        self,
+        radius: float | None = None,
+        *,
+        window: Window | None = None,
+        size: int = 3,
+        among: np.ndarray | None = None,
+    ) -> Neighbourhood:
+        """The cells at most `radius` metres from each cell, from edge to edge.
+
+        Radius 0 means touching; without one, the space's local radius applies. A grid also takes
+        a `window` that is `size` cells across. Cells outside the mask `among` may be left out.
+        """
+
+    @abstractmethod
+    def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Metres from edge to edge for pairs of cells."""
+
+    @abstractmethod
+    def named_cells(self) -> tuple[pd.Index, np.ndarray]:
+        """The user's ids, and the cell of each (-1 if it was set aside)."""
+
+    @abstractmethod
+    def cells_named(self, ids: pd.Index) -> np.ndarray:
+        """The cell that has each id (-1 if it was set aside)."""
+
+    @abstractmethod
+    def has_same_cells(self, other: "CellSpace") -> bool:
+        """Whether a cell's number means the same place in both spaces."""
+
+    @abstractmethod
+    def form(self, measure: str) -> np.ndarray:
+        """A measure of each cell's size or shape; see `parcelca.space.form`."""
+
+    @abstractmethod
+    def array_shares(self, values: Any) -> Shares:
+        """Bring values laid out like the input (one for each row, or each pixel) onto the cells."""
+
+    @abstractmethod
+    def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
+        """How much of each cell lies under the polygons of each value."""
+
+    @abstractmethod
+    def raster_shares(self, raster: Raster) -> Shares:
+        """How much of each cell lies under each value of a categorical raster."""
+
+    @abstractmethod
+    def raster_mean(self, raster: Raster) -> np.ndarray:
+        """The mean of a numeric raster over each cell; NaN where it has no value."""
+
+    @abstractmethod
+    def to_table(self, columns: Mapping[str, Any]) -> Any:
+        """Named values of the cells as a table that says where each row lies."""
+
+    @abstractmethod
+    def to_map(self, values: np.ndarray) -> Any:
+        """A value for each cell, laid out like the input."""
+
+    @abstractmethod
+    def _outlines(self, cells: slice) -> Outlines:
+        """The outlines of some cells, numbered from 0."""
+
+    @abstractmethod
+    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
+        """The cells in which any of the points lie."""
+
+    def cover(self, polygons: gpd.GeoSeries) -> np.ndarray:
+        """The share of each cell under any of the polygons."""
+        parts, _ = simple_parts(shapely.make_valid(polygons.to_numpy()))
+        merged = shapely.get_parts(shapely.union_all(parts[is_polygon(parts)]))
+        layer = gpd.GeoSeries(merged, crs=polygons.crs)
+        return self.polygon_shares(layer, np.zeros(len(layer))).covered()
+
+    def distance_to(self, layer: gpd.GeoSeries) -> np.ndarray:
+        """Metres from each cell's edge to the nearest feature; 0 where they meet."""
+        parts, _ = simple_parts(self.projection.shapes(layer))
+        features, _ = as_one_shape(segments_of(parts)[0])
+        polygons = shapely.STRtree(parts[is_polygon(parts)])
+
+        def measure(cells: slice) -> np.ndarray:
+            count = cells.stop - cells.start
+            outlines = self._outlines(cells)
+            distance, _ = nearest_segments(outlines, count, features)
+            if len(polygons):
+                vertices = shapely.points(outlines.segments[outlines.span[:count, 0], :2])
+                _, inside = shapely.STRtree(vertices).query(polygons.geometries, "intersects")
+                distance[inside] = 0
+            return distance
+
+        distance = np.concatenate(in_chunks(measure, self.size, 50_000))
+        distance[self._cells_holding(first_vertices(parts)[0])] = 0
+        return distance

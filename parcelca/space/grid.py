@@ -1,0 +1,216 @@
+"""A space of raster cells."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+from rasterio.transform import Affine
+from rasterio.warp import Resampling, reproject
+
+from parcelca.errors import InputError
+from parcelca.space.cellspace import CellSpace, Window, exact_areas
+from parcelca.space.coverage import pixel_coverage
+from parcelca.space.geometry import simple_parts, valid_polygons
+from parcelca.space.graphs import positions_of
+from parcelca.space.neighbourhood import Adjacency, Neighbourhood
+from parcelca.space.outlines import Outlines, build_outlines
+from parcelca.space.projection import Projection
+from parcelca.space.raster import Raster, applied, in_pixels
+from parcelca.space.shares import Shares
+from parcelca.space.windows import edge_distance, radius_offsets, window_offsets
+
+
+class GridSpace(CellSpace):
+    """One cell for each pixel of a raster that holds a value.
+
+    A cell's id is `row * columns + column`. Graphs may also name cells as `(row, column)`.
+    """
+
+    local_radius = 0.0
+    has_form = False
+
+    def __init__(self, raster: Raster) -> None:
+        self.shape: tuple[int, ...] = raster.values.shape
+        self.transform = raster.transform
+        self.bounds = raster.bounds
+        self.projection = Projection.around(raster.crs, self.bounds)
+        self.repairs = []
+        self.pixels = np.flatnonzero(raster.valid).astype(np.int32)
+        if not len(self.pixels):
+            raise InputError("all of its pixels are no-data.")
+        if self.transform.e > 0:  # The file's first row is its southernmost.
+            self.pixels = self.pixels[np.argsort(-(self.pixels // self.shape[1]), kind="stable")]
+        corners = self._corners(
+            np.arange(self.shape[0]), np.full(self.shape[0], self.shape[1] // 2)
+        )
+        middle = corners[len(corners) // 2]
+        self.cell_width, self.cell_height = np.hypot(*(middle[[1, 3]] - middle[0]).T).round(6)
+        if self.projection.is_reprojected:
+            area_by_row = shapely.area(shapely.polygons(corners))
+        else:
+            area = abs(self.transform.determinant) * self.projection.metres_per_unit**2
+            area_by_row = np.full(self.shape[0], area)
+        self.areas = exact_areas(area_by_row)[self.pixels // self.shape[1]]
+
+    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+        row, column = np.divmod(self.pixels[cells], self.shape[1])
+        return self.projection.points(*applied(self.transform, column + 0.5, row + 0.5))
+
+    def neighbourhood(
+        self,
+        radius: float | None = None,
+        *,
+        window: Window | None = None,
+        size: int = 3,
+        among: np.ndarray | None = None,
+    ) -> Neighbourhood:
+        if window is None:
+            down, across = radius_offsets(radius or 0, self.cell_width, self.cell_height)
+        elif radius is None:
+            down, across = window_offsets(window, size)
+        else:
+            raise InputError("give a neighbourhood a radius or a window, not both.")
+        on_grid = (abs(down) < self.shape[0]) & (abs(across) < self.shape[1])
+        down, across = down[on_grid], across[on_grid]
+        # One margin serves as the right side of a row and as the left side of the next.
+        columns = self.shape[1] + int(across.max(initial=0))
+        offset = (down * columns + across).astype(np.int32)
+        margin = int(offset.max(initial=0))
+        site = self.pixels + self.pixels // self.shape[1] * (columns - self.shape[1]) + margin
+        cell_at = np.full(self.shape[0] * columns + 2 * margin, -1, np.int32)
+        cell_at[site] = np.arange(self.size, dtype=np.int32)
+        distance = edge_distance(down, across, self.cell_width, self.cell_height).astype(np.float32)
+        row, start = np.zeros(self.size, np.int32), np.array([0, len(offset)], np.int64)
+        return Neighbourhood(self, Adjacency(row, site, start, offset, distance, cell_at))
+
+    def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
+        a, b = (np.array(np.divmod(self.pixels[end], self.shape[1])) for end in (cell, other))
+        down, across = a - b
+        return edge_distance(down, across, self.cell_width, self.cell_height)
+
+    def named_cells(self) -> tuple[pd.Index, np.ndarray]:
+        return pd.Index(self.pixels.astype(np.int64)), np.arange(self.size)
+
+    def cells_named(self, ids: pd.Index) -> np.ndarray:
+        rows, columns = self.shape
+        as_pairs = len(ids) and isinstance(ids[0], tuple)
+        pixels = (
+            pd.MultiIndex.from_product([range(rows), range(columns)])
+            if as_pairs
+            else pd.RangeIndex(rows * columns)
+        )
+        return self._cell_of_pixel()[positions_of(ids, pixels)]
+
+    def has_same_cells(self, other: CellSpace) -> bool:
+        return (
+            isinstance(other, GridSpace)
+            and (other.shape, other.transform) == (self.shape, self.transform)
+            and np.array_equal(other.pixels, self.pixels)
+        )
+
+    def form(self, measure: str) -> np.ndarray:
+        raise InputError(f"the cells of a grid have no {measure} of their own.")
+
+    def array_shares(self, values: Any) -> Shares:
+        if np.shape(values) != self.shape:
+            raise InputError(
+                f"an array needs the grid's shape {self.shape}, but this one has "
+                f"{np.shape(values)}. Give other grids as parcelca.Raster(values, transform, crs)."
+            )
+        return self.raster_shares(Raster(np.asanyarray(values), self.transform, None))
+
+    def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
+        shapes, _ = valid_polygons(in_pixels(polygons, self.transform, self.projection.crs))
+        parts, owner = simple_parts(shapes)
+        batches = zip(*pixel_coverage(parts, self.shape), strict=True)
+        part, pixel, share = map(np.concatenate, batches)
+        cell = self._cell_of_pixel()[pixel]
+        inside = cell >= 0
+        value = pd.Series(values).iloc[owner[part[inside]]]
+        return Shares.of_pieces(self.size, cell[inside], value, share[inside])
+
+    def raster_shares(self, raster: Raster) -> Shares:
+        values, valid = self._sampled(raster, Resampling.nearest)
+        cell = np.arange(self.size, dtype=np.int32)[valid]
+        return Shares.of_pieces(self.size, cell, values[valid], np.ones(len(cell), np.float32))
+
+    def raster_mean(self, raster: Raster) -> np.ndarray:
+        values, valid = self._sampled(raster, Resampling.average)
+        return np.where(valid, values, np.float32(np.nan))
+
+    def to_table(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        """A row for each cell, by id, with its `row` and `column` on the grid."""
+        row, column = np.divmod(self.pixels, self.shape[1])
+        table = pd.DataFrame({"row": row, "column": column, **columns})
+        return table.set_axis(pd.Index(self.pixels, name="cell"))
+
+    def to_map(self, values: np.ndarray) -> Raster:
+        """A raster on the input's grid, masked outside the cells."""
+        layer = np.ma.masked_array(np.zeros(self.shape, values.dtype), mask=True)
+        layer.reshape(-1)[self.pixels] = values
+        return Raster(layer, self.transform, self.projection.crs)
+
+    def _sampled(self, raster: Raster, resampling: Resampling) -> tuple[np.ndarray, np.ndarray]:
+        """The raster's value at each cell, and whether it has one."""
+        raster = aligned(raster, self.shape, self.transform, self.projection.crs, resampling)
+        return np.ma.getdata(raster.values).ravel()[self.pixels], raster.valid.ravel()[self.pixels]
+
+    def _cell_of_pixel(self) -> np.ndarray:
+        cells = np.full(self.shape[0] * self.shape[1], -1, np.int32)
+        cells[self.pixels] = np.arange(self.size, dtype=np.int32)
+        return cells
+
+    def _corners(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+        """Four corners in metres for each pixel, in order around it."""
+        columns, rows = np.add.outer(column, [0, 1, 1, 0]), np.add.outer(row, [0, 0, 1, 1])
+        xy = self.projection.points(*applied(self.transform, columns.ravel(), rows.ravel()))
+        return xy.reshape(-1, 4, 2)
+
+    def _outlines(self, cells: slice) -> Outlines:
+        corners = self._corners(*np.divmod(self.pixels[cells], self.shape[1]))
+        segments = np.concatenate([corners, np.roll(corners, -1, axis=1)], axis=2).reshape(-1, 4)
+        return build_outlines(segments, np.arange(len(segments)) // 4, len(corners))
+
+    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
+        points = self.projection.layer(shapely.points(xy))
+        at = np.floor(
+            shapely.get_coordinates(in_pixels(points, self.transform, self.projection.crs))
+        )
+        column, row = at[((at >= 0) & (at < self.shape[::-1])).all(axis=1)].astype(int).T
+        cells = self._cell_of_pixel()[row * self.shape[1] + column]
+        return cells[cells >= 0]
+
+
+def aligned(
+    raster: Raster, shape: tuple[int, ...], transform: Affine, crs: Any, resampling: Resampling
+) -> Raster:
+    """The raster on another grid. One without a CRS must lie on that grid already."""
+    in_target_pixels = np.array(applied(~transform, *raster.bounds.reshape(2, 2).T))
+    whole = np.allclose(np.sort(in_target_pixels), [[0, shape[1]], [0, shape[0]]], 0, 1e-3)
+    same_way_up = raster.transform.e * transform.e > 0
+    same_grid = raster.values.shape == shape and whole and same_way_up
+    if same_grid and (raster.crs is None or CRS(raster.crs).equals(crs, ignore_axis_order=True)):
+        return raster
+    if raster.crs is None:
+        raise InputError(
+            "it has no CRS, and its grid is not that of the cells. "
+            'Name its CRS in the study, as in crs = "EPSG:26986".'
+        )
+    source = np.where(raster.valid, np.ma.getdata(raster.values), np.float32(np.nan))
+    target = np.full(shape, np.nan, source.dtype)
+    reproject(
+        source,
+        target,
+        src_transform=raster.transform,
+        src_crs=raster.crs,
+        src_nodata=np.nan,
+        dst_transform=transform,
+        dst_crs=crs,
+        dst_nodata=np.nan,
+        resampling=resampling,
+    )
+    return Raster(target, transform, crs)

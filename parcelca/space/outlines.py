@@ -1,0 +1,157 @@
+"""Exact distances between outlines, by descending a tree of bounding boxes over their segments."""
+
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from parcelca.compiled import inner, kernel
+
+LEAF_SEGMENTS = 4
+STACK_DEPTH = 256
+
+
+class Outlines(NamedTuple):
+    """Shapes as segments, each under a binary tree whose root has the shape's own number."""
+
+    segments: np.ndarray  # x0, y0, x1, y1
+    span: np.ndarray  # For each node, its first segment and one past its last.
+    child: np.ndarray  # For each node, the first of its two children; 0 for a leaf.
+    box: np.ndarray  # For each node, west, south, east and north.
+
+
+def build_outlines(segments: np.ndarray, owner: np.ndarray, shapes: int) -> Outlines:
+    """Index `segments`, which are sorted by the shape that owns them."""
+    starts = np.searchsorted(owner, np.arange(shapes + 1))
+    segments = np.ascontiguousarray(segments, dtype=np.float64)
+    return Outlines(segments, *_build_trees(segments, starts))
+
+
+def as_one_shape(segments: np.ndarray) -> tuple[Outlines, np.ndarray]:
+    """Index loose segments as shape 0. Also returns the input row of each indexed segment."""
+    starts = gpd.GeoSeries(shapely.points(segments[:, :2]))
+    order = np.argsort(starts.hilbert_distance().to_numpy(), kind="stable")
+    return build_outlines(segments[order], np.zeros(len(order), int), 1), order
+
+
+def nearest_segments(
+    shapes: Outlines, count: int, layer: Outlines
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` shapes, the distance to a one-shape layer and its nearest segment."""
+    pairs = np.arange(count, dtype=np.int32), np.zeros(count, np.int32)
+    return outline_distances(shapes, pairs[0], layer, pairs[1], np.inf)
+
+
+@kernel
+def _build_trees(
+    segments: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    nodes = len(starts) - 1
+    span = np.empty((nodes + len(segments), 2), np.int32)
+    child = np.zeros(len(span), np.int32)
+    for shape in range(nodes):
+        span[shape, 0], span[shape, 1] = starts[shape], starts[shape + 1]
+    node = 0
+    while node < nodes:
+        first, last = span[node, 0], span[node, 1]
+        if last - first > LEAF_SEGMENTS:
+            middle = (first + last) // 2
+            child[node] = nodes
+            span[nodes, 0], span[nodes, 1] = first, middle
+            span[nodes + 1, 0], span[nodes + 1, 1] = middle, last
+            nodes += 2
+        node += 1
+    box = np.empty((nodes, 4))
+    for node in range(nodes - 1, -1, -1):
+        # A box and a segment are both two corners, so one loop bounds either kind of row.
+        rows, first, last = box, child[node], child[node] + 2
+        if child[node] == 0:
+            rows, first, last = segments, span[node, 0], span[node, 1]
+        for axis in range(2):
+            low, high = np.inf, -np.inf
+            for row in range(first, last):
+                low = min(low, rows[row, axis], rows[row, axis + 2])
+                high = max(high, rows[row, axis], rows[row, axis + 2])
+            box[node, axis], box[node, axis + 2] = low, high
+    return span[:nodes], child[:nodes], box
+
+
+@kernel
+def outline_distances(
+    a: Outlines, shapes_a: np.ndarray, b: Outlines, shapes_b: np.ndarray, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distance between each pair of shapes, and the nearest segment of `b`.
+
+    Beyond `limit` they are infinite and -1. A shape inside another is not at distance 0 here.
+    """
+    distance = np.empty(len(shapes_a))
+    nearest = np.empty(len(shapes_a), np.int32)
+    stack = np.empty((STACK_DEPTH, 2), np.int32)
+    for pair in range(len(shapes_a)):
+        stack[0, 0], stack[0, 1] = shapes_a[pair], shapes_b[pair]
+        squared, nearest[pair] = _descend(a, b, stack, limit * limit)
+        distance[pair] = np.sqrt(squared) if nearest[pair] >= 0 else np.inf
+    return distance, nearest
+
+
+@inner
+def _descend(a: Outlines, b: Outlines, stack: np.ndarray, best: float) -> tuple[float, int]:
+    nearest, depth = -1, 1
+    while depth > 0:
+        depth -= 1
+        i, j = stack[depth, 0], stack[depth, 1]
+        gap = _box_gap(a.box, i, b.box, j)
+        if gap >= best:
+            continue
+        if a.child[i] == 0 and b.child[j] == 0:
+            for t in range(b.span[j, 0], b.span[j, 1]):
+                for s in range(a.span[i, 0], a.span[i, 1]):
+                    squared = _segment_gap(a.segments, s, b.segments, t, gap == 0)
+                    if squared < best:
+                        best, nearest = squared, t
+            continue
+        if b.child[j] == 0 or (a.child[i] != 0 and _girth(a.box, i) > _girth(b.box, j)):
+            i, next_i, next_j = a.child[i], a.child[i] + 1, j
+        else:
+            j, next_i, next_j = b.child[j], i, b.child[j] + 1
+        # The nearer pair goes on top: what it finds often rules out the other.
+        swap = _box_gap(a.box, i, b.box, j) < _box_gap(a.box, next_i, b.box, next_j)
+        stack[depth + swap, 0], stack[depth + swap, 1] = i, j
+        stack[depth + 1 - swap, 0], stack[depth + 1 - swap, 1] = next_i, next_j
+        depth += 2
+    return best, nearest
+
+
+@inner
+def _girth(box: np.ndarray, node: int) -> float:
+    return box[node, 2] - box[node, 0] + box[node, 3] - box[node, 1]
+
+
+@inner
+def _box_gap(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    dx = max(a[i, 0] - b[j, 2], b[j, 0] - a[i, 2], 0.0)
+    dy = max(a[i, 1] - b[j, 3], b[j, 1] - a[i, 3], 0.0)
+    return dx * dx + dy * dy
+
+
+@inner
+def _segment_gap(a: np.ndarray, s: int, b: np.ndarray, t: int, may_cross: bool) -> float:
+    """Squared distance from each segment's start to the other; their ends start other segments."""
+    ax, ay = a[s, 2] - a[s, 0], a[s, 3] - a[s, 1]
+    bx, by = b[t, 2] - b[t, 0], b[t, 3] - b[t, 1]
+    x, y = b[t, 0] - a[s, 0], b[t, 1] - a[s, 1]
+    if may_cross:
+        turn = ax * by - ay * bx
+        # Collinear segments have a turn of rounding noise, and touch at an end if at all.
+        is_angled = abs(turn) > 1e-9 * abs(ax * bx + ay * by)
+        if is_angled and 0 < (x * by - y * bx) / turn < 1 and 0 < (x * ay - y * ax) / turn < 1:
+            return 0.0
+    return min(_point_gap(x, y, ax, ay), _point_gap(-x, -y, bx, by))
+
+
+@inner
+def _point_gap(x: float, y: float, dx: float, dy: float) -> float:
+    """Squared distance from (x, y) to the segment from the origin to (dx, dy)."""
+    along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
+    return (x - along * dx) ** 2 + (y - along * dy) ** 2

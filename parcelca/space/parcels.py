@@ -1,0 +1,239 @@
+"""A space of cadastral parcels."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from parcelca.errors import InputError, listed, suggestion
+from parcelca.space.cellspace import MOST_LINKS, CellSpace, Window, exact_areas
+from parcelca.space.coverage import pixel_coverage
+from parcelca.space.form import MEASURES
+from parcelca.space.geometry import first_vertices, segments_of, simple_parts, valid_polygons
+from parcelca.space.graphs import positions_of
+from parcelca.space.neighbourhood import Neighbourhood, own_rows, reach
+from parcelca.space.outlines import Outlines, build_outlines, outline_distances
+from parcelca.space.projection import Projection
+from parcelca.space.raster import Raster, in_pixels
+from parcelca.space.shares import Shares
+from parcelca.threads import in_chunks
+
+
+class ParcelSpace(CellSpace):
+    """One cell for each distinct polygon of a layer.
+
+    `id` names the column that identifies parcels in graphs and results; without it the index
+    does. Invalid polygons are repaired, and rows without a polygon are set aside.
+
+    >>> lots = [shapely.box(x, 0, x + 20, 30) for x in (0, 20, 100)]
+    >>> layer = gpd.GeoDataFrame({"lot": ["a", "b", "c"]}, geometry=lots, crs="EPSG:26986")
+    >>> graph = ParcelSpace(layer.set_geometry(layer.translate(2e5, 9e5)), id="lot")
+    >>> list(graph.neighbourhood(radius=60).to_networkx().edges(data="distance"))
+    [('a', 'b', 0.0), ('b', 'c', 60.0)]
+    """
+
+    # Touching alone would leave many parcels without a neighbour across the street.
+    local_radius = 100.0
+    has_form = True
+
+    def __init__(self, parcels: gpd.GeoDataFrame, *, id: str | None = None) -> None:
+        if id is not None and id not in parcels.columns:
+            raise InputError(f"it has no column '{id}'. {suggestion(id, parcels.columns)}")
+        if not (shapely.get_dimensions(parcels.geometry.to_numpy()) == 2).any():
+            raise InputError("it has no polygons. The cells must be polygons or a raster.")
+        self.id = id
+        self.rows = parcels[[*([id] if id else []), parcels.geometry.name]].copy()
+        self.bounds = parcels.total_bounds
+        self.projection = Projection.around(parcels.crs, self.bounds)
+        shapes, repaired = valid_polygons(self.projection.shapes(parcels.geometry))
+        kept = np.flatnonzero(~shapely.is_missing(shapes))
+        if not len(kept):
+            raise InputError("none of its polygons has an area.")
+        _, first, cell = np.unique(_places(shapes[kept]), True, True, axis=0)
+        self.polygons = shapes[kept[first]]
+        self.areas = exact_areas(shapely.area(self.polygons))
+        self.cell_of_row = np.full(len(shapes), -1)
+        self.cell_of_row[kept] = cell.ravel()
+        counts = {
+            "Invalid polygons repaired": repaired,
+            "Rows without a polygon set aside": len(shapes) - len(kept),
+            "Stacked copies of a plot counted once": len(kept) - self.size,
+        }
+        self.repairs = [f"{what}: {count:,}." for what, count in counts.items() if count]
+
+    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+        return shapely.get_coordinates(shapely.centroid(self.polygons[cells]))
+
+    def neighbourhood(
+        self,
+        radius: float | None = None,
+        *,
+        window: Window | None = None,
+        size: int = 3,
+        among: np.ndarray | None = None,
+    ) -> Neighbourhood:
+        if window is not None:
+            raise InputError(f"a '{window}' window needs a grid. Give parcels a radius in metres.")
+        limit = reach(self.local_radius if radius is None else radius)
+        members = np.arange(self.size, dtype=np.int32)[slice(None) if among is None else among]
+        tree = shapely.STRtree(self.polygons[members])
+        margin = limit * np.array([-1, -1, 1, 1])
+        boxes = shapely.box(*(shapely.bounds(tree.geometries) + margin).T)
+        stride = len(boxes) // 100 + 1
+        if tree.query(boxes[::stride]).shape[1] * stride > MOST_LINKS:
+            raise InputError(
+                f"a radius of {limit:,.0f} m gives over {MOST_LINKS:,} pairs of parcels. Lower it."
+            )
+        _ = self._all_outlines, self._nested_pairs  # Built here, not once in each thread.
+
+        def near_pairs(chunk: slice) -> tuple[np.ndarray, ...]:
+            a, b = tree.query(boxes[chunk])
+            once = a + chunk.start < b
+            cell, other = members[chunk][a[once]], members[b[once]]
+            distance = self.distances(cell, other, limit)
+            near = distance <= limit
+            return cell[near], other[near], distance[near].astype(np.float32)
+
+        found = zip(*in_chunks(near_pairs, len(members), 500), strict=True)
+        a, b, distance = map(np.concatenate, found)
+        both_ways = np.append(b, a), np.append(a, b), np.tile(distance, 2)
+        return Neighbourhood(self, own_rows(self.size, *both_ways))
+
+    def distances(self, cell: np.ndarray, other: np.ndarray, limit: float = np.inf) -> np.ndarray:
+        low, high = np.minimum(cell, other), np.maximum(cell, other)
+        distance, _ = outline_distances(self._all_outlines, low, self._all_outlines, high, limit)
+        distance[self._nested_pairs.get_indexer(low.astype(np.int64) * self.size + high) >= 0] = 0
+        return distance
+
+    def named_cells(self) -> tuple[pd.Index, np.ndarray]:
+        ids = pd.Index(self.rows[self.id]) if self.id else self.rows.index
+        named = pd.DataFrame({"id": ids, "cell": self.cell_of_row}).drop_duplicates()
+        unclear = named["id"][named["id"].duplicated() | named["id"].isna()]
+        if len(unclear):
+            raise InputError(
+                f"a graph needs one id for each parcel, but {listed(unclear.unique(), 5)} repeat "
+                "or are missing. Use another id column, or none to go by the row index."
+            )
+        return pd.Index(named["id"]), named["cell"].to_numpy()
+
+    def cells_named(self, ids: pd.Index) -> np.ndarray:
+        known, cells = self.named_cells()
+        return cells[positions_of(ids, known)]
+
+    def has_same_cells(self, other: CellSpace) -> bool:
+        return (
+            isinstance(other, ParcelSpace)
+            and other.size == self.size
+            and bool(shapely.equals_exact(other.polygons, self.polygons).all())
+        )
+
+    def form(self, measure: str) -> np.ndarray:
+        return MEASURES[measure](self.polygons)
+
+    def array_shares(self, values: Any) -> Shares:
+        if np.shape(values) != self.cell_of_row.shape:
+            raise InputError(
+                f"an array needs one value for each of the {len(self.cell_of_row):,} rows, "
+                f"but this one has the shape {np.shape(values)}."
+            )
+        column = pd.Series(values)
+        rows = np.flatnonzero((self.cell_of_row >= 0) & column.notna().to_numpy())
+        cell = self.cell_of_row[rows]
+        return Shares.of_pieces(self.size, cell, column.iloc[rows], 1 / np.bincount(cell)[cell])
+
+    def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
+        parts, owner = simple_parts(valid_polygons(self.projection.shapes(polygons))[0])
+        part, cell = self._tree.query(parts, predicate="intersects")
+        shapely.prepare(parts)
+        cut = np.flatnonzero(~shapely.contains_properly(parts[part], self.polygons[cell]))
+
+        def overlap(chunk: slice) -> np.ndarray:
+            parcels = self.polygons[cell[cut[chunk]]]
+            common = shapely.intersection(parts[part[cut[chunk]]], parcels)
+            return shapely.area(common) / shapely.area(parcels)
+
+        share = np.ones(len(cell))
+        share[cut] = np.concatenate(in_chunks(overlap, len(cut), 500))
+        real = share > 1e-7
+        value = pd.Series(values).iloc[owner[part[real]]]
+        return Shares.of_pieces(self.size, cell[real], value, share[real])
+
+    def raster_shares(self, raster: Raster) -> Shares:
+        pieces = zip(*self._pixel_pieces(raster), strict=True)
+        return Shares.of_pieces(self.size, *map(np.concatenate, pieces))
+
+    def raster_mean(self, raster: Raster) -> np.ndarray:
+        total, weight = np.zeros((2, self.size))
+        for cell, value, share in self._pixel_pieces(raster):
+            total += np.bincount(cell, value * share, self.size)
+            weight += np.bincount(cell, share, self.size)
+        with np.errstate(invalid="ignore"):
+            return total / weight
+
+    def to_table(self, columns: Mapping[str, Any]) -> gpd.GeoDataFrame:
+        """A row for each input feature, in input order and CRS. Set-aside rows have no values."""
+        table = pd.DataFrame(dict(columns)).reindex(self.cell_of_row)
+        table.index = self.rows.index
+        if self.id:
+            taken = {name.casefold() for name in (*columns, "geometry")}
+            name = f"{self.id}_id" if self.id.casefold() in taken else self.id
+            table.insert(0, name, self.rows[self.id].array)
+        return gpd.GeoDataFrame(table, geometry=self.rows.geometry.array)
+
+    def to_map(self, values: np.ndarray) -> gpd.GeoDataFrame:
+        """The input's features with a column `value`."""
+        return self.to_table({"value": values})
+
+    def _pixel_pieces(self, raster: Raster) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Batches of (cell, pixel value, share of the cell)."""
+        crs = raster.crs or self.projection.crs
+        shapes = in_pixels(self.projection.layer(self.polygons), raster.transform, crs)
+        pixels_per_cell = shapely.area(shapes)
+        valid, values = raster.valid.ravel(), np.ma.getdata(raster.values).ravel()
+        for cell, pixel, covered in pixel_coverage(shapes, raster.values.shape):
+            known = valid[pixel]
+            yield cell[known], values[pixel[known]], (covered / pixels_per_cell[cell])[known]
+
+    def _outlines(self, cells: slice) -> Outlines:
+        polygons = self.polygons[cells]
+        if len(polygons) == self.size:
+            return self._all_outlines
+        return build_outlines(*segments_of(polygons), len(polygons))
+
+    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
+        return self._tree.query(shapely.points(xy), predicate="intersects")[1]
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.polygons)
+
+    @cached_property
+    def _all_outlines(self) -> Outlines:
+        return build_outlines(*segments_of(self.polygons), self.size)
+
+    @cached_property
+    def _nested_pairs(self) -> pd.Index:
+        """Keys of the pairs in which one parcel has a part inside the other."""
+        xy, owner = first_vertices(self.polygons)
+        outer, vertex = shapely.STRtree(shapely.points(xy)).query(self.polygons, "contains")
+        low, high = np.sort([outer, owner[vertex]], axis=0)
+        return pd.Index(np.unique(low * self.size + high))
+
+
+def _places(polygons: np.ndarray) -> np.ndarray:
+    """Rows that sort from north to south, then west to east, and are equal for stacked copies."""
+    x, y = shapely.get_coordinates(shapely.centroid(polygons)).T
+    measures = -y, x, shapely.area(polygons), *shapely.bounds(polygons).T
+    return np.column_stack([_ranks(values) for values in measures])
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks that are shared by values which differ only by rounding noise."""
+    order = np.argsort(values)
+    ranks = np.empty(len(values), np.int64)
+    ranks[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > 1e-4)
+    return ranks

@@ -1,0 +1,64 @@
+"""How each cell is divided among the values of another layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+# A value that covers less of a cell than this has only brushed its border.
+SLIVER = 0.02
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The share of each cell (row) that each value (column) covers."""
+
+    matrix: sparse.csr_array
+    values: pd.Index
+
+    @classmethod
+    def of_pieces(
+        cls, cells: int, cell: np.ndarray, value: np.ndarray | pd.Series, share: np.ndarray
+    ) -> "Shares":
+        """Sum pieces, each a share of a cell with one value. Missing values cover nothing."""
+        code, values = pd.factorize(value, sort=True)
+        known = code >= 0
+        places = cell[known].astype(np.int32), code[known].astype(np.int32)
+        matrix = sparse.csr_array((share[known], places), shape=(cells, len(values)))
+        return cls(matrix, pd.Index(values))
+
+    def renamed(self, names: Sequence[str | None]) -> "Shares":
+        """Give each value a name. Values of one name add up, and those without one are dropped."""
+        code, values = pd.factorize(np.array(names, object), sort=True)
+        kept = np.flatnonzero(code >= 0)
+        ones, shape = np.ones(len(kept), self.matrix.dtype), (len(code), len(values))
+        places = kept.astype(np.int32), code[kept].astype(np.int32)
+        return Shares(self.matrix @ sparse.csr_array((ones, places), shape), pd.Index(values))
+
+    def covered(self, which: np.ndarray | None = None) -> np.ndarray:
+        """The share of each cell under the chosen values, or under any."""
+        chosen = np.ones(len(self.values), bool) if which is None else which
+        return np.minimum(self.matrix @ chosen.astype(self.matrix.dtype), 1)
+
+    def mean(self) -> np.ndarray:
+        """The mean of numeric values by area; NaN where there is none."""
+        with np.errstate(invalid="ignore"):
+            return self.matrix @ self.values.to_numpy(float) / self.matrix.sum(axis=1)
+
+    def largest(self, *, gaps_compete: bool) -> pd.Categorical:
+        """The value that covers most of each cell. If gaps compete, it must beat the bare rest."""
+        matrix = self.matrix
+        counts = np.diff(matrix.indptr)
+        codes = np.full(len(counts), -1, np.int32)
+        filled = counts > 0
+        starts = matrix.indptr[:-1][filled]
+        # Rounded, so that noise does not settle an even split.
+        share = matrix.data.round(6)
+        top = np.maximum.reduceat(share, starts)
+        is_top = share == np.repeat(top, counts[filled])
+        winner = np.minimum.reduceat(np.where(is_top, matrix.indices, len(self.values)), starts)
+        least = 1 - np.add.reduceat(share, starts) if gaps_compete else SLIVER
+        codes[filled] = np.where(top >= least, winner, -1)
+        return pd.Categorical.from_codes(codes, self.values, validate=False)

@@ -1,0 +1,45 @@
+"""The border where files become arrays. Everything behind it sees clean data only."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from parcelca.factors.legend import Legend
+from parcelca.factors.zoning import Zoning
+from parcelca.models.evidence import Conditions
+from parcelca.space.cellspace import CellSpace
+from parcelca.study.drivers import read_drivers
+from parcelca.study.land_use import read_land_use
+from parcelca.study.layers import Layers
+from parcelca.study.roads import read_roads
+from parcelca.study.schema import StudyFile
+from parcelca.study.zoning import read_zoning
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A study's data on its cells."""
+
+    space: CellSpace
+    legend: Legend
+    maps: dict[int, np.ndarray]
+    """By year, each cell's class number."""
+    conditions: Conditions
+    zoning: Zoning
+    checksums: dict[str, str]
+    """The SHA-256 of each file that was read."""
+    notes: list[str]
+    """What was repaired or set aside."""
+
+
+def read_inputs(study: StudyFile, folder: Path) -> Inputs:
+    """Read all that the study names. Relative paths start at `folder`."""
+    layers = Layers.open(study, folder)
+    notes = list(layers.space.repairs)
+    legend, maps = read_land_use(study, layers, notes)
+    zoning = read_zoning(study.zoning, layers, legend)
+    drivers = read_drivers(study.drivers, layers, notes)
+    roads = read_roads(study.roads, layers, notes) if study.roads else None
+    conditions, checksums = Conditions(drivers, roads), layers.files.checksums()
+    return Inputs(layers.space, legend, maps, conditions, zoning, checksums, notes)
