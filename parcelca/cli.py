@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from parcelca import __version__
 from parcelca.errors import InputError
+from parcelca.version import __version__
 
 app = typer.Typer(
     help="Simulate urban growth and land-use change on parcels and on grids.",

@@ -20,7 +20,8 @@ def baseline_scores(
     land: Land, demand: Demand, local: Neighbourhood, validation: Validation, seed: int
 ) -> dict[str, dict[str, float]]:
     """By baseline, its headline scores. `local` is what `neighbours` looks at."""
-    nothing = Changes(*np.zeros((3, 0), int), fallback_share=0)
+    none = np.zeros(0, int)
+    nothing = Changes(none, none, none, fallback_share=0)
     tables = {"persistence": validation.tables([nothing])}
     for name, rule in _rules(land, local):
         simulation = Simulation(land, rule, demand.at_once())

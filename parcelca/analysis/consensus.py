@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.engine.inputs import Demand, Rule, limits_table
+from parcelca.engine.inputs import Demand, Rule
 from parcelca.engine.simulation import Changes, Simulation
 
 
@@ -25,9 +25,8 @@ def consensus(ensemble: Ensemble, simulation: Simulation, seed: int) -> Changes:
     land = replace(
         land, convertible=flows > 0, admits=land.may_admit, protected_share=np.zeros(land.classes)
     )
-    gains, losses = flows.sum(axis=0), flows.sum(axis=1)
     years = simulation.demand.years[[0, -1]]
-    demand = Demand.released_evenly(years, limits_table(gains, losses, flows), gains - losses)
+    demand = Demand.of_flows(years, flows)
     chosen = Simulation(land, Rule(lambda cells: ranks[cells].toarray()), demand).run(seed)
     mean_years = np.nan_to_num(ensemble.year_of_change()[chosen.cells], nan=years[-1])
     fallback_share = float(ensemble.runs["fallback_share"].mean())

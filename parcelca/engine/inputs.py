@@ -88,10 +88,18 @@ class Rule:
     schedule: Schedule = Schedule.SYNCHRONOUS
     synchrony: float = 1.0
     """The chance that a cell is active, under the alpha-asynchronous and ACCA schedules."""
+    period_years: int = 1
+    """Without a demand, a last period that is shorter updates only that share of the cells."""
     steps_per_period: int = 1
     selection: Selection = Selection.RANKED
+    threshold: float = 0.0
+    """Potentials that are not above this count as 0."""
     compete_freely: bool = False
     """Whether every proposal is admitted, and demand only steers the inertia and ends the run."""
+
+    def years(self, first: int, last: int) -> np.ndarray:
+        """The first year, then the end of each period."""
+        return np.append(np.arange(first, last, self.period_years), last)
 
     def ease(self, land: Land) -> np.ndarray:
         """[m, k]: 1 - cost where the land allows the conversion. Staying is always allowed."""
@@ -112,6 +120,18 @@ class Demand:
     """Each class's requested change over the whole run, whether or not there is land for it."""
 
     @classmethod
+    def none(cls, years: np.ndarray, classes: int) -> "Demand":
+        """The rule decides how much changes."""
+        totals = np.full((classes + 1, classes + 1), UNLIMITED)
+        return cls.released_evenly(years, totals, np.full(classes, np.nan))
+
+    @classmethod
+    def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Demand":
+        """So many square metres from each class (row) to each other (column)."""
+        gains, losses = flows.sum(axis=0), flows.sum(axis=1)
+        return cls.released_evenly(years, limits_table(gains, losses, flows), gains - losses)
+
+    @classmethod
     def released_evenly(cls, years: np.ndarray, totals: np.ndarray, net: np.ndarray) -> "Demand":
         """Spread a table of totals over the calendar years."""
         elapsed = (years - years[0]) / (years[-1] - years[0])
@@ -119,8 +139,8 @@ class Demand:
         return cls(years.astype(np.int64), limits, net)
 
     @property
-    def gains(self) -> np.ndarray:
-        return self.limits[-1, -1, :-1]
+    def is_none(self) -> bool:
+        return bool(np.isnan(self.net).all())
 
     def at_once(self) -> "Demand":
         """The same totals in a single period."""

@@ -29,7 +29,7 @@ def propose_together(
 
 @inner
 def _updates(options: Options, run: Run, step: Step, cell: int) -> bool:
-    if step.phase != Phase.SCHEDULED or options.schedule == Schedule.SYNCHRONOUS:
+    if step.phase != Phase.SCHEDULED:
         return True
     if options.schedule == Schedule.ACCA and mode(run.key, step.number, cell) != Mode.UPDATE:
         return False
@@ -48,7 +48,7 @@ def update_one_by_one(
 ) -> None:
     """Draw as many cells as there are, with replacement. Each sees all changes before it."""
     cells = len(board.slot)
-    for draw in range(cells):
+    for draw in range(round(cells * options.synchrony)):
         slot = board.slot[int(cells * uniform(run.key, step.number, Purpose.VISIT.value, draw))]
         if slot < 0 or (run.year[slot] != 0 and not options.compete_freely):
             continue

@@ -1,6 +1,6 @@
 """The loop in Python: lay the inputs out for the kernels once, then run as often as asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from parcelca.engine.steps import run_periods, undisturbed_potentials
 from parcelca.errors import InputError
 from parcelca.space.neighbourhood import no_links
 from parcelca.threads import in_chunks
+
+BY_CHANCE = (Schedule.ALPHA_ASYNCHRONOUS, Schedule.ACCA)
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,11 @@ class Simulation:
     """A rule on some land under a demand. `run` may be called from many threads at once."""
 
     def __init__(self, land: Land, rule: Rule, demand: Demand) -> None:
+        if demand.is_none:
+            rule = replace(rule, compete_freely=True)
         self.land, self.rule, self.demand = land, rule, demand
         self._options = _options_of(rule)
+        self._stretches = _stretches_of(rule, demand, self._options)
         ease = rule.ease(land)
         self._limits, self._flows = _limits_and_flows(demand, ease, rule.compete_freely)
         self._board = _board_of(land, self._flows, ease)
@@ -59,16 +64,15 @@ class Simulation:
     def run(self, seed: int, number: int = 0) -> Changes:
         """Simulate once. The seed and the run's number fix the result."""
         run, ledger = self._new_run(run_key(seed, number)), self._new_ledger()
-        state = self._board, self._influence, self._options, run, ledger, self._new_scratch()
-        periods, stale = len(self.demand.years) - 1, no_stale_buffers()
-        if self.rule.rescorer is None:
-            run_periods(*state, stale, 0, periods)
-        else:
-            rescore, classes = self.rule.rescorer(self.cells, number), self.land.start.copy()
-            for period in range(periods):
+        board, influence, scratch = self._board, self._influence, self._new_scratch()
+        rescore = self.rule.rescorer and self.rule.rescorer(self.cells, number)
+        stale = no_stale_buffers()
+        for first, last, options in self._stretches:
+            if rescore:
+                classes = self.land.start.copy()
                 classes[self.cells] = run.now
-                rescore(int(self.demand.years[period]), classes, run.score)
-                stale = run_periods(*state, stale, period, period + 1)
+                rescore(int(self.demand.years[first]), classes, run.score)
+            stale = run_periods(board, influence, options, run, ledger, scratch, stale, first, last)
         changed = np.flatnonzero(run.now != self._start)
         by_phase = ledger.by_phase.tolist()
         fallback_share = sum(by_phase[Phase.FALLBACK :]) / (sum(by_phase) or 1)
@@ -102,7 +106,7 @@ class Simulation:
         if not len(self._protected):
             return self._permitted
         permitted, quotas = self._permitted.copy(), self.land.protected_share * self.demand.net
-        for k in np.flatnonzero(quotas > 0):
+        for k in np.flatnonzero(quotas > 0).tolist():
             slots = self._protected[self._flows[self._start[self._protected], k]]
             opened = open_protected_land(self.cells[slots], self.land.areas, quotas[k], key, k)
             permitted[slots[opened], k] = True
@@ -139,18 +143,32 @@ def _options_of(rule: Rule) -> Options:
         if rule.schedule == Schedule.FULLY_ASYNCHRONOUS or rule.compete_freely:
             raise InputError(
                 f"selection '{name}' shares out a demand among many cells, so it goes with neither "
-                "the fully asynchronous schedule nor free competition. Use 'roulette' or 'highest'."
+                "the fully asynchronous schedule, nor free competition, nor the demand 'none'. "
+                "Use the selection 'roulette' or 'highest'."
             )
     return Options(
         schedule=int(rule.schedule),
-        synchrony=float(rule.synchrony),
+        synchrony=float(rule.synchrony) if rule.schedule in BY_CHANCE else 1.0,
         selection=int(rule.selection),
+        threshold=float(rule.threshold),
         steps=int(rule.steps_per_period),
         rescale_local=rule.rescale_local,
         disturbance=-1.0 if rule.disturbance is None else float(rule.disturbance),
         add_disturbance=rule.add_disturbance,
         compete_freely=rule.compete_freely,
     )
+
+
+def _stretches_of(rule: Rule, demand: Demand, options: Options) -> list[tuple[int, int, Options]]:
+    """The periods, from and up to, that run without a return to Python, and their options."""
+    lengths = np.diff(demand.years) / rule.period_years
+    if rule.rescorer is None and rule.period_years == 1:
+        return [(0, len(lengths), options)]
+    shares = lengths if demand.is_none else np.ones(len(lengths))
+    return [
+        (period, period + 1, options._replace(synchrony=options.synchrony * share))
+        for period, share in enumerate(shares.tolist())
+    ]
 
 
 def _limits_and_flows(

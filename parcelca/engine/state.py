@@ -49,6 +49,7 @@ class Options(NamedTuple):
     schedule: int
     synchrony: float
     selection: int
+    threshold: float
     steps: int
     rescale_local: bool
     disturbance: float  # Negative for none.

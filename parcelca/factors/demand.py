@@ -29,11 +29,15 @@ def within_roles(change: np.ndarray, legend: Legend) -> np.ndarray:
     return gains - losses * (gains.sum() / losses.sum())
 
 
-def demand_for(request: np.ndarray, land: Land, ease: np.ndarray, years: np.ndarray) -> Demand:
+def demand_for(
+    request: np.ndarray | None, land: Land, ease: np.ndarray, years: np.ndarray
+) -> Demand:
     """Limits for a net change in square metres by class; NaN lets a class give as needed.
 
     Gains come first: what one class cannot give, the other losing classes do.
     """
+    if request is None:
+        return Demand.none(years, land.classes)
     is_open, asked = np.isnan(request), np.nan_to_num(request)
     gains, losses = asked.clip(0), (-asked).clip(0)
     if losses.sum() > gains.sum() * (1 + 1e-9):
@@ -48,7 +52,7 @@ def demand_for(request: np.ndarray, land: Land, ease: np.ndarray, years: np.ndar
         return Demand.released_evenly(years, totals, net)
     losses = _share_out(gains.sum(), expected, supply)
     if not convertible[np.ix_(losses > 0, gains > 0)].all():
-        flows = _route(gains, losses, convertible, _supply(land, convertible.any(axis=0)))
+        flows = _route(gains, losses, convertible, _supply(land, convertible.sum(axis=0) > 0))
         totals = limits_table(flows.sum(axis=0), flows.sum(axis=1), flows)
     elif np.count_nonzero(losses) == 1:
         totals = limits_table(gains, UNLIMITED * (losses > 0), UNLIMITED)
@@ -59,7 +63,7 @@ def demand_for(request: np.ndarray, land: Land, ease: np.ndarray, years: np.ndar
 
 def _supply(land: Land, takers: np.ndarray) -> np.ndarray:
     """Each class's area in the zones where any of the takers may build."""
-    is_open_zone = land.may_admit[:, takers].any(axis=1)
+    is_open_zone = land.may_admit @ takers
     return np.bincount(land.start, land.areas * is_open_zone[land.zone], land.classes)
 
 

@@ -18,6 +18,8 @@ from parcelca.models.model import Fit, Model, ScheduleName, SelectionName
 class Acca(Model):
     """The settings of `acca`."""
 
+    learns_from_change = False
+
     name: str = "acca"
     alpha: float = Field(1.0, gt=0, le=1)
     learner: Literal["network", "logistic"] = "network"

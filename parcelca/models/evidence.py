@@ -39,14 +39,24 @@ class Evidence:
     conditions: Conditions
     is_protected: np.ndarray
     """For each cell."""
-    growing: np.ndarray
-    """For each class, whether the demand has it gain land."""
-    giving: np.ndarray
-    """For each class, whether the demand lets it lose land."""
+    years: tuple[int, int]
+    """The first and last year to simulate."""
+    request: np.ndarray | None
+    """The demand: net square metres by class, NaN for one that gives as needed. Or none."""
     seed: int = 0
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
     _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
+
+    @property
+    def growing(self) -> np.ndarray:
+        """For each class, whether it is to gain land."""
+        return self.legend.takes if self.request is None else self.request > 0
+
+    @property
+    def giving(self) -> np.ndarray:
+        """For each class, whether it may lose land."""
+        return self.legend.gives if self.request is None else ~(self.request >= 0)
 
     @property
     def first_map(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,9 @@ class Fit:
 
 class Model(Settings):
     """The `[model]` table. A model overrides the defaults that differ from its paper's."""
+
+    learns_from_change: ClassVar[bool] = True
+    """Whether the fit reads the training years, and not the start's map alone."""
 
     name: str
     radius: Metres | None = None

@@ -141,9 +141,9 @@ def _measured_curves(
     legend, land_use = evidence.legend, evidence.first_map
     distances = distances_to_measure(neighbourhood)
     class_areas = legend.totals(land_use, evidence.space.areas) * legend.visible
-    exerting = np.flatnonzero(legend.visible & ~legend.having("open"))
+    exerting = np.flatnonzero(legend.visible & ~legend.having("open")).tolist()
     curves: Curves = {}
-    for k in np.flatnonzero(legend.takes):
+    for k in np.flatnonzero(legend.takes).tolist():
         references = np.flatnonzero(land_use == k)
         if curve_set in "AC" and evidence.training is not None:
             was_other = legend.visible[land_use] & (land_use != k)

@@ -85,7 +85,8 @@ def _over_backdrop(
 ) -> Layer:
     """Cells with a negative code get a quiet colour that says what was there at the start."""
     legend, start = outcome.inputs.legend, outcome.start
-    established = legend.having("urban") | (outcome.request > 0)
+    flows = outcome.ensemble.flows
+    established = legend.having("urban") | (flows.sum(axis=0) > flows.sum(axis=1))
 
     def named(classes: np.ndarray) -> str:
         names = [legend.names[k] for k in np.flatnonzero(classes)]

@@ -9,11 +9,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from parcelca import __version__
 from parcelca.report import wording
 from parcelca.report.charts import curves_figure
 from parcelca.report.maps import map_figure
 from parcelca.study.outcome import Outcome
+from parcelca.version import __version__
 
 
 def write_report(outcome: Outcome, path: Path) -> None:

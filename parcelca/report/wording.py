@@ -30,7 +30,9 @@ def what_was_run(outcome: Outcome) -> str:
 
 def what_it_rests_on(outcome: Outcome) -> str:
     train, (first, last) = outcome.study.train, outcome.study.run.simulate
-    fitted = f"fitted on {train[0]} to {train[1]}" if train else f"fitted on the map of {first}"
+    fitted = f"fitted on the map of {first}"
+    if train and outcome.study.model.learns_from_change:
+        fitted = f"fitted on {train[0]} to {train[1]}"
     if outcome.standing == "not_validated":
         return f"Not validated: {fitted}, with no map of {last} to compare."
     kind = (
@@ -67,7 +69,8 @@ def demand_table(outcome: Outcome) -> pd.DataFrame:
         (name, f"{requested:+,.1f}", f"{allocated:+,.1f}", f"{missing:,.1f}")
         for name, requested, allocated, missing in outcome.demand.iloc[:, :4].to_numpy()
     ]
-    return pd.DataFrame(rows, columns=["Class", "Requested ha", "Allocated ha", "Missing ha"])
+    table = pd.DataFrame(rows, columns=["Class", "Requested ha", "Allocated ha", "Missing ha"])
+    return table[["Class", "Allocated ha"]] if outcome.request is None else table
 
 
 def number(score: Any) -> str:

@@ -75,7 +75,8 @@ def libpysal_edges(graph: Any) -> Edges:
             f"or W, not a {type(graph).__name__}."
         )
     ids = graph.id_order if hasattr(graph, "id_order") else graph.unique_ids
-    return Edges(pd.Index(ids, tupleize_cols=False), *graph.sparse.nonzero(), None)
+    source, target = graph.sparse.nonzero()
+    return Edges(pd.Index(ids, tupleize_cols=False), source, target, None)
 
 
 def to_networkx(edges: Edges, *, directed: bool) -> Any:

@@ -11,9 +11,11 @@ from parcelca.study.inputs import Inputs
 from parcelca.study.schema import StudyFile
 
 
-def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> np.ndarray:
+def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> np.ndarray | None:
     """Net square metres for each class; NaN for one that gives whatever is needed."""
     legend = inputs.legend
+    if study.demand.source == "none":
+        return None
     if study.demand.gain_ha is not None:
         return _stated(study.demand.gain_ha, legend)
     start, end = (inputs.maps[year] for year in study.run.simulate)
@@ -27,16 +29,20 @@ def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> np.n
 
 
 def demand_table(
-    request: np.ndarray, allocated: np.ndarray, mean_flows: np.ndarray, legend: Legend
+    request: np.ndarray | None, allocated: np.ndarray, mean_flows: np.ndarray, legend: Legend
 ) -> pd.DataFrame:
-    """Hectares of net change for each class with a demand. Losses are negative."""
+    """Hectares of net change for each class that has a demand or, without one, changed.
+
+    Losses are negative.
+    """
+    asked = np.flatnonzero(allocated if request is None else np.nan_to_num(request))
+    request = np.full(legend.size, np.nan) if request is None else request
     hectares = {
         "requested_ha": request,
         "allocated_ha": allocated,
         "missing_ha": (np.sign(request) * (request - allocated)).clip(0),
         "mean_of_runs_ha": mean_flows.sum(axis=0) - mean_flows.sum(axis=1),
     }
-    asked = np.flatnonzero(np.nan_to_num(request))
     table = (pd.DataFrame(hectares).iloc[asked] / SQUARE_METRES_PER_HA).round(4)
     table.insert(0, "class", [legend.names[k] for k in asked])
     return table.reset_index(drop=True)

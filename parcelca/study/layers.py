@@ -75,7 +75,7 @@ class Layers:
         if not (layer.geometry.geom_type.str.contains("Polygon|Collection", na=False)).any():
             raise InputError("it has no polygons to cover anything. Use distance_to for it.")
         cover = self.space.cover(layer.geometry)
-        self._check_overlap(cover.any(), layer.total_bounds, layer.crs)
+        self._check_overlap(bool(cover.any()), layer.total_bounds, layer.crs)
         return cover
 
     def column(self, source: Values) -> Any:

@@ -27,7 +27,7 @@ class Outcome:
     study: StudyFile
     inputs: Inputs
     tables: dict[str, pd.DataFrame]
-    request: np.ndarray
+    request: np.ndarray | None
     ensemble: Ensemble
     simulated: Changes
     """The consensus."""
@@ -93,8 +93,10 @@ class Outcome:
         for name, requested, missing in self.demand[["class", "requested_ha", "missing_ha"]].values:
             if missing > TOLERANCE * abs(requested):
                 notes.append(f"'{name}' is {missing:,.2f} ha short of {requested:+,.2f} ha: {why}.")
-        if self.demand.empty:
+        if self.request is not None and self.demand.empty:
             notes.append("The demand asks no class to gain land, so nothing had to change.")
+        elif self.request is None and not self.ensemble.flows.any():
+            notes.append("Nothing changed: there is no demand, and the rule proposed no change.")
         if (share := self.simulated.fallback_share) >= 0.1:
             notes.append(
                 f"The rule stalled, and {share:.0%} of the change was drawn by score alone."

@@ -8,7 +8,7 @@ from parcelca.analysis.baselines import baseline_scores
 from parcelca.analysis.consensus import consensus
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.analysis.validation import Validation
-from parcelca.engine.inputs import Rule
+from parcelca.engine.inputs import Demand, Rule
 from parcelca.engine.simulation import Simulation
 from parcelca.errors import concerning
 from parcelca.factors.demand import demand_for
@@ -39,6 +39,8 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
     with stages.stage("consensus"):
         simulated = consensus(ensemble, simulation, seed)
     land, demand = simulation.land, simulation.demand
+    if demand.is_none:  # The baselines then change as much as the model did.
+        demand = Demand.of_flows(demand.years, ensemble.flows)
     del simulation  # Its arrays are the largest, and the baselines make their own.
     scores: dict[str, Any] = {}
     if validation:
@@ -60,7 +62,7 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
 
 
 def evidence_of(
-    study: StudyFile, inputs: Inputs, request: np.ndarray, graph: Any = None
+    study: StudyFile, inputs: Inputs, request: np.ndarray | None, graph: Any = None
 ) -> Evidence:
     """What the fit may see: the training maps, the start, and which classes are to grow."""
     training = None
@@ -76,18 +78,20 @@ def evidence_of(
         training=training,
         conditions=inputs.conditions,
         is_protected=inputs.zoning.is_protected,
-        growing=request > 0,
-        giving=~(request >= 0),
+        years=study.run.simulate,
+        request=request,
         seed=study.run.seed,
         own_neighbourhood=own,
     )
 
 
-def simulation_of(study: StudyFile, inputs: Inputs, rule: Rule, request: np.ndarray) -> Simulation:
+def simulation_of(
+    study: StudyFile, inputs: Inputs, rule: Rule, request: np.ndarray | None
+) -> Simulation:
     first, last = study.run.simulate
     land = inputs.zoning.land(inputs.maps[first], inputs.space.areas, inputs.legend)
     with concerning("demand"):
-        demand = demand_for(request, land, rule.ease(land), np.arange(first, last + 1))
+        demand = demand_for(request, land, rule.ease(land), rule.years(first, last))
     with concerning("model"):
         return Simulation(land, rule, demand)
 

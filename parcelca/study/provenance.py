@@ -4,8 +4,8 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-from parcelca import __version__
 from parcelca.study.outcome import Outcome
+from parcelca.version import __version__
 
 FORMAT_VERSION = 1
 LIBRARIES = (

@@ -153,7 +153,7 @@ class ZoningTable(Values):
 
 
 class DemandTable(Settings):
-    source: Literal["observed"] | None = None
+    source: Literal["observed", "none"] | None = None
     gain_ha: dict[str, float] | None = None
 
     @model_validator(mode="after")
@@ -211,7 +211,11 @@ class StudyFile(Settings):
             for year in years:
                 if year not in self.land_use:
                     raise ValueError(f"run.{key} needs a map of {year}, but {known}")
-        if self.demand.gain_ha is None and end not in self.land_use:
+        if (
+            self.demand.gain_ha is None
+            and self.demand.source != "none"
+            and end not in self.land_use
+        ):
             raise ValueError(
                 f"observed demand needs a map of {end}, but {known} "
                 "For a forecast give [demand] gain_ha = { class = hectares }."
