@@ -94,6 +94,9 @@ class Rule:
     selection: Selection = Selection.RANKED
     threshold: float = 0.0
     """Potentials that are not above this count as 0."""
+    expected_flows: np.ndarray | None = None
+    """[m, k]: the square metres that the model expects to change over the whole run. If given,
+    the demand is these flows, fitted to the class totals."""
     compete_freely: bool = False
     """Whether every proposal is admitted, and demand only steers the inertia and ends the run."""
 
@@ -129,7 +132,7 @@ class Demand:
     def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Demand":
         """So many square metres from each class (row) to each other (column)."""
         gains, losses = flows.sum(axis=0), flows.sum(axis=1)
-        return cls.released_evenly(years, limits_table(gains, losses, flows), gains - losses)
+        return cls.released_evenly(years, limits_table(gains, UNLIMITED, flows), gains - losses)
 
     @classmethod
     def released_evenly(cls, years: np.ndarray, totals: np.ndarray, net: np.ndarray) -> "Demand":

@@ -4,6 +4,7 @@ import numpy as np
 
 from parcelca.engine.inputs import UNLIMITED, Demand, Land, limits_table
 from parcelca.errors import InputError
+from parcelca.factors.flows import fit_flows
 from parcelca.factors.legend import Legend
 
 
@@ -30,11 +31,16 @@ def within_roles(change: np.ndarray, legend: Legend) -> np.ndarray:
 
 
 def demand_for(
-    request: np.ndarray | None, land: Land, ease: np.ndarray, years: np.ndarray
+    request: np.ndarray | None,
+    land: Land,
+    ease: np.ndarray,
+    years: np.ndarray,
+    expected_flows: np.ndarray | None = None,
 ) -> Demand:
     """Limits for a net change in square metres by class; NaN lets a class give as needed.
 
-    Gains come first: what one class cannot give, the other losing classes do.
+    Gains come first: what one class cannot give, the other losing classes do. With
+    `expected_flows` a class may both gain and lose.
     """
     if request is None:
         return Demand.none(years, land.classes)
@@ -43,6 +49,9 @@ def demand_for(
     if losses.sum() > gains.sum() * (1 + 1e-9):
         raise InputError("the classes lose more than others gain. Say which class gains the rest.")
     convertible = (ease > 0) & ~np.eye(len(ease), dtype=bool)
+    if expected_flows is not None:
+        movable = _supply(land, convertible.sum(axis=0) > 0)
+        return Demand.of_flows(years, fit_flows(expected_flows, movable, request, convertible))
     supply = _supply(land, gains > 0)
     rest = max(gains.sum() - losses.sum(), 0)
     expected = losses + _share_out(rest, supply * is_open, np.inf)

@@ -1,8 +1,13 @@
 """One file for each model. A model fits, and hands the engine a rule."""
 
-from parcelca.models.acca import Acca
-from parcelca.models.model import Model
-from parcelca.models.mugica import Mugica
+from importlib import import_module
 
-MODELS: dict[str, type[Model]] = {"mugica": Mugica, "acca": Acca}
+from parcelca.models.model import Model
+
+MODELS = ("mugica", "acca", "monte_carlo", "lnca", "classifier", "learned")
 DEFAULT_MODEL = "mugica"
+
+
+def model_named(name: str) -> type[Model]:
+    """The class `MonteCarlo` of the module `monte_carlo`, and so on."""
+    return getattr(import_module(f"parcelca.models.{name}"), name.title().replace("_", ""))

@@ -31,6 +31,8 @@ class Fit:
     """What was learnt, by name."""
     notes: list[str] = field(default_factory=list)
     """What the fit dropped or fell back on."""
+    cell_columns: dict[str, Any] = field(default_factory=dict)
+    """By name, a number or a category for each cell, to stand beside the results."""
 
 
 class Model(Settings):
@@ -38,6 +40,9 @@ class Model(Settings):
 
     learns_from_change: ClassVar[bool] = True
     """Whether the fit reads the training years, and not the start's map alone."""
+
+    search_space: ClassVar[dict[str, list[Any]]] = {}
+    """The values of each setting that calibration tries, unless the study lists others."""
 
     name: str
     radius: Metres | None = None

@@ -27,6 +27,7 @@ class Outcome:
     study: StudyFile
     inputs: Inputs
     tables: dict[str, pd.DataFrame]
+    model_columns: dict[str, Any]
     request: np.ndarray | None
     ensemble: Ensemble
     simulated: Changes
@@ -116,7 +117,7 @@ class Outcome:
         if self.validation:
             columns["observed"] = legend.named(self.validation.observed)
             columns["agreement"] = self.validation.agreement(self.simulated)
-        return columns
+        return columns | self.model_columns
 
     def table(self) -> Any:
         """The columns with a row for each input feature, or each cell of a grid."""

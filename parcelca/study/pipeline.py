@@ -51,6 +51,7 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
         study=study,
         inputs=inputs,
         tables=fit.tables,
+        model_columns=fit.cell_columns,
         request=request,
         ensemble=ensemble,
         simulated=simulated,
@@ -91,7 +92,9 @@ def simulation_of(
     first, last = study.run.simulate
     land = inputs.zoning.land(inputs.maps[first], inputs.space.areas, inputs.legend)
     with concerning("demand"):
-        demand = demand_for(request, land, rule.ease(land), rule.years(first, last))
+        demand = demand_for(
+            request, land, rule.ease(land), rule.years(first, last), rule.expected_flows
+        )
     with concerning("model"):
         return Simulation(land, rule, demand)
 

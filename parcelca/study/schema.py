@@ -23,7 +23,7 @@ from rasterio.transform import Affine
 
 from parcelca.errors import listed, suggestion
 from parcelca.factors.legend import Role
-from parcelca.models import DEFAULT_MODEL, MODELS
+from parcelca.models import DEFAULT_MODEL, MODELS, model_named
 from parcelca.models.model import Model
 from parcelca.settings import Settings, Share
 from parcelca.space.form import MEASURES
@@ -201,7 +201,7 @@ class StudyFile(Settings):
         name = table.get("name", DEFAULT_MODEL)
         if not isinstance(name, str) or name not in MODELS:
             raise ValueError(f"there is no model '{name}'. {suggestion(name, MODELS)}")
-        return MODELS[name].model_validate(table)
+        return model_named(name).model_validate(table)
 
     @model_validator(mode="after")
     def _has_the_maps_it_needs(self) -> Self:
