@@ -39,14 +39,15 @@ def neighbourhood_index(
         return np.nansum(within / total, axis=0) / (total > 0).sum(axis=0)
 
 
-def log_enrichment_factor(index: np.ndarray, class_areas: np.ndarray) -> np.ndarray:
-    """ln vEF, where vEF is vNI over the class's share of the study area.
+def enrichment_factor(index: np.ndarray, class_areas: np.ndarray) -> np.ndarray:
+    """vEF: a class's share nearby over its share of the study area; 1 if it has no land at all."""
+    share = (class_areas / class_areas.sum()).astype(index.dtype)
+    return np.divide(index, share, out=np.ones_like(index), where=share > 0)
 
-    It has a floor where a class is absent nearby, and is 0 for a class that is absent everywhere.
-    """
-    share = class_areas / class_areas.sum()
-    enrichment = np.divide(index, share, out=np.ones_like(index), where=share > 0)
-    return np.log(np.maximum(enrichment, LEAST_ENRICHMENT))
+
+def log_enrichment_factor(index: np.ndarray, class_areas: np.ndarray) -> np.ndarray:
+    """ln vEF, with a floor where a class is absent nearby."""
+    return np.log(np.maximum(enrichment_factor(index, class_areas), LEAST_ENRICHMENT))
 
 
 def effect_by_metre(distances: Sequence[float], curve: np.ndarray, farthest: float) -> np.ndarray:

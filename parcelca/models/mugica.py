@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import Discriminator, Field, Tag
 
 from parcelca.engine.inputs import Rule
-from parcelca.errors import InputError, listed
+from parcelca.errors import InputError
 from parcelca.factors.accessibility import accessibility, travel_cost
 from parcelca.factors.curves import (
     distances_to_measure,
@@ -22,13 +22,12 @@ from parcelca.factors.curves import (
 )
 from parcelca.factors.suitability import Suitability
 from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
 from parcelca.models.model import Fit, Model
 from parcelca.settings import Metres
 from parcelca.space.neighbourhood import Neighbourhood
 
 DEFAULT_RADIUS = 250.0
-LEAST_EVENTS = 5
-"""With fewer cells of growth than this, a class is fitted on where it stands."""
 
 CurveSet = Literal["A", "B", "C", "D"]
 HandCurves = dict[str, dict[str, Annotated[list[tuple[Metres, float]], Field(min_length=1)]]]
@@ -92,9 +91,8 @@ class Mugica(Model):
 
         tables = {"curves": _curves_table(curves, evidence)}
         if suitabilities:
-            by_growth = {name: s.regression.table for name, (_, s) in suitabilities.items()}
-            joined = pd.concat(by_growth, names=["growth", None])
-            tables["coefficients"] = joined.reset_index(level=0).reset_index(drop=True)
+            by_growth = {name: s.regression for name, (_, s) in suitabilities.items()}
+            tables["coefficients"] = coefficients_table(by_growth)
         return Fit(rule, tables, notes)
 
     def _travel_cost(self, evidence: Evidence, conditions: Conditions) -> np.ndarray:
@@ -106,32 +104,16 @@ class Mugica(Model):
         self, evidence: Evidence, notes: list[str]
     ) -> dict[str, tuple[np.ndarray, Suitability]]:
         """By the growth that it explains: the classes that use a regression, and the regression."""
-        legend, drivers = evidence.legend, evidence.conditions.drivers
+        legend = evidence.legend
         groups = {"all": (evidence.growing, legend.takes)}
         if self.suitability == "by_class":
             each = np.eye(legend.size, dtype=bool)
             groups = {legend.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
-        fitted = {}
-        for name, (grown, users) in groups.items() if drivers else ():
-            cells, grew = evidence.growth(grown, from_change=True)
-            if evidence.training is not None and grew.sum() < LEAST_EVENTS:
-                notes.append(
-                    f"Too little growth in training ({name}: {grew.sum()} cells), so suitability "
-                    "is fitted on where the classes stand."
-                )
-                cells, grew = evidence.growth(grown, from_change=False)
-            if grew.all() or not grew.any():
-                notes.append(f"There is nothing to fit suitability on ({name}), so it is 1.")
-                continue
-            suitability = Suitability.fit(
-                drivers, cells, grew, significance=self.significance, seed=evidence.seed
-            )
-            table = suitability.regression.table
-            for status in ("constant", "collinear"):
-                if len(terms := table["term"][table["status"] == status]):
-                    notes.append(f"Left out of the regression as {status}: {listed(terms)}.")
-            fitted[name] = users, suitability
-        return fitted
+        return {
+            name: (users, suitability)
+            for name, (grown, users) in groups.items()
+            if (suitability := fit_suitability(evidence, grown, name, self.significance, notes))
+        }
 
 
 def _measured_curves(

@@ -1,0 +1,47 @@
+"""Regressions of growth that several models fit, and what they fall back on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from parcelca.errors import listed
+from parcelca.factors.regression import Regression
+from parcelca.factors.suitability import Suitability
+from parcelca.models.evidence import Evidence
+
+LEAST_EVENTS = 5
+"""With fewer cells of growth than this, a class is fitted on where it stands."""
+
+
+def fit_suitability(
+    evidence: Evidence, grown: np.ndarray, name: str, significance: float, notes: list[str]
+) -> Suitability | None:
+    """The growth of the classes `grown` on the drivers; None if there is nothing to fit."""
+    drivers = evidence.conditions.drivers
+    if not drivers:
+        return None
+    cells, grew = evidence.growth(grown, from_change=True)
+    if evidence.training is not None and grew.sum() < LEAST_EVENTS:
+        notes.append(
+            f"Too little growth in training ({name}: {grew.sum()} cells), so suitability "
+            "is fitted on where the classes stand."
+        )
+        cells, grew = evidence.growth(grown, from_change=False)
+    if grew.all() or not grew.any():
+        notes.append(f"There is nothing to fit suitability on ({name}), so it is 1.")
+        return None
+    suitability = Suitability.fit(
+        drivers, cells, grew, significance=significance, seed=evidence.seed
+    )
+    table = suitability.regression.table
+    for status in ("constant", "collinear"):
+        if len(terms := table["term"][table["status"] == status]):
+            notes.append(f"Left out of the regression as {status}: {listed(terms)}.")
+    return suitability
+
+
+def coefficients_table(regressions: Mapping[str, Regression]) -> pd.DataFrame:
+    """The regressions' tables in one, each under the name of the growth that it explains."""
+    tables = {name: regression.table for name, regression in regressions.items()}
+    return pd.concat(tables, names=["growth", None]).reset_index(level=0).reset_index(drop=True)
