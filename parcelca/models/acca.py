@@ -4,7 +4,7 @@ CP(i, k) = p(i, k) * Omega(i, k) * (Inertia(k) if k = m) * (1 - Cost(m, k))
 Omega(i, k) = weight(k) * the share of i's buffers that hold k
 """
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,12 @@ class Acca(Model):
     """The settings of `acca`."""
 
     learns_from_change = False
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "radius": [0, 100, 250],
+        "learner": ["network", "logistic"],
+        "sampling": ["uniform", "proportional"],
+        "alpha": [0.3, 0.7, 1.0],
+    }
 
     name: str = "acca"
     alpha: float = Field(1.0, gt=0, le=1)
@@ -34,9 +40,10 @@ class Acca(Model):
         legend, start, drivers = evidence.legend, evidence.start, evidence.conditions.drivers
         dynamics = self._dynamics(legend, self.alpha)
         neighbourhood = self._neighbourhood(evidence)
-        in_play = legend.gives | legend.takes
-        cells = sample_cells(start, in_play, self.sampling, self.samples, evidence.seed)
-        occurrence = Occurrence.fit(self._learner(evidence.seed), drivers, cells, start, legend)
+        cells, occurrence = evidence.shared(
+            ("occurrence", self.learner, self.hidden, self.sampling, self.samples),
+            lambda: self._occurrence(evidence),
+        )
 
         def rule(conditions: Conditions) -> Rule:
             def score(cells: np.ndarray) -> np.ndarray:
@@ -52,6 +59,13 @@ class Acca(Model):
             note = "No driver tells the classes apart, so the neighbours alone decide."
             return Fit(rule, notes=[note])
         return Fit(rule, {"occurrence": occurrence.table(drivers, cells, start)})
+
+    def _occurrence(self, evidence: Evidence) -> tuple[np.ndarray, Occurrence | None]:
+        """The sampled cells, and what was learnt from them."""
+        legend, start, drivers = evidence.legend, evidence.start, evidence.conditions.drivers
+        in_play = legend.gives | legend.takes
+        cells = sample_cells(start, in_play, self.sampling, self.samples, evidence.seed)
+        return cells, Occurrence.fit(self._learner(evidence.seed), drivers, cells, start, legend)
 
     def _learner(self, seed: int) -> Any:
         from sklearn.linear_model import LogisticRegression

@@ -1,5 +1,6 @@
 """All that a model may see. No map later than the training period or the start is in here."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from parcelca.factors.drivers import Drivers
 from parcelca.factors.legend import Legend
 from parcelca.factors.roads import RoadNetwork
+from parcelca.models.memo import Answer, Memo
 from parcelca.space.cellspace import CellSpace, Window
 from parcelca.space.neighbourhood import Neighbourhood
 
@@ -47,6 +49,7 @@ class Evidence:
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
     _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
+    _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @property
     def growing(self) -> np.ndarray:
@@ -63,6 +66,14 @@ class Evidence:
         """The map at the start of training, or else the only one."""
         return self.start if self.training is None else self.training.before
 
+    def shared(self, key: Hashable, make: Callable[[], Answer]) -> Answer:
+        """`make()`, worked out once for all versions of a model that are fitted on this evidence.
+
+        The key names the work and every setting that bears on it. The answer must not be changed.
+        A copy of the evidence made by `dataclasses.replace` shares only the neighbour graph.
+        """
+        return self._memo.get(key, make)
+
     def neighbourhood(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3
     ) -> Neighbourhood:
@@ -72,12 +83,7 @@ class Evidence:
         if window is not None:
             return self.space.neighbourhood(radius, window=window, size=size)
         radius = self.space.local_radius if radius is None else radius
-        wider = [built for built in self._built if built >= radius]
-        if wider:
-            return self._built[min(wider)].within(radius)
-        among = self.legend.visible[self.start] | self.legend.visible[self.first_map]
-        self._built[radius] = self.space.neighbourhood(radius, among=among)
-        return self._built[radius]
+        return self.shared(("neighbourhood", radius), lambda: self._within(radius))
 
     def growth(self, classes: np.ndarray, *, from_change: bool) -> tuple[np.ndarray, np.ndarray]:
         """The cells that could have gone to any of `classes`, and whether each did.
@@ -91,3 +97,10 @@ class Evidence:
             return cells, classes[self.training.after[cells]]
         cells = np.flatnonzero(could_give | classes[self.first_map])
         return cells, classes[self.first_map[cells]]
+
+    def _within(self, radius: float) -> Neighbourhood:
+        if wider := [built for built in list(self._built) if built >= radius]:
+            return self._built[min(wider)].within(radius)
+        among = self.legend.visible[self.start] | self.legend.visible[self.first_map]
+        self._built[radius] = self.space.neighbourhood(radius, among=among)
+        return self._built[radius]
