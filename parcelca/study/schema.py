@@ -28,6 +28,7 @@ from parcelca.models.model import Model
 from parcelca.settings import Settings, Share
 from parcelca.space.form import MEASURES
 from parcelca.space.raster import Raster
+from parcelca.study.experiment_tables import CalibrateTable, SensitivityTable
 
 MOST_RUNS = 1_000_000
 MOST_YEARS = 1_000
@@ -191,6 +192,8 @@ class StudyFile(Settings):
     model: SerializeAsAny[Model] = Field(default_factory=dict, validate_default=True)
     demand: DemandTable = DemandTable()
     run: RunTable
+    calibrate: CalibrateTable = CalibrateTable()
+    sensitivity: SensitivityTable = SensitivityTable()
 
     @field_validator("model", mode="before")
     @classmethod
