@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from parcelca.space.borders import Borders
+from parcelca.space.gaps import Groups
 from parcelca.space.geometry import first_vertices, is_polygon, segments_of, simple_parts
 from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.space.outlines import Outlines, as_one_shape, nearest_segments
@@ -68,6 +70,14 @@ class CellSpace(ABC):
     @abstractmethod
     def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Metres from edge to edge for pairs of cells."""
+
+    @abstractmethod
+    def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
+        """For each group, metres to the nearest target of another group; infinite from `limit`."""
+
+    @abstractmethod
+    def borders(self, among: np.ndarray | None = None) -> Borders:
+        """Which cells touch, and over how many metres. Cells outside `among` may be left out."""
 
     @abstractmethod
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:

@@ -12,8 +12,10 @@ from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
 from parcelca.errors import InputError
+from parcelca.space.borders import Borders
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
 from parcelca.space.coverage import pixel_coverage
+from parcelca.space.gaps import Groups, pixel_gaps
 from parcelca.space.geometry import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Adjacency, Neighbourhood
@@ -91,6 +93,16 @@ class GridSpace(CellSpace):
         a, b = (np.array(np.divmod(self.pixels[end], self.shape[1])) for end in (cell, other))
         down, across = a - b
         return edge_distance(down, across, self.cell_width, self.cell_height)
+
+    def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
+        cell_size = self.cell_width, self.cell_height
+        return pixel_gaps(self.pixels, self.shape, cell_size, groups, targets, limit)
+
+    def borders(self, among: np.ndarray | None = None) -> Borders:
+        down, across = window_offsets("moore", 3)
+        on_grid = (abs(down) < self.shape[0]) & (abs(across) < self.shape[1])
+        length = (down == 0) * self.cell_height + (across == 0) * self.cell_width
+        return Borders(self.neighbourhood(window="moore").adjacency, length[on_grid])
 
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:
         return pd.Index(self.pixels.astype(np.int64)), np.arange(self.size)

@@ -90,18 +90,19 @@ def outline_distances(
     stack = np.empty((STACK_DEPTH, 2), np.int32)
     for pair in range(len(shapes_a)):
         stack[0, 0], stack[0, 1] = shapes_a[pair], shapes_b[pair]
-        squared, nearest[pair] = _descend(a, b, stack, limit * limit)
+        squared, nearest[pair] = descend(a, b, stack, limit * limit)
         distance[pair] = np.sqrt(squared) if nearest[pair] >= 0 else np.inf
     return distance, nearest
 
 
 @inner
-def _descend(a: Outlines, b: Outlines, stack: np.ndarray, best: float) -> tuple[float, int]:
+def descend(a: Outlines, b: Outlines, stack: np.ndarray, best: float) -> tuple[float, int]:
+    """The squared distance of the nodes in `stack[0]` if below `best`, and the segment of `b`."""
     nearest, depth = -1, 1
     while depth > 0:
         depth -= 1
         i, j = stack[depth, 0], stack[depth, 1]
-        gap = _box_gap(a.box, i, b.box, j)
+        gap = box_gap(a.box, i, b.box, j)
         if gap >= best:
             continue
         if a.child[i] == 0 and b.child[j] == 0:
@@ -116,7 +117,7 @@ def _descend(a: Outlines, b: Outlines, stack: np.ndarray, best: float) -> tuple[
         else:
             j, next_i, next_j = b.child[j], i, b.child[j] + 1
         # The nearer pair goes on top: what it finds often rules out the other.
-        swap = _box_gap(a.box, i, b.box, j) < _box_gap(a.box, next_i, b.box, next_j)
+        swap = box_gap(a.box, i, b.box, j) < box_gap(a.box, next_i, b.box, next_j)
         stack[depth + swap, 0], stack[depth + swap, 1] = i, j
         stack[depth + 1 - swap, 0], stack[depth + 1 - swap, 1] = next_i, next_j
         depth += 2
@@ -129,7 +130,8 @@ def _girth(box: np.ndarray, node: int) -> float:
 
 
 @inner
-def _box_gap(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+def box_gap(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    """The squared distance between two boxes."""
     dx = max(a[i, 0] - b[j, 2], b[j, 0] - a[i, 2], 0.0)
     dy = max(a[i, 1] - b[j, 3], b[j, 1] - a[i, 3], 0.0)
     return dx * dx + dy * dy

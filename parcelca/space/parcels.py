@@ -10,9 +10,11 @@ import pandas as pd
 import shapely
 
 from parcelca.errors import InputError, listed, suggestion
+from parcelca.space.borders import Borders, shared_lengths
 from parcelca.space.cellspace import MOST_LINKS, CellSpace, Window, exact_areas
 from parcelca.space.coverage import pixel_coverage
 from parcelca.space.form import MEASURES
+from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry import first_vertices, segments_of, simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Neighbourhood, own_rows, reach
@@ -108,6 +110,14 @@ class ParcelSpace(CellSpace):
         distance, _ = outline_distances(self._all_outlines, low, self._all_outlines, high, limit)
         distance[self._nested_pairs.get_indexer(low.astype(np.int64) * self.size + high) >= 0] = 0
         return distance
+
+    def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
+        return outline_gaps(self._all_outlines, groups, targets, limit)
+
+    def borders(self, among: np.ndarray | None = None) -> Borders:
+        touching = self.neighbourhood(0, among=among)
+        cell, other, _ = touching.pairs()
+        return Borders(touching.adjacency, shared_lengths(self._all_outlines, cell, other))
 
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:
         ids = pd.Index(self.rows[self.id]) if self.id else self.rows.index
