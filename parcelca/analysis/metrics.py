@@ -52,13 +52,13 @@ def agreement_areas(table: np.ndarray) -> np.ndarray:
 def figure_of_merit(table: np.ndarray) -> np.ndarray:
     """Hits / (hits + wrong hits + misses + false alarms), from 0 to 1."""
     _, hits, wrong_hits, misses, false_alarms = agreement_areas(table)
-    return _ratio(hits, hits + wrong_hits + misses + false_alarms)
+    return ratio(hits, hits + wrong_hits + misses + false_alarms)
 
 
 def growth_simulation_accuracy(table: np.ndarray) -> np.ndarray:
     """(Hits + wrong hits) / (hits + wrong hits + misses), from 0 to 1."""
     _, hits, wrong_hits, misses, _ = agreement_areas(table)
-    return _ratio(hits + wrong_hits, hits + wrong_hits + misses)
+    return ratio(hits + wrong_hits, hits + wrong_hits + misses)
 
 
 def cross_tabulation(table: np.ndarray) -> np.ndarray:
@@ -69,22 +69,59 @@ def cross_tabulation(table: np.ndarray) -> np.ndarray:
 def overall_accuracy(table: np.ndarray) -> np.ndarray:
     """The share of the map that ends in the right class."""
     cross = cross_tabulation(table)
-    return _ratio(np.einsum("...kk", cross), cross.sum(axis=(-2, -1)))
+    return ratio(np.einsum("...kk", cross), cross.sum(axis=(-2, -1)))
 
 
 def kappa(table: np.ndarray) -> np.ndarray:
     """Cohen's kappa of the end maps: 0 is chance and 1 is perfect."""
     cross = cross_tabulation(table)
     by_chance = (cross.sum(axis=-1) * cross.sum(axis=-2)).sum(axis=-1)
-    by_chance = _ratio(by_chance, cross.sum(axis=(-2, -1)) ** 2)
-    return _ratio(overall_accuracy(table) - by_chance, 1 - by_chance)
+    by_chance = ratio(by_chance, cross.sum(axis=(-2, -1)) ** 2)
+    return _beyond_chance(overall_accuracy(table), by_chance)
+
+
+def kappa_by_class(table: np.ndarray) -> np.ndarray:
+    """For each class, the kappa of that class against all others: from -1 to 1, and 0 is chance."""
+    cross = cross_tabulation(table)
+    shares = ratio(cross, cross.sum(axis=(-2, -1), keepdims=True))
+    observed, simulated = shares.sum(axis=-1), shares.sum(axis=-2)
+    agreed = 1 - observed - simulated + 2 * np.einsum("...kk->...k", shares)
+    return _beyond_chance(agreed, observed * simulated + (1 - observed) * (1 - simulated))
+
+
+def kappa_simulation(table: np.ndarray) -> np.ndarray:
+    """Kappa with chance reckoned within each starting class (van Vliet and others 2011).
+
+    From -1 to 1. Unlike kappa it gives nothing for persistence: the unchanged map scores 0.
+    """
+    same_class = (table.sum(axis=-1) * table.sum(axis=-2)).sum(axis=-1)
+    at_start = table.sum(axis=(-2, -1))
+    by_chance = (same_class / np.where(at_start > 0, at_start, 1)).sum(axis=-1)
+    return _beyond_chance(overall_accuracy(table), ratio(by_chance, at_start.sum(axis=-1)))
+
+
+def quantity_disagreement(table: np.ndarray) -> np.ndarray:
+    """The share of the map, 0 to 1, that is wrong because the class totals differ.
+
+    After Pontius and Millones 2011, like `allocation_disagreement`.
+    """
+    cross = cross_tabulation(table)
+    surplus = np.abs(cross.sum(axis=-1) - cross.sum(axis=-2)).sum(axis=-1) / 2
+    return ratio(surplus, cross.sum(axis=(-2, -1)))
+
+
+def allocation_disagreement(table: np.ndarray) -> np.ndarray:
+    """The share of the map, 0 to 1, that is wrong and that swapping cells could put right."""
+    cross = cross_tabulation(table)
+    at_best = np.minimum(cross.sum(axis=-1), cross.sum(axis=-2)).sum(axis=-1)
+    return ratio(at_best - np.einsum("...kk", cross), cross.sum(axis=(-2, -1)))
 
 
 def producers_accuracy(table: np.ndarray) -> np.ndarray:
     """For each class, the share of its real growth that was simulated."""
     is_new = 1 - np.eye(table.shape[-1])
     hits = np.einsum("...skk,sk->...k", table, is_new)
-    return _ratio(hits, np.einsum("...skp,sk->...k", table, is_new))
+    return ratio(hits, np.einsum("...skp,sk->...k", table, is_new))
 
 
 def users_accuracy(table: np.ndarray) -> np.ndarray:
@@ -101,6 +138,11 @@ def headline_scores(table: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def _beyond_chance(agreed: np.ndarray, by_chance: np.ndarray) -> np.ndarray:
+    return ratio(agreed - by_chance, 1 - by_chance)
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """A quotient that is NaN for 0 / 0, without a warning."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return part / whole

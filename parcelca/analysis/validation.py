@@ -22,6 +22,11 @@ class Validation:
         self._is_scored = np.outer(legend.visible, legend.visible)
         self._unchanged = self._table(start, observed, start, areas)
 
+    @property
+    def is_scored(self) -> np.ndarray:
+        """For each cell."""
+        return self._is_scored[self.start, self.observed]
+
     def tables(self, runs: Sequence[Changes]) -> np.ndarray:
         """The table of each run, at the cost of its changed cells alone."""
         tables = np.repeat(self._unchanged[None], len(runs), axis=0)
@@ -53,9 +58,13 @@ class Validation:
         def of_takers(values: np.ndarray) -> dict[str, float]:
             return {names[k]: float(values[k]) for k in np.flatnonzero(self.legend.takes)}
 
-        areas = metrics.agreement_areas(hectares)
+        areas, kappas = metrics.agreement_areas(hectares), metrics.kappa_by_class(table)
         return {
             **{name: float(value) for name, value in metrics.headline_scores(table).items()},
+            "kappa_simulation": float(metrics.kappa_simulation(table)),
+            "quantity_disagreement": float(metrics.quantity_disagreement(table)),
+            "allocation_disagreement": float(metrics.allocation_disagreement(table)),
+            "kappa_by_class": {names[k]: float(kappas[k]) for k in visible},
             "by_count": {name: float(v) for name, v in metrics.headline_scores(by_count).items()},
             "producers_accuracy": of_takers(metrics.producers_accuracy(table)),
             "users_accuracy": of_takers(metrics.users_accuracy(table)),
@@ -68,7 +77,7 @@ class Validation:
     def agreement(self, changes: Changes) -> pd.Categorical:
         """Each cell's agreement by name; no value where it is not scored."""
         kinds = metrics.agreement(self.start, self.observed, changes.applied_to(self.start))
-        codes = np.where(self._is_scored[self.start, self.observed], kinds.astype(np.int8), -1)
+        codes = np.where(self.is_scored, kinds.astype(np.int8), -1)
         return pd.Categorical.from_codes(codes, [kind.name.lower() for kind in metrics.Agreement])
 
     def _table(

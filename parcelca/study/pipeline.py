@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from parcelca.analysis.baselines import baseline_scores
 from parcelca.analysis.consensus import consensus
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.analysis.validation import Validation
@@ -18,6 +17,7 @@ from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
 from parcelca.study.schema import StudyFile
+from parcelca.study.scoring import all_scores
 from parcelca.study.stages import Stages
 
 
@@ -42,11 +42,8 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
     if demand.is_none:  # The baselines then change as much as the model did.
         demand = Demand.of_flows(demand.years, ensemble.flows)
     del simulation  # Its arrays are the largest, and the baselines make their own.
-    scores: dict[str, Any] = {}
-    if validation:
-        with stages.stage("validate"):
-            baselines = baseline_scores(land, demand, evidence.neighbourhood(), validation, seed)
-            scores = validation.summary(simulated) | {"baselines": baselines}
+    with stages.stage("validate"):
+        scores = all_scores(evidence, land, demand, ensemble, simulated, validation)
     return Outcome(
         study=study,
         inputs=inputs,

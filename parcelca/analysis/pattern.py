@@ -1,0 +1,101 @@
+"""The pattern of a map. A patch is a set of cells of one class that touch, if only at a corner."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis.metrics import ratio
+from parcelca.compiled import inner, kernel
+from parcelca.space.borders import Borders
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.gaps import Groups
+from parcelca.space.neighbourhood import Adjacency, links, neighbour
+
+
+def pattern(
+    land_use: np.ndarray,
+    space: CellSpace,
+    *,
+    classes: Sequence[int] | None = None,
+    borders: Borders | None = None,
+) -> pd.DataFrame:
+    """A row for each of `classes`, from a map of class numbers. Other cells count as outside.
+
+    - `patch_count`: 0 or more.
+    - `mean_patch_ha`, `largest_patch_ha`: hectares; NaN without a patch.
+    - `edge_density_m_per_ha`: metres of border with the other classes for each hectare of all.
+    - `nearest_patch_m`: the mean over the patches of the metres from edge to edge to the nearest
+      other patch of the class; NaN with fewer than two.
+
+    Pass `space.borders()` to share it between several maps.
+    """
+    numbers = np.unique(land_use) if classes is None else np.array(classes, int)
+    is_inside = np.isin(np.arange(max(int(land_use.max()), numbers.max(initial=0)) + 1), numbers)
+    borders = borders or space.borders(is_inside[land_use])
+    patch = patch_numbers(land_use, borders.adjacency)
+    edges = _edge_lengths(land_use, borders, is_inside)
+    hectares = space.areas.sum(where=is_inside[land_use]) / SQUARE_METRES_PER_HA
+    rows = {}
+    for k in numbers.tolist():
+        cells = np.flatnonzero(land_use == k)
+        patches = Groups(cells, patch[cells])
+        count = patches.size
+        areas = _patch_areas(patches, space.areas, count) / SQUARE_METRES_PER_HA
+        rows[k] = {
+            "patch_count": count,
+            "mean_patch_ha": areas.mean() if count else np.nan,
+            "largest_patch_ha": areas.max() if count else np.nan,
+            "edge_density_m_per_ha": ratio(edges[k], hectares),
+            "nearest_patch_m": space.gaps(patches, patches).mean() if count > 1 else np.nan,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+@kernel
+def patch_numbers(land_use: np.ndarray, touching: Adjacency) -> np.ndarray:
+    """Each cell's patch, numbered from 0 within its class."""
+    parent = np.arange(len(land_use), dtype=np.int32)
+    for cell in range(len(land_use)):
+        for link in links(touching, cell):
+            other = neighbour(touching, cell, link)
+            if 0 <= other < cell and land_use[other] == land_use[cell]:
+                a, b = _root(parent, cell), _root(parent, other)
+                parent[max(a, b)] = min(a, b)
+    # A parent comes before its children, so numbers can take the parents' place in one pass.
+    counts = np.zeros(int(land_use.max()) + 1, np.int32)
+    for cell in range(len(land_use)):
+        if parent[cell] == cell:
+            parent[cell] = counts[land_use[cell]]
+            counts[land_use[cell]] += 1
+        else:
+            parent[cell] = parent[parent[cell]]
+    return parent
+
+
+@inner
+def _root(parent: np.ndarray, cell: int) -> int:
+    while parent[cell] != cell:
+        parent[cell] = parent[parent[cell]]
+        cell = parent[cell]
+    return cell
+
+
+@kernel
+def _patch_areas(patches: Groups, areas: np.ndarray, count: int) -> np.ndarray:
+    # np.bincount would copy both arrays, which on a large grid is the peak of memory.
+    sums = np.zeros(count)
+    for member, cell in enumerate(patches.cells):
+        sums[patches.group[member]] += areas[cell]
+    return sums
+
+
+@kernel
+def _edge_lengths(land_use: np.ndarray, borders: Borders, is_inside: np.ndarray) -> np.ndarray:
+    metres, touching = np.zeros(len(is_inside)), borders.adjacency
+    for cell in range(len(land_use)):
+        for link in links(touching, cell):
+            other = neighbour(touching, cell, link)
+            if other >= 0 and land_use[other] != land_use[cell] and is_inside[land_use[other]]:
+                metres[land_use[cell]] += borders.length[link]
+    return metres
