@@ -69,14 +69,14 @@ def networkx_edges(graph: Any) -> Edges:
 
 
 def libpysal_edges(graph: Any) -> Edges:
-    if not hasattr(graph, "sparse"):
+    graph = graph.to_W() if hasattr(graph, "to_W") else graph
+    if not hasattr(graph, "id_order"):
         raise InputError(
             "a neighbourhood is a parcelca Neighbourhood, a networkx graph, or a libpysal Graph "
             f"or W, not a {type(graph).__name__}."
         )
-    ids = graph.id_order if hasattr(graph, "id_order") else graph.unique_ids
     source, target = graph.sparse.nonzero()
-    return Edges(pd.Index(ids, tupleize_cols=False), source, target, None)
+    return Edges(pd.Index(graph.id_order, tupleize_cols=False), source, target, None)
 
 
 def to_networkx(edges: Edges, *, directed: bool) -> Any:
@@ -100,6 +100,5 @@ def to_libpysal(edges: Edges) -> Any:
     source, target = np.append(edges.source, isolates), np.append(edges.target, isolates)
     order = np.lexsort((target, source))
     source, target = source[order], target[order]
-    ends = [edges.ids[source], edges.ids[target]]
-    index = pd.MultiIndex.from_arrays(ends, names=["focal", "neighbor"])
+    index = pd.MultiIndex([edges.ids] * 2, [source, target], names=["focal", "neighbor"])
     return Graph(pd.Series((source != target).astype(int), index, name="weight"), is_sorted=True)

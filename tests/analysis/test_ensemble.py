@@ -1,0 +1,78 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from parcelca.analysis.consensus import consensus
+from parcelca.analysis.ensemble import Ensemble, run_ensemble
+from parcelca.engine.inputs import Selection
+from parcelca.engine.simulation import Simulation
+from parcelca.threads import using_workers
+from tests.engine.cases import demand_of, grid, land_of, lots, net_hectares, rule_of
+
+NAN = np.nan
+
+
+def simulation_on(space, hectares=(NAN, NAN, 12, 5)):
+    rng = np.random.default_rng(0)
+    land = land_of(space, rng.choice(4, space.size, p=[0.5, 0.3, 0.1, 0.1]), 4)
+    rule = rule_of(rng.random((space.size, 4)) ** 4, selection=Selection.ROULETTE)
+    return Simulation(land, rule, demand_of(land, rule, hectares, years=5))
+
+
+def test_sums_equal_those_of_the_runs_kept_whole():
+    simulation, done = simulation_on(lots(300)), []
+    ensemble = run_ensemble(simulation, 300, seed=2, advance=done.append)
+    runs, start = [simulation.run(2, number) for number in range(300)], simulation.land.start
+    maps, years = np.array([run.applied_to(start) for run in runs]), np.zeros((300, 300))
+    for number, run in enumerate(runs):
+        years[number, run.cells] = run.years
+    np.testing.assert_array_equal(ensemble.frequency_of_change(), (maps != start).mean(axis=0))
+    for k in range(4):
+        np.testing.assert_array_equal(ensemble.frequency_of(k), (maps == k).mean(axis=0))
+    mean_year = np.ma.masked_equal(years, 0).mean(axis=0).filled(np.nan)
+    np.testing.assert_allclose(ensemble.year_of_change(), mean_year)
+    assert sum(done) == 300
+    assert list(ensemble.runs["run"]) == list(range(1, 301))
+
+
+def test_memory_does_not_grow_by_a_map_for_each_run():
+    simulation = simulation_on(grid(200, 200), (NAN, NAN, 4000, 500))
+
+    def peak(runs):
+        tracemalloc.start()
+        with using_workers(1):
+            run_ensemble(simulation, runs, seed=1)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(1)
+    assert peak(110) - peak(10) < 100 * 40_000 / 10
+
+
+@pytest.mark.parametrize("hectares", [(NAN, NAN, 12, 5), None])
+def test_the_consensus_of_one_run_is_that_run(hectares):
+    simulation = simulation_on(lots(300), hectares)
+    agreed, run = consensus(run_ensemble(simulation, 1, 7), simulation, 7), simulation.run(7)
+    for name in ("cells", "classes", "years"):
+        np.testing.assert_array_equal(getattr(agreed, name), getattr(run, name))
+
+
+@pytest.mark.parametrize("space", [lots(600), grid(25, 25, 40)], ids=["parcels", "grid"])
+def test_the_consensus_meets_the_demand(space):
+    simulation = simulation_on(space, (-14.4, -5.6, 15.2, 4.8))
+    agreed = consensus(run_ensemble(simulation, 50, 1), simulation, 1)
+    assert net_hectares(simulation.land, agreed)[2:] == pytest.approx([15.2, 4.8], rel=0.01)
+    assert net_hectares(simulation.land, agreed)[:2] == pytest.approx([-14.4, -5.6], abs=0.17)
+
+
+def test_the_consensus_goes_by_frequency_and_then_by_potential():
+    land = land_of(grid(1, 5), np.zeros(5), 2)
+    rule = rule_of([[0, 9], [0, 1], [0, 3], [0, 2], [0, 0.5]])
+    simulation = Simulation(land, rule, demand_of(land, rule, [NAN, 2]))
+    counts = np.array([[0, 0], [0, 1], [0, 1], [0, 1], [0, 3]])
+    runs, flows = pd.DataFrame({"fallback_share": [0, 0, 0]}), np.array([[0, 2e4], [0, 0]])
+    ensemble = Ensemble(land.start, simulation.cells, counts, counts[:, 1] * 2001, flows, runs)
+    assert list(consensus(ensemble, simulation, 1).cells) == [2, 4]
