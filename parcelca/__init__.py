@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from parcelca.version import __version__ as __version__
 
-__all__ = ["GridSpace", "InputError", "Neighbourhood", "ParcelSpace", "Raster", "Result", "Study"]
+__all__ = [
+    "Calibration",
+    "GridSpace",
+    "InputError",
+    "Neighbourhood",
+    "ParcelSpace",
+    "Raster",
+    "Result",
+    "Sensitivity",
+    "Study",
+]
 
 if TYPE_CHECKING:
-    from parcelca.api import Result, Study
+    from parcelca.api import Calibration, Result, Sensitivity, Study
     from parcelca.errors import InputError
     from parcelca.space.grid import GridSpace
     from parcelca.space.neighbourhood import Neighbourhood
@@ -16,12 +26,14 @@ if TYPE_CHECKING:
     from parcelca.space.raster import Raster
 
 _MODULE_OF = {
+    "Calibration": "api",
     "GridSpace": "space.grid",
     "InputError": "errors",
     "Neighbourhood": "space.neighbourhood",
     "ParcelSpace": "space.parcels",
     "Raster": "space.raster",
     "Result": "api",
+    "Sensitivity": "api",
     "Study": "api",
 }
 

@@ -3,12 +3,15 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from parcelca.errors import InputError
 from parcelca.version import __version__
+
+if TYPE_CHECKING:
+    from parcelca.api import Calibration, Result, Sensitivity, Study
 
 app = typer.Typer(
     help="Simulate urban growth and land-use change on parcels and on grids.",
@@ -58,17 +61,45 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
-    from parcelca.api import Study
-    from parcelca.study.folder import check_free
     from parcelca.study.outputs import USUAL_FILES
 
-    chosen = Study.from_file(study, _changes(model, sets))
-    check_free(out, USUAL_FILES)
-    result = chosen.run(workers=workers, progress=not quiet)
-    result.save(out)
+    chosen = _opened(study, model, sets, out, USUAL_FILES)
+    _hand_over(chosen.run(workers=workers, progress=not quiet), out, quiet, "maps")
+
+
+@app.command()
+def calibrate(
+    study: StudyPath,
+    out: Out = Path("calibration"),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Search the model's settings on the training years. An interrupted search resumes."""
+    from parcelca.api import Calibration
+
+    chosen = _opened(study, model, sets, out, Calibration.FILES)
+    found = chosen.calibrate(resume=out, workers=workers, progress=not quiet)
+    _hand_over(found, out, quiet, "plots")
     if not quiet:
-        result.summary()
-        typer.echo(f"\nOpen {out / 'report.html'} to see the maps.")
+        typer.echo(f"To run the best version: parcelca run {out / 'best.toml'}")
+
+
+@app.command()
+def sensitivity(
+    study: StudyPath,
+    out: Out = Path("sensitivity"),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
+    from parcelca.api import Sensitivity
+
+    chosen = _opened(study, model, sets, out, Sensitivity.FILES)
+    _hand_over(chosen.sensitivity(workers=workers, progress=not quiet), out, quiet, "plots")
 
 
 @app.command()
@@ -88,6 +119,32 @@ def demo(
     from parcelca.sample import ensure_sample_town
 
     run(ensure_sample_town(folder), out or folder / "out", sets, model, workers, quiet)
+
+
+def _opened(
+    study: Path, model: str | None, sets: list[str] | None, out: Path, files: list[str]
+) -> "Study":
+    """The study, once it is clear that the files can be written."""
+    from parcelca.api import Study
+    from parcelca.study.folder import check_free
+
+    chosen = Study.from_file(study, _changes(model, sets))
+    if study.resolve() == (out / "best.toml").resolve():
+        raise InputError(
+            f"new results in {out} would replace the calibration, and {study} with it. "
+            "Choose another folder with --out."
+        )
+    check_free(out, files)
+    return chosen
+
+
+def _hand_over(
+    result: "Result | Calibration | Sensitivity", out: Path, quiet: bool, pictures: str
+) -> None:
+    result.save(out)
+    if not quiet:
+        result.summary()
+        typer.echo(f"\nOpen {out / 'report.html'} to see the {pictures}.")
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:

@@ -1,30 +1,26 @@
-"""Study and Result: the public face of the package."""
+"""A study, and all that can be done with it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import pandas as pd
-
+from parcelca.api.experiments import Calibration, Sensitivity
+from parcelca.api.result import Result
 from parcelca.errors import InputError, concerning
-from parcelca.report.terminal import print_summary, progress_bar
+from parcelca.experiments.calibration import calibrate
+from parcelca.experiments.sensitivity import sensitivity
+from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.folder import replacing_results
-from parcelca.study.inputs import read_inputs
+from parcelca.study.inputs import Inputs, read_inputs
 from parcelca.study.layers import Layers
-from parcelca.study.outcome import Outcome
-from parcelca.study.outputs import write_json, write_outputs
 from parcelca.study.pipeline import run_study
-from parcelca.study.provenance import provenance
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
 from parcelca.threads import using_workers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Study:
@@ -75,12 +71,33 @@ class Study:
         `neighbourhood` replaces the model's own: a `Neighbourhood`, a networkx graph or a libpysal
         graph on the cells' ids. `workers` is a number of threads, and never changes the result.
         """
+        with self._at_work(workers, progress) as (inputs, stages):
+            return Result(run_study(self.settings, inputs, stages, neighbourhood))
+
+    def calibrate(
+        self, *, resume: str | Path | None = None, workers: int | None = None, progress: bool = True
+    ) -> Calibration:
+        """Search the model's settings on the training years, as the table `calibrate` says.
+
+        Given a folder `resume`, the search keeps a record there and goes on where it was stopped.
+        """
+        with self._at_work(workers, progress) as (inputs, stages):
+            found = calibrate(self.settings, inputs, stages, Path(resume) if resume else None)
+        return Calibration(found, self.with_settings({"model": found.best_model}))
+
+    def sensitivity(self, *, workers: int | None = None, progress: bool = True) -> Sensitivity:
+        """Vary one thing at a time over several seeds, as the table `sensitivity` says."""
+        with self._at_work(workers, progress) as (inputs, stages):
+            return Sensitivity(sensitivity(self.settings, inputs, self.folder, stages))
+
+    @contextmanager
+    def _at_work(self, workers: int | None, progress: bool) -> Iterator[tuple[Inputs, Stages]]:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be 1 or more, not {workers}.")
         with using_workers(workers), progress_bar(shown=progress) as stages:
             with stages.stage("read"):
                 inputs = read_inputs(self.settings, self.folder)
-            return Result(run_study(self.settings, inputs, stages, neighbourhood))
+            yield inputs, stages
 
     @classmethod
     def _of(cls, tables: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> Study:
@@ -88,73 +105,3 @@ class Study:
             tables = with_setting(tables, key, value)
         validated(tables)  # So that a key called `folder` is refused like any unknown one.
         return cls(folder=folder, **tables)
-
-
-class Result:
-    """What `Study.run` gives."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome = outcome
-
-    @cached_property
-    def cells(self) -> Any:
-        """As in result.gpkg. For a grid, a DataFrame with each cell's `row` and `column`."""
-        return self._outcome.table()
-
-    @property
-    def metrics(self) -> dict[str, Any]:
-        """As in metrics.json."""
-        return self._outcome.metrics
-
-    @property
-    def runs(self) -> pd.DataFrame:
-        """The scores of each run."""
-        return self._outcome.ensemble.runs
-
-    @property
-    def demand(self) -> pd.DataFrame:
-        """Requested, allocated and missing hectares."""
-        return self._outcome.demand
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """What the model learnt, such as `coefficients` and `curves`."""
-        return self._outcome.tables
-
-    @property
-    def notes(self) -> list[str]:
-        """What was repaired, dropped or missed."""
-        return self._outcome.notes
-
-    @property
-    def space(self) -> CellSpace:
-        """The cells that were simulated."""
-        return self._outcome.inputs.space
-
-    def summary(self) -> None:
-        """Print the scores, the demand and the notes."""
-        print_summary(self._outcome)
-
-    def plot(self, layer: str = "frequency", *, ax: Axes | None = None) -> Axes:
-        """Draw the map `frequency`, `simulated` or `agreement`."""
-        import matplotlib.pyplot as plt
-
-        from parcelca.report.maps import FIGURE_INCHES, draw_map
-
-        ax = ax or plt.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
-        draw_map(ax, self._outcome, layer)
-        return ax
-
-    def save(self, folder: str | Path, *, report: bool = True) -> Path:
-        """Write the output files. Earlier results in the folder are replaced, and nothing else."""
-        stages, outcome = Stages(), self._outcome
-        with replacing_results(Path(folder)) as staging:
-            with stages.stage("write"):
-                write_outputs(outcome, staging)
-            if report:
-                with stages.stage("report"):
-                    from parcelca.report.page import write_report
-
-                    write_report(outcome, staging / "report.html")
-            write_json(provenance(outcome, stages.seconds), staging / "provenance.json")
-        return Path(folder)

@@ -1,0 +1,90 @@
+"""What running a study gives."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from parcelca.report.terminal import print_summary
+from parcelca.space.cellspace import CellSpace
+from parcelca.study.folder import replacing_results
+from parcelca.study.outcome import Outcome
+from parcelca.study.outputs import write_json, write_outputs
+from parcelca.study.provenance import provenance
+from parcelca.study.stages import Stages
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Result:
+    """What `Study.run` gives."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+
+    @cached_property
+    def cells(self) -> Any:
+        """As in result.gpkg. For a grid, a DataFrame with each cell's `row` and `column`."""
+        return self._outcome.table()
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """As in metrics.json."""
+        return self._outcome.metrics
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The scores of each run."""
+        return self._outcome.ensemble.runs
+
+    @property
+    def demand(self) -> pd.DataFrame:
+        """Requested, allocated and missing hectares."""
+        return self._outcome.demand
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the model learnt, such as `coefficients` and `curves`."""
+        return self._outcome.tables
+
+    @property
+    def notes(self) -> list[str]:
+        """What was repaired, dropped or missed."""
+        return self._outcome.notes
+
+    @property
+    def space(self) -> CellSpace:
+        """The cells that were simulated."""
+        return self._outcome.inputs.space
+
+    def summary(self) -> None:
+        """Print the scores, the demand and the notes."""
+        print_summary(self._outcome)
+
+    def plot(self, layer: str = "frequency", *, ax: Axes | None = None) -> Axes:
+        """Draw the map `frequency`, `simulated` or `agreement`."""
+        import matplotlib.pyplot as plt
+
+        from parcelca.report.maps import FIGURE_INCHES, draw_map
+
+        ax = ax or plt.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
+        draw_map(ax, self._outcome, layer)
+        return ax
+
+    def save(self, folder: str | Path, *, report: bool = True) -> Path:
+        """Write the output files. Earlier results in the folder are replaced, and nothing else."""
+        stages, outcome = Stages(), self._outcome
+        with replacing_results(Path(folder)) as staging:
+            with stages.stage("write"):
+                write_outputs(outcome, staging)
+            if report:
+                with stages.stage("report"):
+                    from parcelca.report.page import write_report
+
+                    write_report(outcome, staging / "report.html")
+            write_json(provenance(outcome, stages.seconds), staging / "provenance.json")
+        return Path(folder)

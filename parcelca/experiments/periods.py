@@ -1,0 +1,38 @@
+"""The same study over other years."""
+
+from dataclasses import replace
+
+from parcelca.errors import InputError
+from parcelca.study.inputs import Inputs
+from parcelca.study.schema import DemandTable, StudyFile
+
+
+def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, Inputs]:
+    """The study that simulates its own training period, and inputs without any other map."""
+    if study.train is None:
+        raise InputError(
+            "there is no observed change to score against. Give [land_use] two maps, and name "
+            "their years as train = [first, last] in [run]."
+        )
+    maps = {year: inputs.maps[year] for year in study.train}
+    return _over(study, study.train), replace(inputs, maps=maps)
+
+
+def after_training(study: StudyFile) -> StudyFile | None:
+    """The study over an observed period that begins no sooner than training ends, if any.
+
+    That is its own period where it can be, and else the one up to the next map.
+    """
+    first, last = study.run.simulate
+    trained_to = study.train[1] if study.train else first
+    if first >= trained_to and last in study.land_use:
+        return study
+    later = [year for year in study.land_use if year > trained_to]
+    return _over(study, (trained_to, min(later))) if later else None
+
+
+def _over(study: StudyFile, years: tuple[int, int]) -> StudyFile:
+    # A stated demand is meant for the study's own years.
+    demand = study.demand if study.demand.source == "none" else DemandTable(source="observed")
+    run = study.run.model_copy(update={"train": study.train, "simulate": years})
+    return study.model_copy(update={"run": run, "demand": demand})
