@@ -1,0 +1,103 @@
+"""The enrichment of each class in far rings, and its bearing on growth (Liao and others 2016)."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from parcelca.factors.curves import MOST_REFERENCE_CELLS, enrichment_factor
+from parcelca.factors.legend import Legend
+from parcelca.factors.regression import MOST_ROWS_PER_OUTCOME, Regression, logistic_regression
+from parcelca.factors.rings import Rings
+
+LEAST_ROWS_PER_OUTCOME = 2_000
+MOST_POINTS_ON_A_CURVE = 24
+
+
+def ring_enrichment(
+    rings: Rings, land_use: np.ndarray, legend: Legend, blocks: np.ndarray
+) -> np.ndarray:
+    """[block, ring, class]: a class's share of a ring over its share of the study area."""
+    class_areas = legend.totals(land_use, rings.areas) * legend.visible
+    return enrichment_factor(rings.shares(land_use, legend.visible, blocks), class_areas)
+
+
+def enrichment_curves(
+    rings: Rings, land_use: np.ndarray, legend: Legend, references: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outer radii of narrow rings, and the mean enrichment [ring, class] around some cells."""
+    width = rings.side * np.ceil(rings.radii[-1] / rings.side / MOST_POINTS_ON_A_CURVE)
+    radii = width * np.arange(np.ceil(rings.radii[-1] / width) + 1)
+    blocks, at = rings.blocks_of(references[:: len(references) // MOST_REFERENCE_CELLS + 1])
+    enrichment = ring_enrichment(replace(rings, radii=radii), land_use, legend, blocks)
+    return radii[1:], np.average(enrichment, axis=0, weights=np.bincount(at))
+
+
+def stratified_sample(
+    outcome: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """That share of the rows of each outcome, and the log of how it overstates an event's odds.
+
+    A rare outcome keeps more of its rows, and a very common one fewer.
+    """
+    groups = np.flatnonzero(outcome), np.flatnonzero(~outcome)
+    rows = np.array([len(group) for group in groups])
+    sizes = np.clip(np.rint(share * rows), LEAST_ROWS_PER_OUTCOME, MOST_ROWS_PER_OUTCOME)
+    sizes = np.minimum(sizes.astype(int), rows)
+    drawn = [rng.choice(g, size, replace=False) for g, size in zip(groups, sizes, strict=True)]
+    event_rate, other_rate = sizes / rows
+    return np.sort(np.concatenate(drawn)), float(np.log(event_rate / other_rate))
+
+
+@dataclass(frozen=True)
+class LargeNeighbourhood:
+    """P_large: a logistic regression of growth on the enrichments, each scaled to [0, 1]."""
+
+    columns: np.ndarray
+    """Each term's place in a flattened [ring, class]."""
+    low: np.ndarray
+    span: np.ndarray
+    regression: Regression
+
+    @classmethod
+    def fit(
+        cls,
+        rings: Rings,
+        land_use: np.ndarray,
+        legend: Legend,
+        cells: np.ndarray,
+        grew: np.ndarray,
+        *,
+        sample: float,
+        significance: float,
+        seed: int,
+    ) -> "LargeNeighbourhood":
+        """Fit on a `sample` of `cells`, of which some `grew` and some did not."""
+        rows, oversampling = stratified_sample(grew, sample, np.random.default_rng(seed))
+        blocks, at = rings.blocks_of(cells[rows])
+        # Shares add up to 1, so the commonest class is the reference and has no term.
+        class_areas = legend.totals(land_use, rings.areas) * legend.visible
+        classes = [k for k in np.flatnonzero(class_areas) if k != class_areas.argmax()]
+        terms = {
+            ring * legend.size + k: f"{legend.names[k]} at {inner:g} to {outer:g} m"
+            for k in classes
+            for ring, (inner, outer) in enumerate(pairwise(rings.radii))
+        }
+        columns = np.array(list(terms), int)
+        enrichment = ring_enrichment(rings, land_use, legend, blocks)
+        values = enrichment.reshape(len(blocks), -1)[:, columns]
+        low, span = values.min(axis=0), np.ptp(values, axis=0)
+        span[span < 1e-5] = np.inf
+        regression = logistic_regression(
+            ((values - low) / span)[at],
+            grew[rows],
+            list(terms.values()),
+            significance=significance,
+            oversampling=oversampling,
+        )
+        return cls(columns, low, span, regression)
+
+    def probability(self, enrichment: np.ndarray) -> np.ndarray:
+        """For each block. An enrichment beyond the fitted range counts as the end of that range."""
+        values = enrichment.reshape(len(enrichment), -1)[:, self.columns]
+        return self.regression.probability(((values - self.low) / self.span).clip(0, 1))

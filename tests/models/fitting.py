@@ -1,0 +1,26 @@
+"""What the tests of several models need."""
+
+from parcelca.study.demand import requested_change
+from parcelca.study.inputs import read_inputs
+from parcelca.study.pipeline import evidence_of
+from tests import towns
+
+
+def evidence_for(study):
+    inputs = read_inputs(study.settings, study.folder)
+    return evidence_of(study.settings, inputs, requested_change(study.settings, inputs, []))
+
+
+def assert_beats_chance_within_demand(result):
+    metrics, demand = result.metrics, result.demand
+    assert (abs(demand["allocated_ha"] / demand["requested_ha"] - 1) <= 0.01).all()
+    assert metrics["fallback_share"] < 0.1
+    assert metrics["fom"] >= 1.3 * metrics["baselines"]["random"]["fom"]
+
+
+def assert_same_on_both_spaces(model):
+    model = model | {"radius": 0}
+    grid = towns.grid_study(model=model).run(progress=False, workers=1)
+    lots = towns.parcel_study(model=model).run(progress=False, workers=2)
+    assert list(grid.cells["simulated"]) == list(lots.cells["simulated"])
+    assert_beats_chance_within_demand(grid)
