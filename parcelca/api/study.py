@@ -16,8 +16,8 @@ from parcelca.experiments.sensitivity import sensitivity
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
 from parcelca.study.inputs import Inputs, read_inputs
-from parcelca.study.layers import Layers
 from parcelca.study.pipeline import run_study
+from parcelca.study.reading.layers import Layers
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
 from parcelca.threads import using_workers

@@ -14,12 +14,13 @@ from parcelca.errors import listed
 from parcelca.factors.drivers import Drivers
 from parcelca.factors.zoning import Zoning
 from parcelca.space.transfer import Transfer
-from parcelca.study.drivers import read_drivers
-from parcelca.study.files import Files
 from parcelca.study.inputs import Inputs
-from parcelca.study.layers import Layers
-from parcelca.study.schema import StudyFile, Values
-from parcelca.study.zoning import read_zoning
+from parcelca.study.reading.drivers import read_drivers
+from parcelca.study.reading.files import Files
+from parcelca.study.reading.layers import Layers
+from parcelca.study.reading.zoning import read_zoning
+from parcelca.study.schema import StudyFile
+from parcelca.study.source_tables import Values
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from parcelca.factors.legend import Legend
 from parcelca.factors.zoning import Zoning
 from parcelca.models.evidence import Conditions
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.drivers import read_drivers
-from parcelca.study.land_use import read_land_use
-from parcelca.study.layers import Layers
-from parcelca.study.roads import read_roads
+from parcelca.study.reading.drivers import read_drivers
+from parcelca.study.reading.land_use import read_land_use
+from parcelca.study.reading.layers import Layers
+from parcelca.study.reading.roads import read_roads
+from parcelca.study.reading.zoning import read_zoning
 from parcelca.study.schema import StudyFile
-from parcelca.study.zoning import read_zoning
 
 
 @dataclass(frozen=True)

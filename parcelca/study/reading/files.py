@@ -17,7 +17,7 @@ from rasterio.windows import Window
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.raster import Raster, applied
-from parcelca.study.schema import Source
+from parcelca.study.source_tables import Source
 
 RASTER_DRIVERS = {
     ".tif": "GTiff",

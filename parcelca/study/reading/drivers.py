@@ -8,9 +8,9 @@ import pandas as pd
 from parcelca.errors import InputError
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.space.shares import Shares
-from parcelca.study.land_use import spelt_alike
-from parcelca.study.layers import Layers
-from parcelca.study.schema import DriverEntry
+from parcelca.study.reading.land_use import spelt_alike
+from parcelca.study.reading.layers import Layers
+from parcelca.study.source_tables import DriverEntry
 
 NO_VALUE = "(none)"
 

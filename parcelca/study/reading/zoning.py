@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from parcelca.errors import InputError, suggestion
 from parcelca.factors.legend import Legend, label_key
 from parcelca.factors.zoning import Zoning
-from parcelca.study.land_use import spelt_alike
-from parcelca.study.layers import Layers
-from parcelca.study.schema import ZoningTable
+from parcelca.study.reading.land_use import spelt_alike
+from parcelca.study.reading.layers import Layers
+from parcelca.study.source_tables import ZoningTable
 
 
 def read_zoning(table: ZoningTable | None, layers: Layers, legend: Legend) -> Zoning:

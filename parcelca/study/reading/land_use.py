@@ -9,8 +9,9 @@ import pandas as pd
 from parcelca.errors import InputError, concerning, listed, suggestion
 from parcelca.factors.legend import LandClass, Legend, label_key
 from parcelca.space.shares import Shares
-from parcelca.study.layers import Layers
-from parcelca.study.schema import ClassEntry, StudyFile
+from parcelca.study.reading.layers import Layers
+from parcelca.study.schema import StudyFile
+from parcelca.study.source_tables import ClassEntry
 
 MOST_CLASSES = 64
 

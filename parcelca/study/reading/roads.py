@@ -8,9 +8,9 @@ from parcelca.errors import InputError, listed
 from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
 from parcelca.space.geometry import simple_parts
-from parcelca.study.files import column_of
-from parcelca.study.layers import Layers
-from parcelca.study.schema import RoadsTable
+from parcelca.study.reading.files import column_of
+from parcelca.study.reading.layers import Layers
+from parcelca.study.source_tables import RoadsTable
 
 KM_PER_MILE = 1.609344
 

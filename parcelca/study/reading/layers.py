@@ -17,8 +17,9 @@ from parcelca.space.grid import GridSpace, aligned
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares
-from parcelca.study.files import NO_CRS, Files, column_of
-from parcelca.study.schema import CellsTable, Source, StudyFile, Values
+from parcelca.study.reading.files import NO_CRS, Files, column_of
+from parcelca.study.schema import StudyFile
+from parcelca.study.source_tables import CellsTable, Source, Values
 
 LOCAL_METRES = 'LOCAL_CS["local",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 
