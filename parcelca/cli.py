@@ -34,6 +34,9 @@ Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads to use; all cores by default.")
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Print nothing but errors.")]
+NoReport = Annotated[
+    bool, typer.Option("--no-report", help="Write neither report.html nor print maps.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -59,12 +62,13 @@ def run(
     model: ModelName = None,
     workers: Workers = None,
     quiet: Quiet = False,
+    no_report: NoReport = False,
 ) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
     from parcelca.study.outputs import USUAL_FILES
 
     chosen = _opened(study, model, sets, out, USUAL_FILES)
-    _hand_over(chosen.run(workers=workers, progress=not quiet), out, quiet, "maps")
+    _hand_over(chosen.run(workers=workers, progress=not quiet), out, quiet, "maps", not no_report)
 
 
 @app.command()
@@ -114,11 +118,12 @@ def demo(
     model: ModelName = None,
     workers: Workers = None,
     quiet: Quiet = False,
+    no_report: NoReport = False,
 ) -> None:
     """Write a synthetic sample study into DIR and run it."""
     from parcelca.sample import ensure_sample_town
 
-    run(ensure_sample_town(folder), out or folder / "out", sets, model, workers, quiet)
+    run(ensure_sample_town(folder), out or folder / "out", sets, model, workers, quiet, no_report)
 
 
 def _opened(
@@ -139,12 +144,17 @@ def _opened(
 
 
 def _hand_over(
-    result: "Result | Calibration | Sensitivity", out: Path, quiet: bool, pictures: str
+    result: "Result | Calibration | Sensitivity",
+    out: Path,
+    quiet: bool,
+    pictures: str,
+    report: bool = True,
 ) -> None:
-    result.save(out)
+    result.save(out, report=report)
     if not quiet:
         result.summary()
-        typer.echo(f"\nOpen {out / 'report.html'} to see the {pictures}.")
+        page = f"Open {out / 'report.html'} to see the {pictures}."
+        typer.echo(f"\n{page}" if report else f"\nThe results are in {out}.")
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from parcelca.models import DEFAULT_MODEL, MODELS, model_named
 from parcelca.models.model import Model
 from parcelca.settings import Settings
 from parcelca.study.experiment_tables import CalibrateTable, SensitivityTable
+from parcelca.study.output_table import OutputTable
 from parcelca.study.source_tables import (
     CellsTable,
     ClassEntry,
@@ -68,6 +69,7 @@ class StudyFile(Settings):
     model: SerializeAsAny[Model] = Field(default_factory=dict, validate_default=True)
     demand: DemandTable = DemandTable()
     run: RunTable
+    output: OutputTable = OutputTable()
     calibrate: CalibrateTable = CalibrateTable()
     sensitivity: SensitivityTable = SensitivityTable()
 
