@@ -193,7 +193,7 @@ def _table(by_seed: dict[Variant, pd.DataFrame], score: str) -> pd.DataFrame:
         if variant.against in by_seed:
             assert variant.against is not None
             row["against"], base = variant.against.name, by_seed[variant.against]
-        for name in dict.fromkeys([score, "fom", "gsa", "kappa", "overall_accuracy"]):
+        for name in dict.fromkeys([score, "fom", "gsa", "kappa", "overall_accuracy", "changed_ha"]):
             row |= mean_with_interval(name, scores[name].to_numpy())
             row |= mean_with_interval(f"{name}_change", (scores - base)[name].to_numpy())
         rows.append(row | {name: scores[name].mean() for name in scores if name not in row})
