@@ -5,7 +5,7 @@
 This file measures the curves behind N, and gives A * S as the score. The engine does the rest.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
 from parcelca.factors.accessibility import accessibility, travel_cost
 from parcelca.factors.curves import (
+    DISTANCES,
     distances_to_measure,
     effect_by_metre,
     log_enrichment_factor,
@@ -33,6 +34,8 @@ CurveSet = Literal["A", "B", "C", "D"]
 HandCurves = dict[str, dict[str, Annotated[list[tuple[Metres, float]], Field(min_length=1)]]]
 Curves = dict[tuple[int, int], tuple[list[float], np.ndarray]]
 """By (neighbour's class l, growing class k): distances, and the effect at each."""
+Suitabilities = dict[str, tuple[np.ndarray, Suitability]]
+"""By the growth that it explains: the classes that use a regression, and the regression."""
 
 
 def _kind_of_curves(value: Any) -> str:
@@ -41,6 +44,12 @@ def _kind_of_curves(value: Any) -> str:
 
 class Mugica(Model):
     """The settings of `mugica`."""
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "radius": list(DISTANCES),
+        "curves": ["A", "B", "C", "D"],
+        "accessibility": [1, 2, 3, 4],
+    }
 
     name: str = "mugica"
     curves: Annotated[
@@ -55,19 +64,18 @@ class Mugica(Model):
     synchrony: float = Field(1.0, gt=0, le=1)
 
     def fit(self, evidence: Evidence) -> Fit:
-        notes: list[str] = []
         legend, space = evidence.legend, evidence.space
         dynamics = self._dynamics(legend, self.synchrony)
         neighbourhood = self._neighbourhood(evidence, DEFAULT_RADIUS)
-        if isinstance(self.curves, dict):
-            curves = _curves_by_hand(self.curves, evidence)
-        else:
-            curves = _measured_curves(self.curves, evidence, neighbourhood, notes)
+        curves, curve_notes = self._curves(evidence, neighbourhood)
         farthest = neighbourhood.max_distance
         effect = np.zeros((int(np.ceil(farthest)) + 1, legend.size, legend.size))
         for (neighbour, k), curve in curves.items():
             effect[:, neighbour, k] = effect_by_metre(*curve, farthest)
-        suitabilities = self._suitabilities(evidence, notes)
+        suitabilities, notes = evidence.shared(
+            ("suitability", self.suitability, self.significance),
+            lambda: self._suitabilities(evidence),
+        )
         typical_cost = float(self._travel_cost(evidence, evidence.conditions).mean())
 
         def rule(conditions: Conditions) -> Rule:
@@ -93,38 +101,51 @@ class Mugica(Model):
         if suitabilities:
             by_growth = {name: s.regression for name, (_, s) in suitabilities.items()}
             tables["coefficients"] = coefficients_table(by_growth)
-        return Fit(rule, tables, notes)
+        return Fit(rule, tables, curve_notes + notes)
+
+    def _curves(self, evidence: Evidence, around: Neighbourhood) -> tuple[Curves, list[str]]:
+        given = self.curves
+        if isinstance(given, dict):
+            return _curves_by_hand(given, evidence), []
+        key = "curves", given, self.radius, self.window, self.window_size
+        return evidence.shared(key, lambda: _measured_curves(given, evidence, around))
 
     def _travel_cost(self, evidence: Evidence, conditions: Conditions) -> np.ndarray:
-        if conditions.roads is None:
+        roads = conditions.roads
+        if roads is None:
             return np.zeros(1)
-        return travel_cost(conditions.roads, evidence.space.centres(), self.accessibility)
 
-    def _suitabilities(
-        self, evidence: Evidence, notes: list[str]
-    ) -> dict[str, tuple[np.ndarray, Suitability]]:
-        """By the growth that it explains: the classes that use a regression, and the regression."""
-        legend = evidence.legend
+        def measure() -> np.ndarray:
+            return travel_cost(roads, evidence.space.centres(), self.accessibility)
+
+        if roads is not evidence.conditions.roads:
+            return measure()
+        return evidence.shared(("travel cost", self.accessibility), measure)
+
+    def _suitabilities(self, evidence: Evidence) -> tuple[Suitabilities, list[str]]:
+        legend, notes = evidence.legend, list[str]()
         groups = {"all": (evidence.growing, legend.takes)}
         if self.suitability == "by_class":
             each = np.eye(legend.size, dtype=bool)
             groups = {legend.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
-        return {
+        fitted = {
             name: (users, suitability)
             for name, (grown, users) in groups.items()
             if (suitability := fit_suitability(evidence, grown, name, self.significance, notes))
         }
+        return fitted, notes
 
 
 def _measured_curves(
-    curve_set: CurveSet, evidence: Evidence, neighbourhood: Neighbourhood, notes: list[str]
-) -> Curves:
+    curve_set: CurveSet, evidence: Evidence, neighbourhood: Neighbourhood
+) -> tuple[Curves, list[str]]:
     """A and C are measured around new growth, B and D around all cells; C and D are ln vEF."""
     legend, land_use = evidence.legend, evidence.first_map
     distances = distances_to_measure(neighbourhood)
     class_areas = legend.totals(land_use, evidence.space.areas) * legend.visible
     exerting = np.flatnonzero(legend.visible & ~legend.having("open")).tolist()
     curves: Curves = {}
+    notes = []
     for k in np.flatnonzero(legend.takes).tolist():
         references = np.flatnonzero(land_use == k)
         if curve_set in "AC" and evidence.training is not None:
@@ -141,7 +162,7 @@ def _measured_curves(
         if curve_set in "CD":
             curve = log_enrichment_factor(curve, class_areas)
         curves |= {(neighbour, k): (distances, curve[:, neighbour]) for neighbour in exerting}
-    return curves
+    return curves, notes
 
 
 def _curves_by_hand(given: HandCurves, evidence: Evidence) -> Curves:

@@ -1,0 +1,92 @@
+"""Whether the main claims of the MUGICA and ACCA papers hold on the real studies."""
+
+from yardsticks import data_folder
+
+from parcelca import Study
+
+STUDIES = ("easthampton", "plum_island")
+ACCA_STEPS = 500
+"""The paper's limit for its largest area."""
+
+
+def mugica_claims(path):
+    """By claim, whether it held and what was measured. In-sample, as in the paper."""
+    found = Study.from_file(path, {"model": {"name": "mugica"}}).calibrate(progress=False)
+    plain, random = (found.table[found.table["disturbance"] == d] for d in ("off", "multiply"))
+    best, later = plain.loc[plain["gsa"].idxmax()], found.metrics["later"]["winner"]["gsa"]
+    line = [key for key in ("curves", "accessibility") if key in plain]
+    spread = plain.groupby(line)["gsa"].agg(lambda gsa: gsa.max() - gsa.min())
+    top = random.loc[random["gsa"].idxmax()]
+    claims = {
+        "locates over 60% of growth": (
+            best["gsa"] > 0.6,
+            f"GSA {best['gsa']:.3f}, and {later:.3f} out of time",
+        ),
+        "distance moves GSA by under 4 points": (
+            spread.max() < 0.04,
+            f"in {(spread < 0.04).sum()} of {len(spread)} versions; at most {spread.max():.3f}",
+        ),
+        "curves C are best": (
+            best["curves"] == "C",
+            f"the best is {''.join(map(str, best[line]))} at {best['radius']} m",
+        ),
+        "alpha 0.3 to 0.5 is best": (
+            0.3 <= top["alpha"] <= 0.5,
+            f"{top['alpha']}; mean GSA {random['gsa'].min():.3f} to {top['gsa']:.3f}",
+        ),
+    }
+    if "accessibility" in plain:
+        by_time, by_metres = plain.groupby(plain["accessibility"] <= 2)["gsa"].mean()
+        measured = f"mean GSA {by_metres:.3f} against {by_time:.3f}"
+        claims["access in metres beats access in time"] = by_metres > by_time, measured
+    return claims
+
+
+def acca_claims(path):
+    """Ten runs under free competition, as in the paper, but out of time."""
+    study = Study.from_file(path)
+    first, last = study.settings.run.simulate
+    changes = {
+        "model": {"name": "acca", "steps_per_year": ACCA_STEPS // (last - first)},
+        "sensitivity": {
+            "experiments": ["schedule", "selection", "surface"],
+            "seeds": 10,
+            "runs": 1,
+        },
+    }
+    table = study.with_settings(changes).sensitivity(progress=False).table
+    changed = table.dropna(subset="against")
+
+    def claim(experiment, sign):
+        """It holds if every interval of kappa's change lies on the paper's side of 0."""
+        rows = changed[changed["experiment"] == experiment]
+        ends = sign * rows[["kappa_change_low", "kappa_change_high"]]
+        clear = (ends > 0).all(axis=1)
+        spans = [
+            f"{name} {min(values):+{form}} to {max(values):+{form}}"
+            for name, values, form in (
+                ("kappa", sign * rows["kappa_change"], ".4f"),
+                ("figure of merit", sign * rows["fom_change"], ".4f"),
+                ("changed ha", sign * rows["changed_ha_change"], ",.0f"),
+            )
+        ]
+        return clear.all(), f"clearly in {clear.sum()} of {len(rows)}; {'; '.join(spans)}"
+
+    return {
+        "ACCA has a higher kappa than CA and ACA": claim("schedule", 1),
+        "roulette has a higher kappa than the highest": claim("selection", 1),
+        "the fitted surface has a higher kappa than a constant or noise": claim("surface", -1),
+    }
+
+
+def main():
+    data = data_folder(__doc__)
+    print("| Model | Claim | Study | Held | Measured |\n|---|---|---|---|---|")
+    for model, claims_of in (("mugica", mugica_claims), ("acca", acca_claims)):
+        for name in STUDIES:
+            for claim, (held, measured) in claims_of(data / name / "study.toml").items():
+                print(f"| `{model}` | {claim} | {name} | {'yes' if held else 'no'} | {measured} |")
+
+
+if __name__ == "__main__":
+    main()
