@@ -6,7 +6,7 @@ import numpy as np
 
 from parcelca.compiled import inner, kernel
 from parcelca.space.neighbourhood import TOUCHING, Adjacency
-from parcelca.space.outlines import Outlines
+from parcelca.space.outlines import STACK_DEPTH, Outlines, box_gap
 
 
 class Borders(NamedTuple):
@@ -19,25 +19,33 @@ class Borders(NamedTuple):
 @kernel
 def shared_lengths(outlines: Outlines, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For pairs of shapes, the metres over which their outlines touch. No vertex need be shared."""
-    span, segments, length = outlines.span, outlines.segments, np.zeros(len(cell))
+    length, stack = np.zeros(len(cell)), np.empty((STACK_DEPTH, 2), np.int32)
     for pair in range(len(cell)):
-        large, small = min(cell[pair], other[pair]), max(cell[pair], other[pair])
-        if span[large, 1] - span[large, 0] < span[small, 1] - span[small, 0]:
-            large, small = small, large
-        for s in range(span[large, 0], span[large, 1]):
-            if _reaches(segments, s, outlines.box, small):
-                for t in range(span[small, 0], span[small, 1]):
-                    length[pair] += _length_alongside(segments, s, t)
+        stack[0, 0], stack[0, 1] = min(cell[pair], other[pair]), max(cell[pair], other[pair])
+        length[pair] = _length_below(outlines, stack)
     return length
 
 
 @inner
-def _reaches(segments: np.ndarray, s: int, box: np.ndarray, shape: int) -> bool:
-    for axis in range(2):
-        a, b = segments[s, axis], segments[s, axis + 2]
-        if max(min(a, b) - box[shape, axis + 2], box[shape, axis] - max(a, b)) > TOUCHING:
-            return False
-    return True
+def _length_below(outlines: Outlines, stack: np.ndarray) -> float:
+    """Descend the trees of the two nodes in `stack[0]`, wherever their boxes touch."""
+    span, child, length, depth = outlines.span, outlines.child, 0.0, 1
+    while depth > 0:
+        depth -= 1
+        i, j = stack[depth, 0], stack[depth, 1]
+        if box_gap(outlines.box, i, outlines.box, j) > TOUCHING**2:
+            continue
+        if span[i, 1] - span[i, 0] < span[j, 1] - span[j, 0]:
+            i, j = j, i
+        if child[i] > 0:
+            stack[depth, 0], stack[depth, 1] = child[i], j
+            stack[depth + 1, 0], stack[depth + 1, 1] = child[i] + 1, j
+            depth += 2
+            continue
+        for s in range(span[i, 0], span[i, 1]):
+            for t in range(span[j, 0], span[j, 1]):
+                length += _length_alongside(outlines.segments, s, t)
+    return length
 
 
 @inner
