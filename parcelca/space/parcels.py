@@ -55,7 +55,7 @@ class ParcelSpace(CellSpace):
         kept = np.flatnonzero(~shapely.is_missing(shapes))
         if not len(kept):
             raise InputError("none of its polygons has an area.")
-        _, first, cell = np.unique(_places(shapes[kept]), True, True, axis=0)
+        _, first, cell = np.unique(places_of(shapes[kept]), True, True, axis=0)
         self.polygons = shapes[kept[first]]
         self.areas = exact_areas(shapely.area(self.polygons))
         self.cell_of_row = np.full(len(shapes), -1)
@@ -234,7 +234,7 @@ class ParcelSpace(CellSpace):
         return pd.Index(np.unique(low * self.size + high))
 
 
-def _places(polygons: np.ndarray) -> np.ndarray:
+def places_of(polygons: np.ndarray) -> np.ndarray:
     """Rows that sort from north to south, then west to east, and are equal for stacked copies."""
     x, y = shapely.get_coordinates(shapely.centroid(polygons)).T
     measures = -y, x, shapely.area(polygons), *shapely.bounds(polygons).T

@@ -81,6 +81,7 @@ class Source(Settings):
 
 class CellsTable(Source):
     id: str | None = None
+    split_above_ha: PositiveFloat | None = None
     cell_size: PositiveFloat | None = None
     transform: Annotated[InstanceOf[Affine], PlainSerializer(lambda t: t[:6])] | None = None
 

@@ -47,7 +47,7 @@ class Layers:
     def shares(self, source: Values) -> Shares:
         """How the source's values divide each cell."""
         if self.files.is_raster(source):
-            raster = self._raster(source)
+            raster = self.raster(source)
             shares = self.space.raster_shares(raster)
             self._check_overlap(shares.matrix.nnz > 0, raster.bounds, raster.crs)
             return shares
@@ -63,7 +63,7 @@ class Layers:
     def numbers(self, source: Values) -> np.ndarray | Shares:
         """The source's mean over each cell or, if it holds text, its shares."""
         if self.files.is_raster(source):
-            raster = self._raster(source)
+            raster = self.raster(source)
             mean = self.space.raster_mean(raster)
             self._check_overlap(not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
@@ -86,6 +86,11 @@ class Layers:
         layer = self.files.layer(self.cells if self._is_cells_column(source) else source)
         return column_of(layer, source.column)
 
+    def is_by_row(self, source: Values) -> bool:
+        """Whether the source has one value for each row of the cells, and no place of its own."""
+        is_array = isinstance(source.file, np.ndarray | pd.Series)
+        return is_array or (not self.files.is_raster(source) and self._is_cells_column(source))
+
     def _is_cells_column(self, source: Values) -> bool:
         same_layer = self.files.is_same(source, self.cells) and source.layer == self.cells.layer
         return source.file is None or same_layer
@@ -101,7 +106,8 @@ class Layers:
             raise InputError("its index is not that of the cells. Pass .to_numpy() to go by row.")
         return values.reindex(rows)
 
-    def _raster(self, source: Values) -> Raster:
+    def raster(self, source: Values) -> Raster:
+        """The part of a raster source that lies around the cells."""
         raster = self.files.raster(source, self.space)
         if raster.crs is None and isinstance(self.space, ParcelSpace):
             raise InputError(NO_CRS)
