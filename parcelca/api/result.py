@@ -31,6 +31,11 @@ class Result:
         """As in result.gpkg. For a grid, a DataFrame with each cell's `row` and `column`."""
         return self._outcome.table()
 
+    @cached_property
+    def pieces(self) -> Any:
+        """The layer `pieces` of result.gpkg; None without `split_above_ha`."""
+        return self._outcome.pieces()
+
     @property
     def metrics(self) -> dict[str, Any]:
         """As in metrics.json."""

@@ -15,9 +15,8 @@ from parcelca.experiments.calibration import calibrate
 from parcelca.experiments.sensitivity import sensitivity
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.inputs import Inputs, read_inputs
+from parcelca.study.inputs import Inputs, read_cells, read_inputs
 from parcelca.study.pipeline import run_study
-from parcelca.study.reading.layers import Layers
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
 from parcelca.threads import using_workers
@@ -61,7 +60,7 @@ class Study:
     @cached_property
     def space(self) -> CellSpace:
         """The cells, for building a neighbourhood or a factor by hand."""
-        return Layers.open(self.settings, self.folder).space
+        return read_cells(self.settings, self.folder, [])[0].space
 
     def run(
         self, *, neighbourhood: Any = None, workers: int | None = None, progress: bool = True

@@ -25,6 +25,8 @@ def what_was_run(outcome: Outcome) -> str:
     first, last = study.run.simulate
     runs = f"{study.run.runs:,} run{'s' * (study.run.runs > 1)}"
     cells = f"{space.size:,} {'parcels' if space.has_form else 'grid cells'}"
+    if study.cells.split_above_ha and space.has_form:
+        cells += " and pieces of parcels"
     return f"{runs} of {study.model.name} on {cells}, from {first} to {last}."
 
 

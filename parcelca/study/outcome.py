@@ -12,9 +12,11 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.engine.steps import TOLERANCE
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.pieces import PieceSpace
 from parcelca.study.demand import demand_table
 from parcelca.study.inputs import Inputs
+from parcelca.study.parents import summed_up
 from parcelca.study.schema import StudyFile
 
 Standing = Literal["out_of_time", "in_sample", "not_validated"]
@@ -121,12 +123,23 @@ class Outcome:
 
     def table(self) -> Any:
         """The columns with a row for each input feature, or each cell of a grid."""
-        columns = self.columns()
-        table = self.inputs.space.to_table(columns)
+        space, columns = self.inputs.space, self.columns()
+        if isinstance(space, PieceSpace):
+            return self._table(space.parents, summed_up(space, columns))
+        return self._table(space, columns)
+
+    def pieces(self) -> Any:
+        """The columns with a row for each piece; None without subdivision."""
+        space = self.inputs.space
+        return self._table(space, self.columns()) if isinstance(space, PieceSpace) else None
+
+    @staticmethod
+    def _table(space: CellSpace, columns: dict[str, Any]) -> Any:
+        table = space.to_table(columns)
         for name, values in columns.items():
             if name.startswith("freq_"):
                 table[name] = table[name].fillna(0)  # A row that was set aside never changes.
-            elif isinstance(values, pd.Categorical) and self.inputs.space.has_form:
+            elif isinstance(values, pd.Categorical) and space.has_form:
                 table[name] = table[name].astype(values.categories.dtype)
         return table
 

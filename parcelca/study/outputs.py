@@ -25,7 +25,9 @@ def write_outputs(outcome: Outcome, folder: Path) -> None:
     if isinstance(space, GridSpace):
         _write_rasters(outcome, space, folder)
     else:
-        _write_parcels(outcome.table(), folder / "result.gpkg")
+        _write_parcels(outcome.table(), folder / "result.gpkg", "cells")
+        if (pieces := outcome.pieces()) is not None:
+            _write_parcels(pieces, folder / "result.gpkg", "pieces")
     write_json(outcome.metrics, folder / "metrics.json")
     tables = {"runs": outcome.ensemble.runs, "demand": outcome.demand, **outcome.tables}
     for name, table in tables.items():
@@ -58,12 +60,12 @@ def raster_codes(legend: Legend) -> np.ndarray:
     return np.array(codes, dtype)
 
 
-def _write_parcels(table: Any, path: Path) -> None:
+def _write_parcels(table: Any, path: Path, layer: str) -> None:
     # GeoPackage keeps two columns of its own, whose usual names the user's id may have.
     taken = {name.casefold() for name in table.columns}
     own = {"FID": "fid", "GEOMETRY_NAME": "geom"}
     options = {key: f"{name}_" if name in taken else name for key, name in own.items()}
-    pyogrio.write_dataframe(table, path, layer="cells", driver="GPKG", layer_options=options)
+    pyogrio.write_dataframe(table, path, layer=layer, driver="GPKG", layer_options=options)
 
 
 def _write_rasters(outcome: Outcome, space: GridSpace, folder: Path) -> None:
