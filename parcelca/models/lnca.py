@@ -7,7 +7,7 @@ This file gives P_local * P_large as the score, anew each year. The engine does 
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ class Lnca(Model):
 
     name: str = "lnca"
     large_neighbourhood: bool = True
-    rings: list[Metres] = Field(PAPER_RINGS, max_length=41)
+    rings: list[Annotated[Metres, Field(le=1e7)]] = Field(PAPER_RINGS, max_length=41)
     sample: float = Field(0.2, gt=0, le=1)
     significance: float = Field(0.05, gt=0, le=1)
     ring_significance: float = Field(1.0, gt=0, le=1)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, StrictBool
+from pydantic import Field, field_validator
 
 from parcelca.engine.inputs import Rescore, Rule
 from parcelca.errors import InputError
@@ -49,7 +49,7 @@ class MonteCarlo(Model):
 
     search_space: ClassVar[dict[str, list[Any]]] = {
         "hidden": [[8], [15, 8]],
-        "natural_breaks": [False, True],
+        "natural_breaks": [0, PAPER_BREAKS],
         "penalty": [0.1, 0.3, 1.0],
     }
 
@@ -59,9 +59,19 @@ class MonteCarlo(Model):
     penalty: float = Field(0.3, ge=0)
     samples: int = Field(20_000, ge=100)
     scaling: Scaling = "rank"
-    natural_breaks: StrictBool | Annotated[int, Field(ge=2, le=50)] = False
+    natural_breaks: int = Field(0, ge=0, le=50)
     selection: SelectionName = "roulette"
     synchrony: float = Field(1.0, gt=0, le=1)
+
+    @field_validator("hidden", mode="before")
+    @classmethod
+    def _read_a_number_as_one_layer(cls, sizes: Any) -> Any:
+        return [sizes] if isinstance(sizes, int) else sizes
+
+    @field_validator("natural_breaks")
+    @classmethod
+    def _read_true_as_the_papers_number(cls, classes: int) -> int:
+        return PAPER_BREAKS if classes == 1 else classes
 
     def fit(self, evidence: Evidence) -> Fit:
         training, dynamics = (
@@ -100,8 +110,7 @@ class MonteCarlo(Model):
         legend, drivers = evidence.legend, evidence.conditions.drivers
         possible = legend.convertible | np.eye(legend.size, dtype=bool)
         examples = _examples(evidence, training, possible, self.samples, notes)
-        breaks = PAPER_BREAKS if self.natural_breaks is True else int(self.natural_breaks)
-        encoding = scaled_encoding(drivers, examples.cells, self.scaling, breaks)
+        encoding = scaled_encoding(drivers, examples.cells, self.scaling, self.natural_breaks)
         one_hot = np.eye(legend.size)[:, legend.gives]
 
         def inputs(

@@ -131,6 +131,12 @@ def test_a_class_that_never_grew_is_learnt_from_where_it_stands():
     assert not frozen.cells["freq_change"].any()
 
 
+def test_short_forms_of_the_settings():
+    model = town_study(hidden=12, natural_breaks=True).settings.model
+    assert (model.hidden, model.natural_breaks) == ([12], 9)
+    assert town_study(natural_breaks=False).settings.model.natural_breaks == 0
+
+
 def test_one_map_is_refused():
     maps, slope = towns.town()
     tables = {"demand": {"gain_ha": {"houses": 10}}, "run": {"simulate": [2020, 2025]}}
