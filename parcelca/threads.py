@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 import joblib
@@ -25,9 +26,19 @@ def using_workers(workers: int | None) -> Iterator[None]:
         _workers.reset(token)
 
 
+def thread_count() -> int:
+    """How many threads work begun here may use."""
+    return _workers.get() or _cores()
+
+
+@cache
+def _cores() -> int:
+    return joblib.cpu_count()
+
+
 def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """Yield `work(item)` in order, holding no more than a few answers at a time."""
-    workers = _workers.get() or joblib.cpu_count()
+    workers = thread_count()
     if workers == 1:
         yield from map(work, items)
         return

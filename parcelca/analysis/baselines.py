@@ -24,7 +24,7 @@ def baseline_scores(
     nothing = Changes(none, none, none, fallback_share=0)
     tables = {"persistence": validation.tables([nothing])}
     for name, rule in _rules(land, local):
-        simulation = Simulation(land, rule, demand.at_once())
+        simulation = Simulation(land.timeless(), rule, demand.at_once())
         draws = int(np.clip(CELLS_TO_DRAW_OVER // (len(simulation.cells) + 1), 1, MOST_DRAWS))
         tables[name] = validation.tables([simulation.run(seed, draw) for draw in range(draws)])
         del simulation  # On a large grid, two at once would be the peak of memory.

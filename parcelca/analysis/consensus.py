@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.engine.inputs import Demand, Rule
+from parcelca.engine.inputs import Demand, Land, Rule
 from parcelca.engine.simulation import Changes, Simulation
 
 
@@ -18,18 +18,36 @@ def consensus(ensemble: Ensemble, simulation: Simulation, seed: int) -> Changes:
     slots, classes = np.nonzero(ensemble.counts)
     order = np.lexsort((simulation.potentials(slots, classes), ensemble.counts[slots, classes]))
     rank = np.arange(1, len(order) + 1, dtype=np.float32)
-    land, flows = simulation.land, ensemble.flows
+    land = simulation.land
     ranks = sparse.csr_array(
         (rank, (ensemble.cells[slots[order]], classes[order])), (len(land.start), land.classes)
     )
     land = replace(
-        land, convertible=flows > 0, admits=land.may_admit, protected_share=np.zeros(land.classes)
+        land.timeless(),
+        convertible=ensemble.flows > 0,
+        admits=land.may_admit,
+        protected_share=np.zeros(land.classes),
     )
-    years = simulation.demand.years[[0, -1]]
-    demand = Demand.of_flows(years, flows)
+    first, last = simulation.demand.years[[0, -1]]
+    demand = Demand.of_flows(np.array([first, last]), ensemble.regional_flows)
     chosen = Simulation(land, Rule(lambda cells: ranks[cells].toarray()), demand).run(seed)
-    mean_years = np.nan_to_num(ensemble.year_of_change()[chosen.cells], nan=years[-1])
+    years = first + _years_after_start(chosen, ensemble, land)
     fallback_share = float(ensemble.runs["fallback_share"].mean())
-    return Changes(
-        chosen.cells, chosen.classes, mean_years.round().astype(np.int16), fallback_share
-    )
+    return Changes(chosen.cells, chosen.classes, years.astype(np.int16), fallback_share)
+
+
+def _years_after_start(chosen: Changes, ensemble: Ensemble, land: Land) -> np.ndarray:
+    """Date the changes in the order of their mean years, at the pace of the runs.
+
+    The mean years themselves would crowd into the middle of the period.
+    """
+    group = land.region_of(chosen.cells).astype(int) * land.classes + chosen.classes
+    order = np.lexsort((ensemble.year_of_change()[chosen.cells], group))
+    groups, starts = np.unique(group[order], return_index=True)
+    pace = ensemble.gains.reshape(len(ensemble.gains), -1).cumsum(axis=0)
+    years = np.zeros(len(order), int)
+    for at, members in zip(groups, np.split(order, starts[1:]), strict=False):
+        areas = land.areas[chosen.cells[members]]
+        midway = (areas.cumsum() - areas / 2) / areas.sum()
+        years[members] = np.searchsorted(pace[:, at], midway * pace[-1, at])
+    return years

@@ -52,6 +52,16 @@ class Result:
         return self._outcome.demand
 
     @property
+    def districts(self) -> pd.DataFrame:
+        """The hectares that each class gains in each region or zone, and their range."""
+        return self._outcome.districts
+
+    @cached_property
+    def scenarios(self) -> dict[str, Result]:
+        """By name, the result of each scenario."""
+        return {name: Result(outcome) for name, outcome in self._outcome.scenarios.items()}
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """What the model learnt, such as `coefficients` and `curves`."""
         return self._outcome.tables
@@ -82,14 +92,20 @@ class Result:
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. Earlier results in the folder are replaced, and nothing else."""
-        stages, outcome = Stages(), self._outcome
         with replacing_results(Path(folder)) as staging:
-            with stages.stage("write"):
-                write_outputs(outcome, staging)
-            if report:
-                with stages.stage("report"):
-                    from parcelca.report.page import write_report
-
-                    write_report(outcome, staging / "report.html")
-            write_json(provenance(outcome, stages.seconds), staging / "provenance.json")
+            self._write(staging, report)
         return Path(folder)
+
+    def _write(self, folder: Path, report: bool) -> None:
+        stages, outcome = Stages(), self._outcome
+        folder.mkdir(parents=True, exist_ok=True)
+        with stages.stage("write"):
+            write_outputs(outcome, folder)
+        if report:
+            with stages.stage("report"):
+                from parcelca.report.page import write_report
+
+                write_report(outcome, folder / "report.html")
+        write_json(provenance(outcome, stages.seconds), folder / "provenance.json")
+        for name, scenario in self.scenarios.items():
+            scenario._write(folder / "scenarios" / name, report)

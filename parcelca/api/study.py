@@ -12,11 +12,11 @@ from parcelca.api.experiments import Calibration, Sensitivity
 from parcelca.api.result import Result
 from parcelca.errors import InputError, concerning
 from parcelca.experiments.calibration import calibrate
+from parcelca.experiments.scenarios import run_study
 from parcelca.experiments.sensitivity import sensitivity
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
 from parcelca.study.inputs import Inputs, read_cells, read_inputs
-from parcelca.study.pipeline import run_study
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
 from parcelca.threads import using_workers

@@ -1,5 +1,7 @@
 """Admitting proposals while demand lasts."""
 
+import numpy as np
+
 from parcelca.compiled import inner
 from parcelca.engine.queues import dequeue, foremost_queue, heapify
 from parcelca.engine.state import Board, Ledger, Options, Phase, Run, Scratch, Step
@@ -10,44 +12,67 @@ SLACK = 0.004
 ROUNDING = 1e-3  # Square metres.
 
 
+def with_slack(totals: np.ndarray) -> np.ndarray:
+    """The most that each entry of the last limits may come to.
+
+    Where a class both gains and loses, the slack of its flows is a share of its net change.
+    """
+    gains, flows = totals[:, -1, :-1], totals[:, :-1, :-1]
+    losses = np.minimum(totals[:, :-1, -1], flows.sum(axis=2))
+    net = np.full(totals.shape[:2], np.inf)
+    net[:, :-1] = np.where((gains > 0) & (losses > 0), np.abs(gains - losses), np.inf)
+    return (
+        totals + SLACK * np.minimum(totals, np.minimum(net[:, :, None], net[:, None, :])) + ROUNDING
+    )
+
+
 @inner
 def release(ledger: Ledger, period: int, part: float) -> None:
     """Release the demand of all earlier periods, and a part of this one's."""
-    for m in range(len(ledger.used)):
-        for k in range(len(ledger.used)):
-            before, after = ledger.limits[period, m, k], ledger.limits[period + 1, m, k]
-            ledger.released[m, k] = before + part * (after - before)
+    regions, entries, _ = ledger.used.shape
+    for r in range(regions):
+        for m in range(entries):
+            for k in range(entries):
+                before, after = ledger.limits[period, r, m, k], ledger.limits[period + 1, r, m, k]
+                ledger.released[r, m, k] = before + part * (after - before)
 
 
 @inner
-def has_room(ledger: Ledger, m: int, k: int, area: float, phase: int) -> bool:
+def has_room(ledger: Ledger, region: int, m: int, k: int, area: float, phase: int) -> bool:
     """Whether demand allows `area` more to go from m to k."""
-    margin = len(ledger.used) - 1
+    margin = len(ledger.net)
     if phase < Phase.ANY_SOURCE:
-        gain, loss = _fits(ledger, margin, k, area), _fits(ledger, m, margin, area)
-        return gain and loss and _fits(ledger, m, k, area)
-    total = ledger.released[margin, k]
-    missing = total - ledger.used[margin, k]
-    most = 2 * missing - ROUNDING if phase == Phase.NEAREST else missing + SLACK * total
-    return missing > SLACK * total and area <= most
+        gain, loss = _fits(ledger, region, margin, k, area), _fits(ledger, region, m, margin, area)
+        return gain and loss and _fits(ledger, region, m, k, area)
+    total = ledger.released[region, margin, k]
+    missing, slack = total - ledger.used[region, margin, k], ledger.most[region, margin, k] - total
+    most = 2 * missing - ROUNDING if phase == Phase.NEAREST else missing + slack
+    return missing > slack and area <= most
 
 
 @inner
-def _fits(ledger: Ledger, m: int, k: int, area: float) -> bool:
+def _fits(ledger: Ledger, region: int, m: int, k: int, area: float) -> bool:
     """A cell may overshoot what has been released so far, but hardly the final total."""
-    used, total = ledger.used[m, k], ledger.limits[-1, m, k]
-    return used < ledger.released[m, k] - ROUNDING and used + area <= total * (1 + SLACK)
+    used = ledger.used[region, m, k]
+    return (
+        used < ledger.released[region, m, k] - ROUNDING and used + area <= ledger.most[region, m, k]
+    )
 
 
 @inner
-def mark_wanted(board: Board, ledger: Ledger, scratch: Scratch, start: int, phase: int) -> bool:
-    """Mark the classes to which a starting class can still give land; say if there is any."""
+def _is_open(board: Board, ledger: Ledger, group: int, k: int, phase: int) -> bool:
+    region, start = divmod(group, len(board.ease))
+    return has_room(ledger, region, start, k, board.smallest[group], phase)
+
+
+@inner
+def mark_wanted(board: Board, ledger: Ledger, scratch: Scratch, group: int, phase: int) -> bool:
+    """Mark the classes to which a group can still give land; say if there is any."""
     any_wanted = False
     for k in range(len(scratch.wanted)):
-        scratch.wanted[k] = scratch.queue_room[start, k] > 0 and has_room(
-            ledger, start, k, board.smallest[start], phase
-        )
-        any_wanted |= scratch.wanted[k]
+        is_wanted = scratch.queue_room[group, k] > 0 and _is_open(board, ledger, group, k, phase)
+        scratch.wanted[k] = is_wanted
+        any_wanted |= is_wanted
     return any_wanted
 
 
@@ -56,33 +81,37 @@ def admit_queued(
     board: Board, options: Options, run: Run, ledger: Ledger, scratch: Scratch, step: Step
 ) -> int:
     """Empty the queues in order of priority. Returns the number of changes, noted in `scratch`."""
-    for start in range(len(board.ease)):
-        for k in range(len(board.ease)):
-            heapify(scratch, start, k)
-    changes = 0
-    while True:
-        start, k = foremost_queue(scratch)
-        if start < 0:
-            return changes
-        if not has_room(ledger, start, k, board.smallest[start], step.phase):
-            scratch.queue_size[start, k] = 0
-            continue
-        slot = dequeue(scratch, start, k)
-        was = run.now[slot]
-        if (options.compete_freely or was == start) and admit(board, run, ledger, step, slot, k):
-            scratch.changed[changes], scratch.was[changes] = slot, was
-            changes += 1
+    changes, classes = 0, len(board.ease)
+    for group in range(len(board.smallest)):
+        for k in range(classes):
+            heapify(scratch, group, k)
+    region = 0
+    while region < len(ledger.used):
+        group, k = foremost_queue(scratch, range(region * classes, (region + 1) * classes))
+        if group < 0:
+            region += 1
+        elif not _is_open(board, ledger, group, k, step.phase):
+            scratch.queue_size[group, k] = 0
+        else:
+            slot = dequeue(scratch, group, k)
+            was = run.now[slot]
+            may_change = options.compete_freely or was == group % classes
+            if may_change and admit(board, run, ledger, step, slot, k):
+                scratch.changed[changes], scratch.was[changes] = slot, was
+                changes += 1
+    return changes
 
 
 @inner
 def admit(board: Board, run: Run, ledger: Ledger, step: Step, slot: int, k: int) -> bool:
     """Change one slot to class k, if demand allows."""
-    m, area, margin = run.now[slot], board.area[board.cell[slot]], len(ledger.used) - 1
-    if not has_room(ledger, m, k, area, step.phase):
+    region, m, area = board.region[slot], run.now[slot], board.area[board.cell[slot]]
+    if not has_room(ledger, region, m, k, area, step.phase):
         return False
-    ledger.used[m, k] += area
-    ledger.used[margin, k] += area
-    ledger.used[m, margin] += area
+    margin = len(ledger.net)
+    ledger.used[region, m, k] += area
+    ledger.used[region, margin, k] += area
+    ledger.used[region, m, margin] += area
     ledger.by_phase[step.phase] += area
-    run.now[slot], run.year[slot] = k, step.year
+    run.now[slot], run.year[slot], run.asleep[slot] = k, step.year, False
     return True

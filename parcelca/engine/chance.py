@@ -30,6 +30,11 @@ def run_key(seed: int, run: int) -> np.uint64:
     return np.random.SeedSequence([seed, run]).generate_state(1, np.uint64)[0]
 
 
+def demand_draw(seed: int, run: int) -> float:
+    """Where in its range the run's demand lies, from 0 to 1."""
+    return float(np.random.default_rng([seed, run, 1]).random())
+
+
 @inner
 def uniform(key: np.uint64, step: int, purpose: int, cell: int) -> float:
     """A number strictly between 0 and 1."""

@@ -1,7 +1,7 @@
 """What the engine takes: the land, a model's rule, and the demand. Classes are numbers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -48,6 +48,10 @@ class Land:
     """For each zone, whether it is protected."""
     protected_share: np.ndarray
     """For each class, the share of its demand that may fall on protected land all the same."""
+    later_admits: dict[int, np.ndarray] = field(default_factory=dict)
+    """By the first year of change that it governs, what replaces `admits`."""
+    region: np.ndarray | None = None
+    """Each cell's region as uint16, where the demand is by region."""
 
     @property
     def classes(self) -> int:
@@ -55,8 +59,17 @@ class Land:
 
     @property
     def may_admit(self) -> np.ndarray:
-        """[zone, k]: `admits`, and the protected zones that some run may open to k."""
-        return self.admits | np.outer(self.protected, self.protected_share > 0)
+        """[zone, k]: whether class k may take land there in any year of any run."""
+        opened = np.outer(self.protected, self.protected_share > 0)
+        return np.logical_or.reduce([self.admits, opened, *self.later_admits.values()])
+
+    def timeless(self) -> "Land":
+        """For a single step that stands for all years: what is ever allowed is allowed."""
+        admits = np.logical_or.reduce([self.admits, *self.later_admits.values()])
+        return replace(self, admits=admits, later_admits={})
+
+    def region_of(self, cells: np.ndarray) -> np.ndarray:
+        return np.zeros(len(cells), np.uint16) if self.region is None else self.region[cells]
 
 
 Rescore = Callable[[int, np.ndarray, np.ndarray], None]
@@ -71,6 +84,8 @@ class Rule:
     """From some cells to their scores, [cell, k]."""
     rescorer: Callable[[np.ndarray, int], Rescore] | None = None
     """From the scored cells and a run's number to what refreshes their scores each period."""
+    later: dict[int, "Rule"] = field(default_factory=dict)
+    """By the first year of change that it governs, a rule whose score and rescorer take over."""
 
     neighbourhood: Neighbourhood | None = None
     effect: np.ndarray | None = None
@@ -100,9 +115,10 @@ class Rule:
     compete_freely: bool = False
     """Whether every proposal is admitted, and demand only steers the inertia and ends the run."""
 
-    def years(self, first: int, last: int) -> np.ndarray:
-        """The first year, then the end of each period."""
-        return np.append(np.arange(first, last, self.period_years), last)
+    def years(self, first: int, last: int, breaks: Iterable[int] = ()) -> np.ndarray:
+        """The first year, then the end of each period. A period also ends at each break."""
+        inside = [year for year in breaks if first < year < last]
+        return np.unique([*range(first, last, self.period_years), *inside, last])
 
     def ease(self, land: Land) -> np.ndarray:
         """[m, k]: 1 - cost where the land allows the conversion. Staying is always allowed."""
@@ -117,37 +133,51 @@ class Demand:
     years: np.ndarray
     """The first year, then the end of each period."""
     limits: np.ndarray
-    """[year, m, k]: a cross-tabulation with margins. The last row holds each class's gain and
-    the last column its loss; any of them may be UNLIMITED."""
+    """[year, region, m, k]: a cross-tabulation with margins. The last row holds each class's gain
+    and the last column its loss; any entry may be UNLIMITED."""
     net: np.ndarray
     """Each class's requested change over the whole run, whether or not there is land for it."""
+    high: "Demand | None" = None
+    """If given, each run draws a demand between this one and that."""
 
     @classmethod
     def none(cls, years: np.ndarray, classes: int) -> "Demand":
         """The rule decides how much changes."""
-        totals = np.full((classes + 1, classes + 1), UNLIMITED)
-        return cls.released_evenly(years, totals, np.full(classes, np.nan))
+        limits = np.full((len(years), 1, classes + 1, classes + 1), UNLIMITED)
+        return cls(years, limits, np.full(classes, np.nan))
 
     @classmethod
     def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Demand":
-        """So many square metres from each class (row) to each other (column)."""
-        gains, losses = flows.sum(axis=0), flows.sum(axis=1)
-        return cls.released_evenly(years, limits_table(gains, UNLIMITED, flows), gains - losses)
+        """Square metres [region, m, k] or [m, k], released evenly."""
+        flows = flows.reshape(-1, *flows.shape[-2:])
+        totals = np.array([limits_table(f.sum(axis=0), UNLIMITED, f) for f in flows])
+        net = flows.sum(axis=(0, 1)) - flows.sum(axis=(0, 2))
+        return cls.released_evenly(years, years[[0, -1]], totals[None], net)
 
     @classmethod
-    def released_evenly(cls, years: np.ndarray, totals: np.ndarray, net: np.ndarray) -> "Demand":
-        """Spread a table of totals over the calendar years."""
-        elapsed = (years - years[0]) / (years[-1] - years[0])
-        limits = np.where(totals < UNLIMITED, np.multiply.outer(elapsed, totals), UNLIMITED)
-        return cls(years.astype(np.int64), limits, net)
+    def released_evenly(
+        cls, years: np.ndarray, knots: np.ndarray, tables: np.ndarray, net: np.ndarray
+    ) -> "Demand":
+        """From a table [region, m, k] for the span between each two knots, which are years."""
+        elapsed = ((years[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+        limits = np.tensordot(elapsed, tables, axes=1)
+        limits[:, (tables >= UNLIMITED).any(axis=0)] = UNLIMITED
+        return cls(years, limits, net)
 
     @property
     def is_none(self) -> bool:
         return bool(np.isnan(self.net).all())
 
+    def drawn(self, u: float) -> "Demand":
+        """The demand at a point of its range, from 0 to 1."""
+        if self.high is None:
+            return self
+        limits = np.minimum((1 - u) * self.limits + u * self.high.limits, UNLIMITED)
+        return Demand(self.years, limits, (1 - u) * self.net + u * self.high.net)
+
     def at_once(self) -> "Demand":
-        """The same totals in a single period."""
-        return Demand(self.years[[0, -1]], self.limits[[0, -1]], self.net)
+        """The mean totals in a single period."""
+        return Demand(self.years[[0, -1]], self.drawn(0.5).limits[[0, -1]], self.drawn(0.5).net)
 
 
 def limits_table(

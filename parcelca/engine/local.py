@@ -71,6 +71,7 @@ def tell(
     distance = influence.seen_by.distance[link]
     _add(run.local, listener, influence.effect, distance, was, share, -1)
     _add(run.local, listener, influence.effect, distance, now, share, 1)
+    run.asleep[listener] = False
 
 
 @inner
@@ -110,10 +111,11 @@ def _range_over_candidates(
     board: Board, options: Options, run: Run, scratch: Scratch, k: int
 ) -> tuple[int, int]:
     low, high = 2**31, -(2**31)
-    for start in range(len(board.ease)):
-        if scratch.queue_room[start, k] == 0:
+    for group in range(len(board.smallest)):
+        if scratch.queue_room[group, k] == 0:
             continue
-        for slot in range(board.first_slot[start], board.first_slot[start + 1]):
+        start = group % len(board.ease)
+        for slot in range(board.first_slot[group], board.first_slot[group + 1]):
             if run.permitted[slot, k] and (options.compete_freely or run.now[slot] == start):
                 low, high = min(low, run.local[slot, k]), max(high, run.local[slot, k])
     return low, high

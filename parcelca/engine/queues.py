@@ -5,39 +5,39 @@ from parcelca.engine.state import Scratch
 
 
 @inner
-def enqueue(scratch: Scratch, start: int, k: int, slot: int, priority: float) -> None:
-    at = scratch.queue_start[start, k] + scratch.queue_size[start, k]
+def enqueue(scratch: Scratch, group: int, k: int, slot: int, priority: float) -> None:
+    at = scratch.queue_start[group, k] + scratch.queue_size[group, k]
     scratch.priority[at], scratch.proposer[at] = priority, slot
-    scratch.queue_size[start, k] += 1
+    scratch.queue_size[group, k] += 1
 
 
 @inner
-def heapify(scratch: Scratch, start: int, k: int) -> None:
-    size = scratch.queue_size[start, k]
+def heapify(scratch: Scratch, group: int, k: int) -> None:
+    size = scratch.queue_size[group, k]
     for node in range(size // 2 - 1, -1, -1):
-        _sift_down(scratch, scratch.queue_start[start, k], size, node, node)
+        _sift_down(scratch, scratch.queue_start[group, k], size, node, node)
 
 
 @inner
-def foremost_queue(scratch: Scratch) -> tuple[int, int]:
+def foremost_queue(scratch: Scratch, groups: range) -> tuple[int, int]:
     """The flow whose next proposal has the highest priority, or (-1, -1) if none is left."""
     best, flow = -1.0, (-1, -1)
-    for start in range(len(scratch.queue_size)):
-        for k in range(len(scratch.queue_size)):
-            if scratch.queue_size[start, k] > 0:
-                priority = scratch.priority[scratch.queue_start[start, k]]
+    for group in groups:
+        for k in range(len(scratch.wanted)):
+            if scratch.queue_size[group, k] > 0:
+                priority = scratch.priority[scratch.queue_start[group, k]]
                 if priority > best:
-                    best, flow = priority, (start, k)
+                    best, flow = priority, (group, k)
     return flow
 
 
 @inner
-def dequeue(scratch: Scratch, start: int, k: int) -> int:
+def dequeue(scratch: Scratch, group: int, k: int) -> int:
     """Take the foremost slot off a queue."""
-    base = scratch.queue_start[start, k]
+    base = scratch.queue_start[group, k]
     slot = scratch.proposer[base]
-    scratch.queue_size[start, k] -= 1
-    size = scratch.queue_size[start, k]
+    scratch.queue_size[group, k] -= 1
+    size = scratch.queue_size[group, k]
     _sift_down(scratch, base, size, 0, size)
     return slot
 

@@ -13,27 +13,62 @@ from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Run,
 
 @inner
 def propose_together(
-    board: Board, options: Options, run: Run, ledger: Ledger, scratch: Scratch, step: Step
+    board: Board,
+    options: Options,
+    run: Run,
+    ledger: Ledger,
+    scratch: Scratch,
+    step: Step,
+    slots: range,
 ) -> None:
-    """Queue the proposals of all updating cells. They all see the step's start."""
-    for start in range(len(board.ease)):
-        if not mark_wanted(board, ledger, scratch, start, step.phase):
+    """Queue the proposals of the updating cells among `slots`. They all see the step's start."""
+    batch = len(scratch.updating)
+    for group in range(len(board.smallest)):
+        first = max(board.first_slot[group], slots.start)
+        last = min(board.first_slot[group + 1], slots.stop)
+        if first >= last or not mark_wanted(board, ledger, scratch, group, step.phase):
             continue
-        for slot in range(board.first_slot[start], board.first_slot[start + 1]):
-            # Under a demand a cell changes once at most, so a flow's area is what the map shows.
-            may_change = options.compete_freely or run.now[slot] == start
-            if may_change and _updates(options, run, step, board.cell[slot]):
+        start = group % len(board.ease)
+        for begin in range(first, last, batch):
+            among = range(begin, min(begin + batch, last))
+            for nth in range(_list_updating(board, options, run, scratch, step, among)):
+                slot = scratch.updating[nth]
+                # Under a demand a cell changes once at most, so flows are what the map shows.
+                if not options.compete_freely and run.now[slot] != start:
+                    run.asleep[slot] = True
+                    continue
                 fill_potentials(board, options, run, scratch, step, slot)
-                propose(board, options, run, scratch, step, start, slot)
+                propose(board, options, run, scratch, step, group, slot)
+                if options.may_sleep and step.phase < Phase.FALLBACK:
+                    run.asleep[slot] = _has_no_prospect(scratch, group, run.now[slot])
 
 
 @inner
-def _updates(options: Options, run: Run, step: Step, cell: int) -> bool:
-    if step.phase != Phase.SCHEDULED:
-        return True
-    if options.schedule == Schedule.ACCA and mode(run.key, step.number, cell) != Mode.UPDATE:
-        return False
-    return is_active(options, run.key, step.number, cell)
+def _list_updating(
+    board: Board, options: Options, run: Run, scratch: Scratch, step: Step, slots: range
+) -> int:
+    """Chance decides here, so the lists are made by counting: a branch would be mispredicted."""
+    awake = 0
+    for slot in slots:
+        scratch.updating[awake] = slot
+        awake += (step.phase >= Phase.FALLBACK) | (not run.asleep[slot])
+    has_modes = options.schedule == Schedule.ACCA
+    if step.phase != Phase.SCHEDULED or not (has_modes or options.synchrony < 1):
+        return awake
+    updating = 0
+    for nth in range(awake):
+        slot = scratch.updating[updating] = scratch.updating[nth]
+        is_its_turn = not has_modes or mode(run.key, step.number, board.cell[slot]) == Mode.UPDATE
+        updating += is_its_turn & is_active(options, run.key, step.number, board.cell[slot])
+    return updating
+
+
+@inner
+def _has_no_prospect(scratch: Scratch, group: int, m: int) -> bool:
+    prospects = 0
+    for k in range(len(scratch.potential)):
+        prospects += (k != m) & (scratch.queue_room[group, k] > 0) & (scratch.potential[k] > 0)
+    return prospects == 0
 
 
 @inner

@@ -16,7 +16,7 @@ TIE_BREAK = 3e-8
 
 @inner
 def propose(
-    board: Board, options: Options, run: Run, scratch: Scratch, step: Step, start: int, slot: int
+    board: Board, options: Options, run: Run, scratch: Scratch, step: Step, group: int, slot: int
 ) -> None:
     """Queue what the slot proposes, given its potentials. Higher priorities are admitted first."""
     cell, m, potential = board.cell[slot], run.now[slot], scratch.potential
@@ -24,7 +24,7 @@ def propose(
         k = choose(potential, m, options.selection, run.key, step.number, cell)
         if k != m and scratch.wanted[k]:
             order = uniform(run.key, step.number, Purpose.ORDER.value, cell)
-            enqueue(scratch, start, k, slot, order)
+            enqueue(scratch, group, k, slot, order)
         return
     is_roulette = step.phase == Phase.CATCH_UP and options.selection == Selection.ROULETTE
     total = _sum(potential) if is_roulette else 1.0
@@ -39,7 +39,7 @@ def propose(
         else:
             # One over an exponential waiting time: a weighted draw without replacement.
             priority = potential[k] / total / -math.log(u)
-        enqueue(scratch, start, k, slot, priority)
+        enqueue(scratch, group, k, slot, priority)
 
 
 @inner

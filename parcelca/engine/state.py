@@ -1,7 +1,7 @@
 """The named tuples that kernels take.
 
-Only cells that can change have a state. Each has a slot, and slots are grouped by starting class,
-so that a step passes over a whole class when it has no more land to give.
+Only cells that can change have a state. Each has a slot. Slots are grouped by region and starting
+class (group = region * classes + class), so a step passes over a group with no more land to give.
 """
 
 from enum import IntEnum
@@ -27,8 +27,9 @@ class Board(NamedTuple):
 
     cell: np.ndarray  # For each slot.
     slot: np.ndarray  # For each cell; -1 if it cannot change.
-    first_slot: np.ndarray  # For each starting class; then the number of slots.
-    smallest: np.ndarray  # For each starting class, the least area among its slots.
+    region: np.ndarray  # For each slot.
+    first_slot: np.ndarray  # For each group; then the number of slots.
+    smallest: np.ndarray  # For each group, the least area among its slots.
     area: np.ndarray  # For each cell.
     ease: np.ndarray  # [m, k]
 
@@ -55,6 +56,7 @@ class Options(NamedTuple):
     disturbance: float  # Negative for none.
     add_disturbance: bool
     compete_freely: bool
+    may_sleep: bool  # Whether a potential of 0 stays 0 until a neighbour changes.
 
 
 class Run(NamedTuple):
@@ -66,15 +68,17 @@ class Run(NamedTuple):
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
     now: np.ndarray  # For each slot, its class.
     year: np.ndarray  # For each slot, the year of its last change.
+    asleep: np.ndarray  # For each slot, whether it has nothing to propose.
     inertia: np.ndarray  # For each class.
     gap: np.ndarray  # For each class, demand less allocation at the last step.
 
 
 class Ledger(NamedTuple):
-    """Square metres from class to class, with margins as in `Demand.limits`."""
+    """Square metres by region from class to class, with margins as in `Demand.limits`."""
 
     years: np.ndarray
     limits: np.ndarray
+    most: np.ndarray  # The last limits and their slack.
     net: np.ndarray
     released: np.ndarray  # The limits at this step.
     used: np.ndarray
@@ -87,8 +91,9 @@ class Scratch(NamedTuple):
     local_base: np.ndarray  # For each class: the local term is base + slope * sum.
     local_slope: np.ndarray
     potential: np.ndarray  # For each class, of the cell at hand.
-    wanted: np.ndarray  # For each class, whether the starting class at hand may still go to it.
-    queue_start: np.ndarray  # [starting class, k]: a queue of proposals for each flow.
+    wanted: np.ndarray  # For each class, whether the group at hand may still go to it.
+    updating: np.ndarray  # A batch of slots that update.
+    queue_start: np.ndarray  # [group, k]: a queue of proposals for each flow.
     queue_room: np.ndarray
     queue_size: np.ndarray
     priority: np.ndarray  # For each queued proposal.
@@ -103,3 +108,13 @@ class Step(NamedTuple):
     number: int
     phase: int
     year: int
+
+
+class Clock(IntEnum):
+    """The entries of the array in which a run keeps its place, so that it can be resumed."""
+
+    PERIOD = 0
+    NTH = 1  # The step within the period.
+    PHASE = 2
+    STALE = 3  # The number of stale buffers.
+    HANDED_OVER = 4  # Whether the caller has been asked to make the step's proposals.

@@ -11,7 +11,17 @@ from parcelca.engine.inputs import Schedule, Selection
 from parcelca.engine.local import scale_local_term, tell_neighbours
 from parcelca.engine.potential import adapt_inertia, fill_potentials
 from parcelca.engine.schedules import propose_together, update_one_by_one
-from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Run, Scratch, Step
+from parcelca.engine.state import (
+    Board,
+    Clock,
+    Influence,
+    Ledger,
+    Options,
+    Phase,
+    Run,
+    Scratch,
+    Step,
+)
 
 # Steps are numbered within their period, so one period's length does not shift the next one's luck.
 STEP_NUMBERS_PER_PERIOD = 2**32
@@ -28,61 +38,103 @@ def run_periods(
     ledger: Ledger,
     scratch: Scratch,
     stale: np.ndarray,
-    first: int,
+    clock: np.ndarray,
     last: int,
+    hand_over: bool,
 ) -> np.ndarray:
-    """Simulate the periods from `first` up to `last`. Takes and returns ACCA's stale buffers."""
-    count = len(stale)
-    for period in range(first, last):
-        nth, phase = 0, Phase.SCHEDULED.value
-        while phase != FINISHED:
+    """Simulate from where the `Clock` stands up to period `last`. Returns ACCA's stale buffers.
+
+    With `hand_over` it stops wherever proposals are due, for the caller to make them on threads.
+    """
+    while clock[Clock.PERIOD.value] < last:
+        step = _current_step(options, ledger, clock)
+        one_by_one = (
+            options.schedule == Schedule.FULLY_ASYNCHRONOUS and step.phase == Phase.SCHEDULED
+        )
+        if not clock[Clock.HANDED_OVER.value]:
             if options.compete_freely and _steer(board, run, ledger):
-                return stale[:count]
-            step = _begin_step(options, ledger, period, nth, phase)
-            changes = _change_cells(board, influence, options, run, ledger, scratch, step)
-            # A stalled rule waits for the news that is under way before it gives up.
-            waiting = phase == Phase.CATCH_UP and changes == 0 and count > 0
-            waiting = waiting and _is_wanted(board, ledger, scratch, phase)
-            count = listen(board, influence, options, run, stale, count, step.number, waiting)
-            if options.schedule == Schedule.ACCA:
-                needed = count + buffers_of_changed(board, influence, scratch, changes)
-                if needed > len(stale):
-                    stale = np.concatenate((stale[:count], np.empty((needed, 5), np.int32)))
-            count = _announce(board, influence, options, run, scratch, changes, stale, count)
-            nth += 1
-            if nth >= options.steps:
-                going = changes > 0 or waiting
-                phase = _next_phase(board, options, ledger, scratch, period, phase, going)
-    return stale[:count]
+                clock[Clock.PERIOD.value] = len(ledger.years)
+                break
+            release(ledger, clock[Clock.PERIOD.value], _part_of_period(options, clock))
+            scale_local_term(board, influence, options, run, scratch, step.phase)
+            if one_by_one:
+                update_one_by_one(board, influence, options, run, ledger, scratch, step)
+            elif hand_over:
+                clock[Clock.HANDED_OVER.value] = True
+                break
+            else:
+                propose_together(board, options, run, ledger, scratch, step, range(len(run.now)))
+        changes = admit_queued(board, options, run, ledger, scratch, step)
+
+        # A stalled rule waits for the news that is under way before it gives up.
+        count = clock[Clock.STALE.value]
+        waiting = step.phase == Phase.CATCH_UP and changes == 0 and count > 0
+        count = listen(board, influence, options, run, stale, count, step.number, waiting)
+        if options.schedule == Schedule.ACCA:
+            needed = count + buffers_of_changed(board, influence, scratch, changes)
+            if needed > len(stale):
+                stale = _enlarged(stale, count, 2 * needed)
+        count = _announce(board, influence, options, run, scratch, changes, stale, count)
+        clock[Clock.STALE.value] = count
+        _tick(board, options, ledger, scratch, clock, changes > 0 or waiting)
+    return stale
 
 
-@inner
-def _begin_step(options: Options, ledger: Ledger, period: int, nth: int, phase: int) -> Step:
-    part = min((nth + 1) / options.steps, 1.0)
-    release(ledger, period, part)
-    year = ledger.years[period] + math.ceil(
-        part * (ledger.years[period + 1] - ledger.years[period])
-    )
-    return Step(period * STEP_NUMBERS_PER_PERIOD + nth, phase, year)
-
-
-@inner
-def _change_cells(
+@kernel
+def propose_among(
     board: Board,
-    influence: Influence,
     options: Options,
     run: Run,
     ledger: Ledger,
     scratch: Scratch,
-    step: Step,
-) -> int:
-    """Propose and admit. Returns the number of changes that neighbours have yet to be told."""
-    scale_local_term(board, influence, options, run, scratch, step.phase)
-    if options.schedule == Schedule.FULLY_ASYNCHRONOUS and step.phase == Phase.SCHEDULED:
-        update_one_by_one(board, influence, options, run, ledger, scratch, step)
-        return 0
-    propose_together(board, options, run, ledger, scratch, step)
-    return admit_queued(board, options, run, ledger, scratch, step)
+    clock: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """Make some slots' proposals for the step that was handed over."""
+    step = _current_step(options, ledger, clock)
+    propose_together(board, options, run, ledger, scratch, step, range(first, last))
+
+
+@inner
+def _part_of_period(options: Options, clock: np.ndarray) -> float:
+    return min((clock[Clock.NTH.value] + 1) / options.steps, 1.0)
+
+
+@inner
+def _current_step(options: Options, ledger: Ledger, clock: np.ndarray) -> Step:
+    period = clock[Clock.PERIOD.value]
+    length = ledger.years[period + 1] - ledger.years[period]
+    year = ledger.years[period] + math.ceil(_part_of_period(options, clock) * length - 1e-9)
+    number = period * STEP_NUMBERS_PER_PERIOD + clock[Clock.NTH.value]
+    return Step(number, clock[Clock.PHASE.value], year)
+
+
+@inner
+def _tick(
+    board: Board, options: Options, ledger: Ledger, scratch: Scratch, clock: np.ndarray, going: bool
+) -> None:
+    """Move on to the next step, phase or period."""
+    period, nth, phase = (
+        clock[Clock.PERIOD.value],
+        clock[Clock.NTH.value] + 1,
+        clock[Clock.PHASE.value],
+    )
+    if nth >= options.steps:
+        phase = _next_phase(board, options, ledger, scratch, period, phase, going)
+    if phase == FINISHED:
+        period, nth, phase = period + 1, 0, Phase.SCHEDULED.value
+    clock[Clock.PERIOD.value], clock[Clock.NTH.value], clock[Clock.PHASE.value] = period, nth, phase
+    clock[Clock.HANDED_OVER.value] = False
+
+
+@kernel
+def _enlarged(rows: np.ndarray, kept: int, room: int) -> np.ndarray:
+    larger = np.empty((room, rows.shape[1]), rows.dtype)
+    for row in range(kept):
+        for column in range(rows.shape[1]):
+            larger[row, column] = rows[row, column]
+    return larger
 
 
 @inner
@@ -133,8 +185,8 @@ def _next_phase(
 @inner
 def _is_wanted(board: Board, ledger: Ledger, scratch: Scratch, phase: int) -> bool:
     wanted = False
-    for start in range(len(board.ease)):
-        wanted |= mark_wanted(board, ledger, scratch, start, phase)
+    for group in range(len(board.smallest)):
+        wanted |= mark_wanted(board, ledger, scratch, group, phase)
     return wanted
 
 
@@ -143,7 +195,7 @@ def _steer(board: Board, run: Run, ledger: Ledger) -> bool:
     """Adapt each class's inertia to its demand, and say whether all have reached theirs."""
     reached, margin = True, len(ledger.net)
     for k in range(margin):
-        gap = ledger.net[k] - (ledger.used[margin, k] - ledger.used[k, margin])
+        gap = ledger.net[k] - (ledger.used[0, margin, k] - ledger.used[0, k, margin])
         adapt_inertia(run.inertia, k, run.gap[k], gap)
         run.gap[k] = gap
         reached &= abs(gap) <= max(TOLERANCE * abs(ledger.net[k]), board.smallest[k] / 2)

@@ -12,11 +12,11 @@ from parcelca.errors import InputError
 from parcelca.experiments.design import Design, Stage, design_of
 from parcelca.experiments.journal import Journal
 from parcelca.experiments.periods import after_training, over_training_years
+from parcelca.experiments.scenarios import run_study
 from parcelca.experiments.search import extremes, grid_size, search_grid, search_optuna
 from parcelca.experiments.trials import TrainingGround, Trial
 from parcelca.experiments.versions import Scores, map_tasks, mean_with_interval, model_with
 from parcelca.study.inputs import Inputs
-from parcelca.study.pipeline import run_study
 from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
 

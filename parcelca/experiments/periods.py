@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from parcelca.errors import InputError
+from parcelca.study.demand_table import DemandTable
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import DemandTable, StudyFile
+from parcelca.study.schema import StudyFile
 
 
 def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, Inputs]:
@@ -15,7 +16,7 @@ def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, In
             "their years as train = [first, last] in [run]."
         )
     maps = {year: inputs.maps[year] for year in study.train}
-    return _over(study, study.train), replace(inputs, maps=maps)
+    return _over(study, study.train), replace(inputs, maps=maps, later={}, demand_rows=None)
 
 
 def after_training(study: StudyFile) -> StudyFile | None:
@@ -35,4 +36,5 @@ def _over(study: StudyFile, years: tuple[int, int]) -> StudyFile:
     # A stated demand is meant for the study's own years.
     demand = study.demand if study.demand.source == "none" else DemandTable(source="observed")
     run = study.run.model_copy(update={"train": study.train, "simulate": years})
-    return study.model_copy(update={"run": run, "demand": demand})
+    demand = demand.model_copy(update={"flows": study.demand.flows})
+    return study.model_copy(update={"run": run, "demand": demand, "scenarios": {}})

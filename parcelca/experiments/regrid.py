@@ -1,6 +1,6 @@
 """A study's inputs on a grid of another size, and its results back on the study's own ground."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from parcelca.study.reading.files import Files
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.zoning import read_zoning
 from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import Values
+from parcelca.study.source_tables import DriverEntry, Values, ZoningTable
 
 
 @dataclass(frozen=True)
@@ -40,37 +40,56 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
     A parcel's mean would blur what varies within it, so a parcel study's drivers and zoning are
     read again where they have a layer of their own. Relative paths start at `folder`.
     """
-    transfer, legend = Transfer.onto_grid(inputs.space, cell_size), inputs.legend
+    transfer, legend, notes = (
+        Transfer.onto_grid(inputs.space, cell_size),
+        inputs.legend,
+        list(inputs.notes),
+    )
     layers = Layers(transfer.target, Files(folder, study.crs), study.cells)
+    lost = [name for name in inputs.conditions.drivers if study.drivers[name].shape is not None]
+    if lost:
+        notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
 
     def is_read_again(source: Values) -> bool:
         is_by_row = source.data is None or isinstance(source.data, np.ndarray | pd.Series)
         return inputs.space.has_form and not is_by_row
 
-    own, notes = inputs.conditions.drivers, list(inputs.notes)
-    lost = [name for name in own if study.drivers[name].shape is not None]
-    if lost:
-        notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
-    entries = {name: study.drivers[name] for name in own if is_read_again(study.drivers[name])}
-    read = read_drivers(entries, layers, notes)
-    drivers: Drivers = {
-        name: read[name] if name in read else _driver(values, transfer)
-        for name, values in own.items()
-        if name not in lost
-    }
-    if study.zoning is None or is_read_again(study.zoning):
-        zoning = read_zoning(study.zoning, layers, legend)
-    else:
-        zoning = _zoning(inputs.zoning, transfer)
+    def drivers_of(entries: Mapping[str, DriverEntry], own: Drivers) -> Drivers:
+        kept = [name for name in entries if name in own and name not in lost]
+        read = read_drivers(
+            {n: entries[n] for n in kept if is_read_again(entries[n])}, layers, notes
+        )
+        return {name: read[name] if name in read else _driver(own[name], transfer) for name in kept}
+
+    def zoning_of(table: ZoningTable | None, own: Zoning) -> Zoning:
+        if table is None or is_read_again(table):
+            return read_zoning(table, layers, legend)
+        return _zoning(own, transfer)
+
+    # Both spaces lie on one plane, so a road network serves as it is.
+    conditions = replace(
+        inputs.conditions, drivers=drivers_of(study.drivers, inputs.conditions.drivers)
+    )
     moved = replace(
         inputs,
         space=transfer.target,
         maps={year: transfer.classes(m, unknown=legend.unknown) for year, m in inputs.maps.items()},
-        # Both spaces lie on one plane, so the road network serves as it is.
-        conditions=replace(inputs.conditions, drivers=drivers),
-        zoning=zoning,
+        conditions=conditions,
+        zoning=zoning_of(study.zoning, inputs.zoning),
         notes=notes,
+        later={},
+        scenarios={},
     )
+    if inputs.regions is not None:
+        regions = transfer.shares(inputs.regions).largest(gaps_compete=False)
+        moved = replace(moved, regions=regions.set_categories(inputs.regions.categories))
+    zoning = moved.zoning
+    for year, (own, own_zoning) in inputs.later.items():
+        change = study.changes[year]
+        drivers = {**conditions.drivers, **drivers_of(change.drivers, own.drivers)}
+        conditions = replace(own, drivers=drivers)
+        zoning = zoning_of(change.zoning, own_zoning) if change.zoning else zoning
+        moved.later[year] = conditions, zoning
     return Regridded(moved, transfer, lost)
 
 

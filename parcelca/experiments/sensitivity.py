@@ -24,7 +24,7 @@ from parcelca.experiments.versions import (
 from parcelca.models.evidence import Evidence
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
-from parcelca.study.pipeline import evidence_of, simulation_of, validation_of
+from parcelca.study.pipeline import evidence_of, rule_of, simulation_of, validation_of
 from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
 
@@ -143,7 +143,7 @@ class _Bench:
                 fit = model_with(self._study, dict(fitting.settings)).fit(evidence)
         except InputError as error:
             return [str(error)] * len(task.runnings)
-        rule, answers = fit.rule(conditions), list[Means]()
+        rule, answers = rule_of(fit, replace(cells.inputs, conditions=conditions)), list[Means]()
         for running in task.runnings:
             try:
                 changed = running.applied(rule, cells.inputs, task.seed)

@@ -44,7 +44,9 @@ class Running:
         if self.surface is None:
             return rule
         surface = _surface(self.surface, inputs, seed)
-        return replace(rule, score=lambda cells: surface[cells], rescorer=None, threshold=0.0)
+        return replace(
+            rule, score=lambda cells: surface[cells], rescorer=None, threshold=0.0, later={}
+        )
 
 
 @dataclass(frozen=True)

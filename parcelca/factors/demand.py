@@ -1,79 +1,91 @@
 """Demand: from the change asked of each class to the limits that the engine keeps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from parcelca.engine.inputs import UNLIMITED, Demand, Land, limits_table
 from parcelca.errors import InputError
 from parcelca.factors.flows import fit_flows
-from parcelca.factors.legend import Legend
+from parcelca.factors.request import Request
 
-
-def observed_change(
-    start: np.ndarray, end: np.ndarray, areas: np.ndarray, legend: Legend
-) -> np.ndarray:
-    """Each class's change in total area. Nothing else of the later map is used.
-
-    A cell without a class at either date is left out of both totals.
-    """
-    known = (start != legend.unknown) & (end != legend.unknown)
-    return legend.totals(end, areas * known) - legend.totals(start, areas * known)
-
-
-def within_roles(change: np.ndarray, legend: Legend) -> np.ndarray:
-    """The part of a change that the roles allow, with losses scaled to supply the gains.
-
-    If no class that may give land lost any, those that may give are left open (NaN).
-    """
-    gains, losses = change.clip(0) * legend.takes, (-change).clip(0) * legend.gives
-    if not losses.any():
-        return np.where(legend.gives & (gains == 0), np.nan, gains)
-    return gains - losses * (gains.sum() / losses.sum())
+ROUNDING = 0.05
+"""Typed losses may exceed the gains by this share, and are then scaled down."""
 
 
 def demand_for(
-    request: np.ndarray | None,
+    request: Request | None,
     land: Land,
     ease: np.ndarray,
     years: np.ndarray,
     expected_flows: np.ndarray | None = None,
 ) -> Demand:
-    """Limits for a net change in square metres by class; NaN lets a class give as needed.
+    """The limits by the end of each period in `years`.
 
     Gains come first: what one class cannot give, the other losing classes do. With
-    `expected_flows` a class may both gain and lose.
+    `expected_flows`, [m, k] over the whole run, a class may both gain and lose.
     """
     if request is None:
         return Demand.none(years, land.classes)
-    is_open, asked = np.isnan(request), np.nan_to_num(request)
-    gains, losses = asked.clip(0), (-asked).clip(0)
-    if losses.sum() > gains.sum() * (1 + 1e-9):
-        raise InputError("the classes lose more than others gain. Say which class gains the rest.")
     convertible = (ease > 0) & ~np.eye(len(ease), dtype=bool)
-    if expected_flows is not None:
-        movable = _supply(land, convertible.sum(axis=0) > 0)
-        return Demand.of_flows(years, fit_flows(expected_flows, movable, request, convertible))
-    supply = _supply(land, gains > 0)
-    rest = max(gains.sum() - losses.sum(), 0)
-    expected = losses + _share_out(rest, supply * is_open, np.inf)
-    net = gains - expected
-    if not losses.any():
-        totals = limits_table(gains, UNLIMITED * is_open, UNLIMITED)
-        return Demand.released_evenly(years, totals, net)
-    losses = _share_out(gains.sum(), expected, supply)
-    if not convertible[np.ix_(losses > 0, gains > 0)].all():
-        flows = _route(gains, losses, convertible, _supply(land, convertible.sum(axis=0) > 0))
-        totals = limits_table(flows.sum(axis=0), flows.sum(axis=1), flows)
-    elif np.count_nonzero(losses) == 1:
-        totals = limits_table(gains, UNLIMITED * (losses > 0), UNLIMITED)
-    else:
-        totals = limits_table(gains, losses, UNLIMITED)
-    return Demand.released_evenly(years, totals, net)
-
-
-def _supply(land: Land, takers: np.ndarray) -> np.ndarray:
-    """Each class's area in the zones where any of the takers may build."""
+    regions = request.low.shape[1]
+    group = (
+        land.start if land.region is None else land.region.astype(int) * land.classes + land.start
+    )
+    takers = (
+        (request.high > 0).any(axis=(0, 1))
+        if expected_flows is None
+        else convertible.sum(axis=0) > 0
+    )
     is_open_zone = land.may_admit @ takers
-    return np.bincount(land.start, land.areas * is_open_zone[land.zone], land.classes)
+    supply = np.bincount(group, land.areas * is_open_zone[land.zone], regions * land.classes)
+    supply = supply.reshape(regions, land.classes)
+    rates = None
+    if expected_flows is not None:
+        rates = expected_flows / np.maximum(supply.sum(axis=0), 1e-9)[:, None] / np.ptp(years)
+
+    def demand_of(change: np.ndarray) -> Demand:
+        tables = np.zeros((*change.shape[:2], land.classes + 1, land.classes + 1))
+        left, net = supply.copy(), np.zeros(land.classes)
+        for span, region in np.ndindex(change.shape[:2]):
+            length = request.years[span + 1] - request.years[span]
+            expected = None if rates is None else rates * left[region, :, None] * length
+            asked = change[span, region]
+            tables[span, region], given = _limits(asked, left[region], convertible, expected)
+            net += _balanced(asked, left[region])
+            left[region] = (left[region] - given).clip(0)
+        # One loser's total follows from the gains, and a limit on it would only hold them back.
+        losers = tables[:, :, :-1, -1].sum(axis=0) > 0
+        tables[0, :, :-1, -1][losers & (losers.sum(axis=1, keepdims=True) == 1)] = UNLIMITED
+        return Demand.released_evenly(years, request.years, tables, net)
+
+    low = demand_of(request.low)
+    return replace(low, high=demand_of(request.high)) if request.is_range else low
+
+
+def _balanced(change: np.ndarray, supply: np.ndarray) -> np.ndarray:
+    """A change in which the classes that give as needed (NaN) do so in proportion to their land."""
+    asked = np.nan_to_num(change)
+    if -asked.sum() > ROUNDING * asked.clip(0).sum() + 1e-3:
+        raise InputError("the classes lose more than others gain. Say which class gains the rest.")
+    return asked - _share_out(max(asked.sum(), 0), supply * np.isnan(change), np.inf)
+
+
+def _limits(
+    change: np.ndarray, supply: np.ndarray, convertible: np.ndarray, expected: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """One region's table for one span of years, and how much each class is likely to give."""
+    gains, losses = np.nan_to_num(change).clip(0), (-_balanced(change, supply)).clip(0)
+    if expected is not None:
+        flows = fit_flows(expected, supply, change, convertible)
+        return limits_table(flows.sum(axis=0), UNLIMITED, flows), flows.sum(axis=1)
+    if not (change < 0).any():
+        return limits_table(gains, UNLIMITED * np.isnan(change), UNLIMITED), losses
+    losses = _share_out(gains.sum(), losses, supply)
+    if convertible[np.ix_(losses > 0, gains > 0)].all():
+        return limits_table(gains, losses, UNLIMITED), losses
+    flows = _route(gains, losses, convertible, supply)
+    return limits_table(flows.sum(axis=0), flows.sum(axis=1), flows), flows.sum(axis=1)
 
 
 def _share_out(total: float, weights: np.ndarray, most: np.ndarray | float) -> np.ndarray:

@@ -57,15 +57,31 @@ class Zoning:
         """For each cell."""
         return self.protected[self.zone]
 
-    def land(self, start: np.ndarray, areas: np.ndarray, legend: Legend) -> Land:
-        """A map under this zoning, as the engine takes it."""
+    def land(
+        self,
+        start: np.ndarray,
+        areas: np.ndarray,
+        legend: Legend,
+        later: Mapping[int, "Zoning"] | None = None,
+    ) -> Land:
+        """A map under this zoning and any later ones, as the engine takes it.
+
+        The engine's zones are the combinations of zones that a cell passes through.
+        """
+        later = {year: other for year, other in (later or {}).items() if other is not self}
+        zone, example = self.zone, None
+        for other in later.values():
+            pairs = zone.astype(np.int64) * len(other.protected) + other.zone
+            _, example, zone = np.unique(pairs, return_index=True, return_inverse=True)
+        own = slice(None) if example is None else self.zone[example]
         return Land(
             start=start,
             areas=areas,
             visible=legend.visible,
             convertible=legend.convertible,
-            zone=self.zone,
-            admits=self.admits,
-            protected=self.protected,
+            zone=zone,
+            admits=self.admits[own],
+            protected=self.protected[own],
             protected_share=self.protected_share,
+            later_admits={year: z.admits[z.zone[example]] for year, z in later.items()},
         )

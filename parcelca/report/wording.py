@@ -69,7 +69,7 @@ def scores_table(outcome: Outcome) -> pd.DataFrame:
 def demand_table(outcome: Outcome) -> pd.DataFrame:
     rows = [
         (name, f"{requested:+,.1f}", f"{allocated:+,.1f}", f"{missing:,.1f}")
-        for name, requested, allocated, missing in outcome.demand.iloc[:, :4].to_numpy()
+        for name, requested, allocated, missing in outcome.demand_by_class.iloc[:, :4].to_numpy()
     ]
     table = pd.DataFrame(rows, columns=["Class", "Requested ha", "Allocated ha", "Missing ha"])
     return table[["Class", "Allocated ha"]] if outcome.request is None else table

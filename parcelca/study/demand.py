@@ -1,61 +1,154 @@
-"""From the study's demand table to the change asked of each class, and how much of it was met."""
+"""From the study's demand to the change that is asked of each class."""
+
+from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
+from parcelca.analysis.tally import area_by
+from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
-from parcelca.factors.demand import observed_change, within_roles
 from parcelca.factors.legend import Legend
+from parcelca.factors.request import (
+    Request,
+    markov_change,
+    markov_flows,
+    observed_change,
+    transition_matrix,
+    within_roles,
+)
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.study.demand_table import DemandTable
 from parcelca.study.inputs import Inputs
+from parcelca.study.reading.demand_rows import DemandRows
 from parcelca.study.schema import StudyFile
 
+# Totals are typed rounded, so a class that cannot change may seem to by this share of its area.
+ROUNDING = 0.005
 
-def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> np.ndarray | None:
-    """Net square metres for each class; NaN for one that gives whatever is needed."""
-    legend = inputs.legend
-    if study.demand.source == "none":
+
+def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> Request | None:
+    """None if the model decides."""
+    table, legend, years = study.demand, inputs.legend, study.run.simulate
+    if table.kind == "none":
         return None
-    if study.demand.gain_ha is not None:
-        return _stated(study.demand.gain_ha, legend)
-    start, end = (inputs.maps[year] for year in study.run.simulate)
-    change = observed_change(start, end, inputs.space.areas, legend)
+    if inputs.demand_rows is not None and table.kind == "file":
+        return _from_rows(inputs.demand_rows, study, inputs, notes)
+    if table.kind == "stated":
+        return Request.whole(years, *_kept_to_roles(_stated(table, legend), legend))
+    first, last = years if table.kind == "observed" else _training_years(study)
+    if table.kind == "markov":
+        totals = legend.totals(inputs.maps[years[0]], inputs.space.areas)
+        return markov_change(_transitions(study, inputs), last - first, totals, years)
+    change = observed_change(inputs.maps[first], inputs.maps[last], inputs.space.areas, legend)
     for k in np.flatnonzero(_against_role(change, legend)):
         notes.append(
             f"'{legend.names[k]}' changed by {change[k] / SQUARE_METRES_PER_HA:+,.2f} ha, which "
             f"its role '{legend.classes[k].role}' does not allow. That is left out of the demand."
         )
-    return within_roles(change, legend)
+    return Request.whole(years, within_roles(change, legend) * (np.ptp(years) / (last - first)))
 
 
-def demand_table(
-    request: np.ndarray | None, allocated: np.ndarray, mean_flows: np.ndarray, legend: Legend
-) -> pd.DataFrame:
-    """Hectares of net change for each class that has a demand or, without one, changed.
-
-    Losses are negative.
-    """
-    asked = np.flatnonzero(allocated if request is None else np.nan_to_num(request))
-    request = np.full(legend.size, np.nan) if request is None else request
-    hectares = {
-        "requested_ha": request,
-        "allocated_ha": allocated,
-        "missing_ha": (np.sign(request) * (request - allocated)).clip(0),
-        "mean_of_runs_ha": mean_flows.sum(axis=0) - mean_flows.sum(axis=1),
-    }
-    table = (pd.DataFrame(hectares).iloc[asked] / SQUARE_METRES_PER_HA).round(4)
-    table.insert(0, "class", [legend.names[k] for k in asked])
-    return table.reset_index(drop=True)
+def expected_flows(study: StudyFile, inputs: Inputs, rule: Rule) -> np.ndarray | None:
+    """The flows to fit to the class totals: the model's own or, if asked, those of training."""
+    if study.demand.flows is False:
+        return None
+    if not study.demand.flows or rule.expected_flows is not None:
+        return rule.expected_flows
+    start, is_free = inputs.maps[study.run.simulate[0]], ~inputs.zoning.is_protected
+    periods = np.ptp(study.run.simulate) / np.ptp(_training_years(study))
+    totals = inputs.legend.totals(start, inputs.space.areas * is_free)
+    return markov_flows(_transitions(study, inputs), periods, totals)
 
 
-def _stated(gain_ha: dict[str, float], legend: Legend) -> np.ndarray:
-    request = legend.by_class(gain_ha, np.nan) * SQUARE_METRES_PER_HA
-    for k in np.flatnonzero(_against_role(request, legend)):
+def _training_years(study: StudyFile) -> tuple[int, int]:
+    assert study.train is not None  # The study file's own check sees to that.
+    return study.train
+
+
+def _transitions(study: StudyFile, inputs: Inputs) -> np.ndarray:
+    before, after = (inputs.maps[year] for year in _training_years(study))
+    return transition_matrix(before, after, inputs.space.areas, inputs.legend)
+
+
+def _stated(table: DemandTable, legend: Legend) -> np.ndarray:
+    """[low or high, k] in square metres; NaN for a class that is not named."""
+    hectares, people = _ends(table.gain_ha, legend), _ends(table.population_gain, legend)
+    for k in np.flatnonzero(~np.isnan(hectares[0] + people[0])):
+        raise InputError(f"'{legend.names[k]}' has both gain_ha and population_gain. Keep one.")
+    return (
+        np.where(np.isnan(people), hectares, _land_for(people, table, legend))
+        * SQUARE_METRES_PER_HA
+    )
+
+
+def _ends(ranges: Mapping[str, tuple[float, float]] | None, legend: Legend) -> np.ndarray:
+    by_end = ({name: ends[end] for name, ends in (ranges or {}).items()} for end in (0, 1))
+    return np.array([legend.by_class(values, np.nan) for values in by_end])
+
+
+def _land_for(people: np.ndarray, table: DemandTable, legend: Legend) -> np.ndarray:
+    """Hectares = people / density, for arrays [low or high, ..., k]."""
+    density = _ends(table.people_per_ha, legend)
+    is_named = ~np.isnan(people).reshape(-1, legend.size).all(axis=0)
+    for k in np.flatnonzero(is_named & np.isnan(density[0])):
+        raise InputError(f"give the density of '{legend.names[k]}' in people_per_ha.")
+    return np.array([people[0] / density[1], people[1] / density[0]])
+
+
+def _from_rows(given: DemandRows, study: StudyFile, inputs: Inputs, notes: list[str]) -> Request:
+    (first, last), legend, rows = study.run.simulate, inputs.legend, given.rows
+    names, region = inputs.demand_regions()
+    region = np.zeros(inputs.space.size, int) if region is None else region
+    shape, hectares = (len(names) + 1, legend.size), inputs.space.areas / SQUARE_METRES_PER_HA
+    present = area_by((region, inputs.maps[first]), shape, hectares)
+    holds = given.holds or _plainly_gains(given, present, first)
+    rows = rows[rows["year"] > first]
+    if rows.empty:
+        raise InputError(f"its table has no year after {first}, when the simulation starts.")
+    listed_years = np.unique([first, *rows["year"]])
+    if listed_years[-1] < last:
+        notes.append(f"The demand table ends in {listed_years[-1]}, so nothing changes after that.")
+    years = np.unique([*listed_years[listed_years < last], last])
+    change = np.full((2, len(years) - 1, *present.shape), np.nan)
+    for (r, k), series in rows.sort_values("year").groupby(["region", "k"]):
+        for end, column in enumerate(("low", "high")):
+            if holds == "total_ha":
+                knots, level = [first, *series["year"]], [present[r, k], *series[column]]
+            else:
+                by_year = series.set_index("year")[column].reindex(listed_years, fill_value=0)
+                knots, level = list(listed_years), list(by_year.cumsum())
+            change[end, :, r, k] = np.diff(np.interp(years, knots, level))
+    # A class that the table names anywhere does not give land where it is not named.
+    change[np.isnan(change) & np.isin(np.arange(legend.size), rows["k"])] = 0
+    if holds == "total_ha":
+        change[_against_role(change, legend) & (abs(change) <= ROUNDING * present + 0.5)] = 0
+    elif holds == "population_gain":
+        change = _land_for(change, study.demand, legend)
+    low, high = _kept_to_roles(change * SQUARE_METRES_PER_HA, legend)
+    return Request(years, low, high, names)
+
+
+def _plainly_gains(given: DemandRows, present: np.ndarray, first: int) -> str:
+    """Unlabelled numbers are gains, unless they could as well be each class's whole area."""
+    rows = given.rows
+    now = present[rows["region"], rows["k"]]
+    like_totals = (rows["low"] >= now / 2).all() and now.any()
+    if like_totals or rows["high"][rows["year"] == first].any():
         raise InputError(
-            f"'{legend.names[k]}' cannot {'gain' if request[k] > 0 else 'lose'} land, as its role "
-            f"is '{legend.classes[k].role}'. Change the role or the demand."
+            "the table's numbers may be the hectares gained or each class's whole area. Say which, "
+            'with holds = "gain_ha" or holds = "total_ha".'
         )
-    return np.where(np.isnan(request) & ~legend.gives, 0, request)
+    return "gain_ha"
+
+
+def _kept_to_roles(change: np.ndarray, legend: Legend) -> np.ndarray:
+    """Refuse what a role forbids. A class that is not named gives as needed, if it may."""
+    for *place, k in np.argwhere(_against_role(change, legend)):
+        raise InputError(
+            f"'{legend.names[k]}' cannot {'gain' if change[*place, k] > 0 else 'lose'} land, as "
+            f"its role is '{legend.classes[k].role}'. Change the role or the demand."
+        )
+    return np.where(np.isnan(change) & ~legend.gives, 0, change)
 
 
 def _against_role(change: np.ndarray, legend: Legend) -> np.ndarray:

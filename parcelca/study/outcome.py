@@ -1,7 +1,7 @@
 """What running a study gives, and the tables that are derived from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,9 +12,10 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.engine.steps import TOLERANCE
+from parcelca.factors.request import Request
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.pieces import PieceSpace
-from parcelca.study.demand import demand_table
+from parcelca.study.allocation import by_class, demand_table, district_table
 from parcelca.study.inputs import Inputs
 from parcelca.study.parents import summed_up
 from parcelca.study.schema import StudyFile
@@ -30,7 +31,7 @@ class Outcome:
     inputs: Inputs
     tables: dict[str, pd.DataFrame]
     model_columns: dict[str, Any]
-    request: np.ndarray | None
+    request: Request | None
     ensemble: Ensemble
     simulated: Changes
     """The consensus."""
@@ -39,6 +40,7 @@ class Outcome:
     remarks: list[str]
     """From reading and fitting."""
     seconds: dict[str, float]
+    scenarios: dict[str, "Outcome"] = field(default_factory=dict)
 
     @property
     def start(self) -> np.ndarray:
@@ -54,12 +56,16 @@ class Outcome:
 
     @cached_property
     def demand(self) -> pd.DataFrame:
-        legend, cells = self.inputs.legend, self.simulated.cells
-        areas = self.inputs.space.areas[cells]
-        gained, lost = (
-            legend.totals(m, areas) for m in (self.simulated.classes, self.start[cells])
-        )
-        return demand_table(self.request, gained - lost, self.ensemble.flows, legend)
+        """As in demand.csv: by class, and by year and region where the demand is."""
+        return demand_table(self.study, self.inputs, self.request, self.ensemble, self.simulated)
+
+    @property
+    def demand_by_class(self) -> pd.DataFrame:
+        return by_class(self.demand)
+
+    @cached_property
+    def districts(self) -> pd.DataFrame:
+        return district_table(self.inputs, self.ensemble, self.simulated)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -93,7 +99,7 @@ class Outcome:
         why = "the rule did not get there in its steps"
         if not self.study.model.compete_freely:
             why = "no more cells are both allowed to change and small enough"
-        for name, requested, missing in self.demand[["class", "requested_ha", "missing_ha"]].values:
+        for name, requested, _, missing in self.demand_by_class.iloc[:, :4].to_numpy():
             if missing > TOLERANCE * abs(requested):
                 notes.append(f"'{name}' is {missing:,.2f} ha short of {requested:+,.2f} ha: {why}.")
         if self.request is not None and self.demand.empty:

@@ -29,7 +29,12 @@ def write_outputs(outcome: Outcome, folder: Path) -> None:
         if (pieces := outcome.pieces()) is not None:
             _write_parcels(pieces, folder / "result.gpkg", "pieces")
     write_json(outcome.metrics, folder / "metrics.json")
-    tables = {"runs": outcome.ensemble.runs, "demand": outcome.demand, **outcome.tables}
+    tables = {
+        "runs": outcome.ensemble.runs,
+        "demand": outcome.demand,
+        "districts": outcome.districts,
+        **outcome.tables,
+    }
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
 

@@ -1,8 +1,7 @@
-"""Running a study: fit, simulate the ensemble, and validate where the end year was observed."""
+"""The stages of a study: the evidence for a fit, the simulation, and its outcome."""
 
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from parcelca.analysis.consensus import consensus
 from parcelca.analysis.ensemble import run_ensemble
@@ -11,9 +10,11 @@ from parcelca.engine.inputs import Demand, Rule
 from parcelca.engine.simulation import Simulation
 from parcelca.errors import concerning
 from parcelca.factors.demand import demand_for
+from parcelca.factors.request import Request
 from parcelca.models.evidence import Evidence, Training
+from parcelca.models.model import Fit
 from parcelca.space.neighbourhood import Neighbourhood
-from parcelca.study.demand import requested_change
+from parcelca.study.demand import expected_flows
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
 from parcelca.study.schema import StudyFile
@@ -21,21 +22,25 @@ from parcelca.study.scoring import all_scores
 from parcelca.study.stages import Stages
 
 
-def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = None) -> Outcome:
-    """`graph` is the user's own neighbourhood, of any kind."""
-    notes = list(inputs.notes)
+def outcome_of(
+    study: StudyFile,
+    inputs: Inputs,
+    evidence: Evidence,
+    fit: Fit,
+    request: Request | None,
+    notes: list[str],
+    stages: Stages,
+) -> Outcome:
+    """Simulate a fitted model, and score it."""
     seed, runs = study.run.seed, study.run.runs
-    with concerning("demand"):
-        request = requested_change(study, inputs, notes)
-    evidence = evidence_of(study, inputs, request, graph)
-    with stages.stage("fit"), concerning("model"):
-        fit = study.model.fit(evidence)
     with stages.stage("prepare"):
-        simulation = simulation_of(study, inputs, fit.rule(inputs.conditions), request)
+        simulation = simulation_of(study, inputs, rule_of(fit, inputs), request)
         validation = validation_of(study, inputs)
     with stages.stage("simulate", runs):
-        score = validation.scores if validation else None
-        ensemble = run_ensemble(simulation, runs, seed, score=score, advance=stages.advance)
+        score, district = validation.scores if validation else None, inputs.districts()[1]
+        ensemble = run_ensemble(
+            simulation, runs, seed, score=score, district=district, advance=stages.advance
+        )
     with stages.stage("consensus"):
         simulated = consensus(ensemble, simulation, seed)
     land, demand = simulation.land, simulation.demand
@@ -60,7 +65,7 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
 
 
 def evidence_of(
-    study: StudyFile, inputs: Inputs, request: np.ndarray | None, graph: Any = None
+    study: StudyFile, inputs: Inputs, request: Request | None, graph: Any = None
 ) -> Evidence:
     """What the fit may see: the training maps, the start, and which classes are to grow."""
     training = None
@@ -77,21 +82,34 @@ def evidence_of(
         conditions=inputs.conditions,
         is_protected=inputs.zoning.is_protected,
         years=study.run.simulate,
-        request=request,
+        request=None if request is None else request.total,
         seed=study.run.seed,
         own_neighbourhood=own,
     )
 
 
+def rule_of(fit: Fit, inputs: Inputs) -> Rule:
+    """The fitted rule under the study's drivers and roads, and under those of later years."""
+    later, before = {}, inputs.conditions
+    for year, (conditions, _) in inputs.later.items():
+        if conditions is not before:
+            later[year], before = fit.rule(conditions), conditions
+    return replace(fit.rule(inputs.conditions), later=later)
+
+
 def simulation_of(
-    study: StudyFile, inputs: Inputs, rule: Rule, request: np.ndarray | None
+    study: StudyFile, inputs: Inputs, rule: Rule, request: Request | None
 ) -> Simulation:
     first, last = study.run.simulate
-    land = inputs.zoning.land(inputs.maps[first], inputs.space.areas, inputs.legend)
+    zonings = {year: zoning for year, (_, zoning) in inputs.later.items() if year <= last}
+    land = inputs.zoning.land(inputs.maps[first], inputs.space.areas, inputs.legend, zonings)
+    breaks = [year - 1 for year in zonings]
+    if request is not None and request.regions:
+        land = replace(land, region=inputs.demand_regions()[1])
+    years = rule.years(first, last, breaks if request is None else [*breaks, *request.years])
     with concerning("demand"):
-        demand = demand_for(
-            request, land, rule.ease(land), rule.years(first, last), rule.expected_flows
-        )
+        flows = expected_flows(study, inputs, rule)
+        demand = demand_for(request, land, rule.ease(land), years, flows)
     with concerning("model"):
         return Simulation(land, rule, demand)
 

@@ -1,6 +1,6 @@
 """The tables of the study file."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import (
     Field,
@@ -13,6 +13,7 @@ from parcelca.errors import listed, suggestion
 from parcelca.models import DEFAULT_MODEL, MODELS, model_named
 from parcelca.models.model import Model
 from parcelca.settings import Settings
+from parcelca.study.demand_table import DemandTable
 from parcelca.study.experiment_tables import CalibrateTable, SensitivityTable
 from parcelca.study.output_table import OutputTable
 from parcelca.study.source_tables import (
@@ -25,20 +26,10 @@ from parcelca.study.source_tables import (
     Year,
     ZoningTable,
 )
+from parcelca.study.variations import Change, Scenario, ScenarioName, filled_in
 
 MOST_RUNS = 1_000_000
 MOST_YEARS = 1_000
-
-
-class DemandTable(Settings):
-    source: Literal["observed", "none"] | None = None
-    gain_ha: dict[str, float] | None = None
-
-    @model_validator(mode="after")
-    def _has_one_kind(self) -> Self:
-        if self.source is not None and self.gain_ha is not None:
-            raise ValueError("give 'source' or 'gain_ha', not both.")
-        return self
 
 
 class RunTable(Settings):
@@ -68,8 +59,11 @@ class StudyFile(Settings):
     zoning: ZoningTable | None = None
     model: SerializeAsAny[Model] = Field(default_factory=dict, validate_default=True)
     demand: DemandTable = DemandTable()
+    regions: Values | None = None
     run: RunTable
     output: OutputTable = OutputTable()
+    changes: dict[Year, Change] = Field(default_factory=dict)
+    scenarios: dict[ScenarioName, Scenario] = Field(default_factory=dict)
     calibrate: CalibrateTable = CalibrateTable()
     sensitivity: SensitivityTable = SensitivityTable()
 
@@ -92,16 +86,59 @@ class StudyFile(Settings):
             for year in years:
                 if year not in self.land_use:
                     raise ValueError(f"run.{key} needs a map of {year}, but {known}")
-        if (
-            self.demand.gain_ha is None
-            and self.demand.source != "none"
-            and end not in self.land_use
-        ):
-            raise ValueError(
-                f"observed demand needs a map of {end}, but {known} "
-                "For a forecast give [demand] gain_ha = { class = hectares }."
-            )
+        for where, study in self._cases():
+            if study.demand.kind == "observed" and end not in self.land_use:
+                raise ValueError(
+                    f"{where}observed demand needs a map of {end}, but {known} For a forecast "
+                    'give [demand] gain_ha = { class = hectares }, or source = "trend".'
+                )
+            if (study.demand.kind in ("trend", "markov") or study.demand.flows) and not self.train:
+                raise ValueError(
+                    f"{where}this demand is taken from the training period, which needs two maps "
+                    f"up to {start}, but {known} Give gain_ha = {{ class = hectares }} instead."
+                )
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_variations(cls, tables: Any) -> Any:
+        return filled_in(tables) if isinstance(tables, dict) else tables
+
+    @model_validator(mode="after")
+    def _varies_only_what_was_fitted(self) -> Self:
+        if len({name.casefold() for name in self.scenarios}) < len(self.scenarios):
+            raise ValueError("scenarios: two names differ only in case, and would share a folder.")
+        changes: dict[str, Change] = {f"scenarios.{name}": s for name, s in self.scenarios.items()}
+        for where, study in self._cases():
+            for year, change in study.changes.items():
+                changes[f"{where}changes.{year}"] = change
+                if year <= self.run.simulate[0]:
+                    raise ValueError(
+                        f"{where}changes.{year}: the year must be after the start of the "
+                        "simulation. What holds from the start belongs in the study's own tables."
+                    )
+                share = study.zoning.protected_development if study.zoning else {}
+                if change.zoning and change.zoning.protected_development != share:
+                    raise ValueError(
+                        f"{where}changes.{year}: protected_development holds for all years."
+                    )
+        for where, change in changes.items():
+            for name in change.drivers.keys() - self.drivers.keys():
+                hint = suggestion(name, self.drivers)
+                raise ValueError(f"{where}: the study is fitted on no driver '{name}'. {hint}")
+            if change.roads and not self.roads:
+                raise ValueError(f"{where}: other roads need a study that is fitted with [roads].")
+        return self
+
+    def in_scenario(self, name: str) -> "StudyFile":
+        """The study as a scenario has it."""
+        differences = self.scenarios[name].differences()
+        drivers = self.drivers | differences.get("drivers", {})
+        own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
+        return self.model_copy(update=differences | own)
+
+    def _cases(self) -> list[tuple[str, "StudyFile"]]:
+        return [("", self), *((f"scenarios.{n}: ", self.in_scenario(n)) for n in self.scenarios)]
 
     @property
     def train(self) -> tuple[int, int] | None:

@@ -26,7 +26,7 @@ from parcelca.space.form import MEASURES
 from parcelca.space.raster import Raster
 
 
-def _file_or_data(value: Any) -> Any:
+def file_or_data(value: Any) -> Any:
     if isinstance(value, str | Path):
         # A study file written on Windows is to run anywhere.
         return Path(str(value).replace("\\", "/"))
@@ -37,7 +37,7 @@ def _file_or_data(value: Any) -> Any:
     return value
 
 
-def _described(data: Any) -> str:
+def described(data: Any) -> str:
     """Data given in Python is recorded by its type, so that none of it reaches an output."""
     return data.as_posix() if isinstance(data, Path) else f"<{type(data).__name__}>"
 
@@ -53,7 +53,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-Data = Annotated[Any, AfterValidator(_file_or_data), PlainSerializer(_described)]
+Data = Annotated[Any, AfterValidator(file_or_data), PlainSerializer(described)]
 """A path or, from Python, the data itself."""
 Crs = Annotated[Any, AfterValidator(_known_crs)]
 Labels = Annotated[list[int | float | str], BeforeValidator(_as_list)]

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from parcelca.errors import InputError
+from parcelca.study.demand_table import without_other_kinds
 from parcelca.study.schema import StudyFile
 
 
@@ -61,9 +62,7 @@ def with_setting(tables: Mapping[Any, Any], key: str, value: Any) -> dict[Any, A
         name, node = node.popitem()
         path.append(name)
     if path[0] == "demand" and len(path) > 1:
-        # The kinds of demand exclude each other, so a new one replaces the old.
-        kept = {k: v for k, v in tables.get("demand", {}).items() if k == path[1]}
-        tables = {**tables, "demand": kept}
+        tables = {**tables, "demand": without_other_kinds(tables.get("demand", {}), path[1:2])}
     return _with_value(tables, path, value)
 
 

@@ -1,11 +1,11 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from parcelca.analysis.consensus import consensus
-from parcelca.analysis.ensemble import Ensemble, run_ensemble
+from parcelca.analysis.ensemble import run_ensemble
 from parcelca.engine.inputs import Selection
 from parcelca.engine.simulation import Simulation
 from parcelca.threads import using_workers
@@ -73,6 +73,6 @@ def test_the_consensus_goes_by_frequency_and_then_by_potential():
     rule = rule_of([[0, 9], [0, 1], [0, 3], [0, 2], [0, 0.5]])
     simulation = Simulation(land, rule, demand_of(land, rule, [NAN, 2]))
     counts = np.array([[0, 0], [0, 1], [0, 1], [0, 1], [0, 3]])
-    runs, flows = pd.DataFrame({"fallback_share": [0, 0, 0]}), np.array([[0, 2e4], [0, 0]])
-    ensemble = Ensemble(land.start, simulation.cells, counts, counts[:, 1] * 2001, flows, runs)
+    one_run = run_ensemble(simulation, 1, 1)
+    ensemble = replace(one_run, counts=counts, year_sums=counts[:, 1] * 2001)
     assert list(consensus(ensemble, simulation, 1).cells) == [2, 4]

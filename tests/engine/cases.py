@@ -6,6 +6,7 @@ import shapely
 from parcelca import GridSpace, ParcelSpace
 from parcelca.engine.inputs import Land, Rule
 from parcelca.factors.demand import demand_for
+from parcelca.factors.request import Request
 from tests.towns import parcels, raster
 
 
@@ -39,7 +40,9 @@ def rule_of(score, **fields):
 
 
 def demand_of(land, rule, hectares, years=1):
-    request = None if hectares is None else np.array(hectares, float) * 10_000
+    request = (
+        None if hectares is None else Request.whole((2000, 2000 + years), np.array(hectares) * 1e4)
+    )
     return demand_for(request, land, rule.ease(land), rule.years(2000, 2000 + years))
 
 

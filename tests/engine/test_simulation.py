@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from parcelca import InputError, ParcelSpace
 from parcelca.engine.inputs import Demand, Schedule, Selection
 from parcelca.engine.simulation import Simulation
+from parcelca.threads import using_workers
 from tests.engine.cases import demand_of, grid, land_of, lots, net_hectares, rule_of
 from tests.towns import parcels
 
@@ -179,3 +180,20 @@ def test_constraints_hold_and_demand_is_met(seed, space, schedule, selection, ga
     error, cell = np.abs(net_hectares(land, changes) - asked), np.median(space.areas) / 10_000
     assert (error[2:4] <= np.maximum(0.01 * asked[2:4], cell / 2 + 1e-9)).all()
     assert (error[:2] <= np.maximum(0.01 * -asked[:2], 2 * cell)).all()
+
+
+@pytest.mark.parametrize("selection", [Selection.ROULETTE, Selection.RANKED])
+def test_one_run_on_many_threads_is_the_same_run(selection, monkeypatch):
+    monkeypatch.setattr("parcelca.engine.spread.LEAST_SLOTS_PER_THREAD", 10)
+    rng = np.random.default_rng(0)
+    land = land_of(LOTS, rng.choice(4, LOTS.size), 4)
+    local = {"neighbourhood": LOTS.neighbourhood(0), "effect": np.eye(4)[None]}
+    fields = {"schedule": Schedule.ACCA, "selection": selection, "steps_per_period": 3}
+    rule = rule_of(rng.random((LOTS.size, 4)), **local, **fields)
+    runs = []
+    for workers in (1, 3):
+        with using_workers(workers):
+            runs.append(run(land, rule, [-12, -8, 15, 5], years=3))
+    assert len(runs[0].cells) > 50
+    for name in ("cells", "classes", "years"):
+        np.testing.assert_array_equal(getattr(runs[0], name), getattr(runs[1], name))

@@ -56,7 +56,7 @@ class Files:
         if self.is_raster(source) or not isinstance(layer, Path | gpd.GeoDataFrame):
             raise InputError("a vector layer is needed here, not a raster or an array.")
         if isinstance(layer, Path):
-            key = self._path(layer), source.layer, source.encoding
+            key = self.path(layer), source.layer, source.encoding
             if key not in self._layers:
                 self._layers[key] = _read_layer(*key)
             layer = self._layers[key]
@@ -75,7 +75,7 @@ class Files:
             return Raster(
                 given.values, given.transform, source.crs or given.crs or self.default_crs
             )
-        path = self._path(source.data)
+        path = self.path(source.data)
         try:
             with (
                 warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
@@ -105,7 +105,7 @@ class Files:
                     found[part.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
         return found
 
-    def _path(self, name: Path) -> Path:
+    def path(self, name: Path) -> Path:
         path = (self.folder / name).resolve()
         if not path.exists():
             beside = [file.name for file in path.parent.glob(f"*{path.suffix}")]

@@ -1,0 +1,133 @@
+"""Laying the engine's inputs out as the named tuples that kernels take."""
+
+import numpy as np
+
+from parcelca.engine.admission import with_slack
+from parcelca.engine.inputs import Demand, Land, Rule, Schedule, Selection
+from parcelca.engine.local import FULL_SCALE, sum_neighbours
+from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
+from parcelca.errors import InputError
+from parcelca.space.neighbourhood import no_links
+from parcelca.threads import in_chunks
+
+BY_CHANCE = (Schedule.ALPHA_ASYNCHRONOUS, Schedule.ACCA)
+SLOTS_PER_BATCH = 1024
+
+
+def options_of(rule: Rule) -> Options:
+    is_one_by_one = rule.schedule == Schedule.FULLY_ASYNCHRONOUS
+    if rule.selection >= Selection.RANKED and (is_one_by_one or rule.compete_freely):
+        raise InputError(
+            f"selection '{rule.selection.name.lower()}' shares out a demand among many cells, so "
+            "it goes with neither the fully asynchronous schedule, nor free competition, nor the "
+            "demand 'none'. Use the selection 'roulette' or 'highest'."
+        )
+    chance_wakes = rule.disturbance is not None and (rule.add_disturbance or rule.threshold > 0)
+    return Options(
+        schedule=int(rule.schedule),
+        synchrony=float(rule.synchrony) if rule.schedule in BY_CHANCE else 1.0,
+        selection=int(rule.selection),
+        threshold=float(rule.threshold),
+        steps=int(rule.steps_per_period),
+        rescale_local=rule.rescale_local,
+        disturbance=-1.0 if rule.disturbance is None else float(rule.disturbance),
+        add_disturbance=rule.add_disturbance,
+        compete_freely=rule.compete_freely,
+        may_sleep=not (rule.rescale_local or chance_wakes),
+    )
+
+
+def flows_of(demand: Demand, ease: np.ndarray, compete_freely: bool) -> np.ndarray:
+    """[group, k]: whether a cell of the group can ever turn into k."""
+    convertible = (ease > 0) & ~np.eye(len(ease), dtype=bool)
+    if compete_freely:
+        if demand.limits.shape[1] > 1:
+            raise InputError(
+                "free competition cannot keep to a demand by region. Drop one of them."
+            )
+        return np.outer(convertible.any(axis=1), convertible.any(axis=0))
+    asked = demand.drawn(0.5).limits[-1] > 0
+    flows = convertible & asked[:, :-1, :-1] & asked[:, -1:, :-1] & asked[:, :-1, -1:]
+    return flows.reshape(-1, len(ease))
+
+
+def board_of(land: Land, flows: np.ndarray, ease: np.ndarray) -> Board:
+    group = (
+        land.start
+        if land.region is None
+        else land.region.astype(np.int32) * land.classes + land.start
+    )
+    cell = np.flatnonzero((flows @ land.may_admit.T)[group, land.zone]).astype(np.int32)
+    cell = cell[np.argsort(group[cell], kind="stable")]
+    slot = np.full(len(land.start), -1, np.int32)
+    slot[cell] = np.arange(len(cell), dtype=np.int32)
+    first_slot = np.searchsorted(group[cell], np.arange(len(flows) + 1, dtype=group.dtype))
+    smallest, filled = np.zeros(len(flows)), np.diff(first_slot) > 0
+    smallest[filled] = np.minimum.reduceat(land.areas[cell], first_slot[:-1][filled])
+    return Board(
+        cell, slot, land.region_of(cell), first_slot.astype(np.int64), smallest, land.areas, ease
+    )
+
+
+def local_term_of(land: Land, rule: Rule, cells: np.ndarray) -> tuple[Influence, np.ndarray]:
+    """How changes spread, and the cells' sums at the start."""
+    seen_area, local = np.zeros(len(cells)), np.zeros((len(cells), land.classes), np.int32)
+    weight = np.ones(land.classes) if rule.local_weights is None else rule.local_weights
+    if rule.neighbourhood is None or rule.effect is None:
+        nobody = no_links(len(land.start))
+        return Influence(nobody, np.zeros((1, 1, 1)), seen_area, weight, 0.0), local
+    unit = (float(np.abs(rule.effect).max()) or 1.0) / FULL_SCALE
+    effect, sees = np.ascontiguousarray(rule.effect / unit), rule.neighbourhood.adjacency
+
+    def fill(slots: slice) -> None:
+        around = sees, land.start, land.areas, land.visible, effect
+        sum_neighbours(cells[slots], *around, seen_area[slots], local[slots])
+
+    in_chunks(fill, len(cells), 20_000)
+    seen_by = rule.neighbourhood.transposed().adjacency
+    return Influence(seen_by, effect, seen_area, weight, unit), local
+
+
+def scores_of(rule: Rule, cells: np.ndarray, classes: int) -> np.ndarray:
+    score = np.empty((len(cells), classes), np.float32)
+
+    def fill(slots: slice) -> None:
+        score[slots] = rule.score(cells[slots])
+
+    if len(cells):
+        in_chunks(fill, len(cells), 50_000)
+    return score
+
+
+def ledger_of(demand: Demand, compete_freely: bool) -> Ledger:
+    """A ledger with nothing used. Runs may share it, apart from what `unused` renews."""
+    limits = Demand.none(demand.years, len(demand.net)).limits if compete_freely else demand.limits
+    years, nothing = demand.years.astype(np.int64), np.zeros(0)
+    fixed = years, np.ascontiguousarray(limits), with_slack(limits[-1]), demand.net.astype(float)
+    return unused(Ledger(*fixed, nothing, nothing, nothing))
+
+
+def unused(ledger: Ledger) -> Ledger:
+    released, used = np.zeros((2, *ledger.most.shape))
+    return ledger._replace(released=released, used=used, by_phase=np.zeros(len(Phase)))
+
+
+def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
+    # A queue has room for every slot of its group, but only the part in use takes up memory.
+    room = flows * np.diff(board.first_slot)[:, None]
+    ends = room.cumsum().reshape(room.shape)
+    local_base, local_slope, potential = np.zeros((3, len(board.ease)))
+    return Scratch(
+        local_base=local_base,
+        local_slope=local_slope,
+        potential=potential,
+        wanted=np.zeros(len(board.ease), bool),
+        updating=np.empty(SLOTS_PER_BATCH, np.int32),
+        queue_start=ends - room,
+        queue_room=room,
+        queue_size=np.zeros_like(room),
+        priority=np.empty(ends[-1, -1]),
+        proposer=np.empty(ends[-1, -1], np.int32),
+        changed=np.empty(len(board.cell), np.int32),
+        was=np.empty(len(board.cell), np.uint8),
+    )

@@ -1,0 +1,35 @@
+"""A study and its scenarios: one fit and the same random numbers, so only the scenario differs."""
+
+from dataclasses import replace
+from typing import Any
+
+from parcelca.errors import concerning
+from parcelca.study.demand import requested_change
+from parcelca.study.inputs import Inputs
+from parcelca.study.outcome import Outcome
+from parcelca.study.pipeline import evidence_of, outcome_of
+from parcelca.study.schema import StudyFile
+from parcelca.study.stages import Stages
+
+
+def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = None) -> Outcome:
+    """`graph` is the user's own neighbourhood, of any kind."""
+    cases = {None: (study, inputs)} | {
+        name: (study.in_scenario(name), inputs.scenarios[name]) for name in study.scenarios
+    }
+    notes = {name: list(its_inputs.notes) for name, (_, its_inputs) in cases.items()}
+    requests = {}
+    for name, case in cases.items():
+        with concerning("demand" if name is None else f"scenarios.{name}: demand"):
+            requests[name] = requested_change(*case, notes[name])
+    evidence = evidence_of(study, inputs, requests[None], graph)
+    with stages.stage("fit"), concerning("model"):
+        fit = study.model.fit(evidence)
+    outcome = outcome_of(study, inputs, evidence, fit, requests[None], notes[None], stages)
+    scenarios = {}
+    for name in study.scenarios:
+        with concerning(f"scenarios.{name}"):
+            scenarios[name] = outcome_of(
+                *cases[name], evidence, fit, requests[name], notes[name], stages
+            )
+    return replace(outcome, scenarios=scenarios)
