@@ -9,8 +9,9 @@ from parcelca import Study
 from parcelca.analysis.metrics import agreement_areas
 from parcelca.engine.simulation import Changes
 from parcelca.experiments.regrid import CommonGround, on_grid
+from parcelca.experiments.scenarios import run_study
 from parcelca.study.inputs import read_inputs
-from parcelca.study.pipeline import run_study, validation_of
+from parcelca.study.pipeline import validation_of
 from parcelca.study.stages import Stages
 from tests import towns
 
