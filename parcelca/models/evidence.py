@@ -1,6 +1,6 @@
 """All that a model may see. No map later than the training period or the start is in here."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,6 +48,8 @@ class Evidence:
     seed: int = 0
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
+    shape_drivers: Mapping[str, str] = field(default_factory=dict)
+    """The drivers that measure a parcel's form, and the measure of each."""
     _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 

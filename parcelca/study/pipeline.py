@@ -85,6 +85,7 @@ def evidence_of(
         request=None if request is None else request.total,
         seed=study.run.seed,
         own_neighbourhood=own,
+        shape_drivers={name: entry.shape for name, entry in study.drivers.items() if entry.shape},
     )
 
 
