@@ -1,0 +1,137 @@
+"""Logistic regression on a smooth curve of each feature, with a ridge penalty.
+
+log odds = b0 + sum over features j and waves w of b(j, w) cos(pi w rank(j)) / sqrt(w)
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import expit
+
+from parcelca.models.learned.bins import BINS
+from parcelca.models.learned.examples import FOLDS
+
+WAVES = 4
+PENALTIES = (10_000, 3_000, 1_000, 300, 100, 30, 10, 3, 1)
+MOST_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The columns of the regression. The first is the intercept, and the others have mean 0."""
+
+    ranks: np.ndarray
+    """[feature, bin], from 0 to 1."""
+    basis: sparse.csr_array
+    """[feature and bin, term]"""
+    levels: list[tuple[int, int]]
+    """The feature and bin of each category."""
+
+    @classmethod
+    def fit(cls, bins: np.ndarray, weights: np.ndarray, categorical: Collection[int]) -> "Terms":
+        mass = np.array([np.bincount(column, weights, BINS) for column in bins.T]) / weights.sum()
+        ranks, waves = mass.cumsum(axis=1) - mass / 2, np.arange(1, WAVES + 1)
+        blocks, levels = [np.zeros((0, 1))], []
+        for j, used in enumerate(map(np.flatnonzero, mass)):
+            block = np.cos(np.pi * np.outer(ranks[j], waves)) / np.sqrt(waves)
+            if j in categorical:
+                block = np.eye(BINS)[:, used]
+                levels += [(j, int(level)) for level in used]
+            blocks.append((block - mass[j] @ block)[:, : BINS * (len(used) > 1)])
+        return cls(ranks.astype(np.float32), sparse.csr_array(linalg.block_diag(*blocks)), levels)
+
+    def design(self, bins: np.ndarray) -> np.ndarray:
+        """[cell, term]"""
+        cells, features = bins.shape
+        entries = (bins + BINS * np.arange(features)).ravel()
+        rows = np.ones(bins.size), entries, np.arange(cells + 1) * features
+        design = (sparse.csr_array(rows, (cells, features * BINS)) @ self.basis).toarray()
+        design[:, 0] = 1
+        return design
+
+    def plain(self, bins: np.ndarray) -> np.ndarray:
+        """For other learners: each number as its rank, and a 0/1 column for each category."""
+        numeric = np.setdiff1d(np.arange(bins.shape[1]), [j for j, _ in self.levels])
+        feature, level = np.array(self.levels, int).reshape(-1, 2).T
+        ranks = self.ranks.take(bins[:, numeric] + (BINS * numeric).astype(np.int32))
+        return np.hstack([ranks, bins[:, feature] == level])
+
+    def tables(self, coefficients: np.ndarray) -> np.ndarray:
+        """From [term, outcome] to the effects on the log odds, [feature, bin, outcome]."""
+        return (self.basis @ coefficients).reshape(len(self.ranks), BINS, -1)
+
+
+class Regression(NamedTuple):
+    """A fit under one penalty."""
+
+    coefficients: np.ndarray
+    by_fold: np.ndarray  # [fold, term]: as fitted without that fold.
+    precision: np.ndarray  # Of the posterior, in Laplace's approximation.
+    penalty: float
+    loss: float  # On the folds held out.
+
+
+def best_regression(
+    design: np.ndarray,
+    changed: np.ndarray,
+    weights: np.ndarray,
+    fold: np.ndarray,
+    prior: Regression | None = None,
+) -> tuple[Regression, list[Regression]]:
+    """Relax the penalty until the held-out loss rises. Returns the best fit, and all tried.
+
+    Coefficients are drawn towards those of `prior`, or else towards 0.
+    """
+    parts = [(design[at], changed[at], weights[at]) for at in np.arange(FOLDS)[:, None] == fold]
+    centres = np.zeros((FOLDS + 1, design.shape[1]))
+    if prior is not None:
+        centres = np.vstack([prior.coefficients, prior.by_fold])
+    centres[:, 0] = np.log(weights[changed].sum() / weights[~changed].sum())
+    tried: list[Regression] = []
+    for penalty in PENALTIES:
+        tried.append(_fit(parts, penalty, centres, tried[-1].coefficients if tried else centres[0]))
+        if len(tried) > 3 and tried[-1].loss > tried[-2].loss * (1 - 1e-3):
+            break
+    return min(tried, key=lambda regression: regression.loss), tried
+
+
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def _fit(parts: list[Part], penalty: float, centres: np.ndarray, b: np.ndarray) -> Regression:
+    """Newton's method. Its last step is also taken without each fold, in place of a new fit."""
+    ridge = np.append(0.1, np.full(len(b) - 1, penalty))
+
+    def cost(b: np.ndarray) -> float:
+        return sum(_loss(part, b) for part in parts) + ridge @ (b - centres[0]) ** 2 / 2
+
+    for _ in range(MOST_STEPS):
+        slopes, curvatures = map(np.array, zip(*(_derivatives(p, b) for p in parts), strict=True))
+        slope, precision = slopes.sum(axis=0), curvatures.sum(axis=0) + np.diag(ridge)
+        downhill = slope - ridge * (b - centres[0])
+        step = np.linalg.solve(precision, downhill)
+        if step @ downhill < 1e-3 * sum(len(changed) for _, changed, _ in parts):
+            break
+        while cost(b + step) > cost(b):
+            step /= 2
+        b = b + step
+    pulls = slope - slopes - ridge * (b - centres[1:])
+    by_fold = b + np.linalg.solve(precision - curvatures, pulls[:, :, None])[:, :, 0]
+    loss = sum(map(_loss, parts, by_fold)) / sum(weights.sum() for _, _, weights in parts)
+    return Regression(b + step, by_fold, precision, penalty, float(loss))
+
+
+def _loss(part: Part, b: np.ndarray) -> float:
+    design, changed, weights = part
+    log_odds = design @ b
+    return weights @ (np.logaddexp(0, log_odds) - changed * log_odds)
+
+
+def _derivatives(part: Part, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    design, changed, weights = part
+    p = expit(design @ b)
+    scaled = design * np.sqrt(weights * p * (1 - p))[:, None]
+    return (weights * (changed - p)) @ design, scaled.T @ scaled

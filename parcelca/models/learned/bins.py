@@ -1,0 +1,86 @@
+"""Features as one byte each, so that an additive model is a table to look up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from parcelca.compiled import kernel
+
+BINS = 64
+Values: TypeAlias = np.ndarray | pd.Categorical
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Numbers go by their quantiles in a sample, and categories by falling count."""
+
+    edges: np.ndarray
+    """[feature, bin]: the least value beyond each bin. Infinite from the last bin in use."""
+    levels: dict[int, pd.Index]
+    """For each categorical feature, the level of each bin. Others go to the next bin."""
+
+    @classmethod
+    def fit(cls, columns: Sequence[Values]) -> "Binning":
+        edges, levels = np.full((len(columns), BINS), np.inf, np.float32), {}
+        for j, values in enumerate(columns):
+            if isinstance(values, pd.Categorical):
+                # By count and then by first cell, so that the spelling of levels does not matter.
+                code, found = pd.factorize(values)
+                commonest = np.argsort(-np.bincount(code), kind="stable")[: BINS - 1]
+                levels[j] = pd.Index(np.asarray(found)[commonest])
+            else:
+                cuts = _cuts(values.astype(np.float32))
+                edges[j, : len(cuts)] = cuts
+        return cls(edges, levels)
+
+    def of_columns(self, columns: Sequence[Values]) -> np.ndarray:
+        """[cell, feature]"""
+        numbers = np.array(
+            [np.zeros(len(c)) if j in self.levels else c for j, c in enumerate(columns)], np.float32
+        )
+        bins = self.of_numbers(numbers)
+        for j, levels in self.levels.items():
+            values = pd.Categorical(columns[j])
+            level = levels.get_indexer(values.categories)
+            bins[:, j] = np.where(level < 0, len(levels), level)[values.codes]
+        return bins
+
+    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        """From the first few features as [feature, cell] to their bins as [cell, feature]."""
+        return _search(self.edges, np.ascontiguousarray(numbers, np.float32))
+
+
+def _cuts(values: np.ndarray) -> np.ndarray:
+    """Borders midway between distinct values, where rounding noise cannot move a cell across."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_gap = np.diff(distinct) > 1e-5 * np.abs(distinct[1:])
+    cuts = (distinct[:-1] / 2 + distinct[1:] / 2)[is_gap]
+    if len(cuts) < BINS:
+        return cuts
+    below = counts.cumsum()[:-1][is_gap] / len(values)
+    return np.unique(cuts[np.searchsorted(below, np.arange(1, BINS) / BINS).clip(0, len(cuts) - 1)])
+
+
+@kernel
+def _search(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    bins = np.empty(numbers.shape[::-1], np.uint8)
+    for i in range(len(bins)):
+        for j in range(len(numbers)):
+            at = 0
+            for step in (32, 16, 8, 4, 2, 1):
+                at += step * (numbers[j, i] >= edges[j, at + step - 1])
+            bins[i, j] = at
+    return bins
+
+
+@kernel
+def add_effects(tables: np.ndarray, table: np.ndarray, bins: np.ndarray, sums: np.ndarray) -> None:
+    """sums[i, k] += tables[table[i], j, bins[i, j], k] for each feature j."""
+    for i in range(len(bins)):
+        for j in range(bins.shape[1]):
+            effect = tables[table[i], j, bins[i, j]]
+            for k in range(len(effect)):
+                sums[i, k] += effect[k]

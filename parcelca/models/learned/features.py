@@ -1,0 +1,175 @@
+"""What the model knows of a cell: its near surroundings, the far rings, its drivers and form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from parcelca.factors.accessibility import travel_cost
+from parcelca.factors.composition import areas_around
+from parcelca.factors.lots import lots_around
+from parcelca.factors.rings import Rings
+from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.learned.bins import Values
+from parcelca.space.neighbourhood import Neighbourhood
+
+SECONDS_ALONG_ROADS = 4
+
+
+class Feature(NamedTuple):
+    """Features of one factor are explained together."""
+
+    factor: str
+    low: str  # A low value in plain words,
+    high: str  # and a high one.
+
+    @classmethod
+    def of_driver(cls, name: str) -> "Feature":
+        return cls(name, f"low {name}", f"high {name}")
+
+    @classmethod
+    def of_share(cls, what: str) -> "Feature":
+        return cls(what, f"little {what}", f"much {what}")
+
+
+FORM = {
+    "area": Feature("lot area", "small lot", "large lot"),
+    "perimeter": Feature("lot perimeter", "short outline", "long outline"),
+    "compactness": Feature("lot compactness", "sprawling shape", "compact shape"),
+    "rectangularity": Feature("lot rectangularity", "irregular shape", "rectangular shape"),
+    "width": Feature("lot width", "narrow lot", "wide lot"),
+}
+FRONTAGE = Feature("frontage", "little frontage", "much frontage")
+TRAVEL = Feature("travel time", "short drive", "long drive")
+SIMILAR, RELATIVE = "similar lots nearby", "size against neighbours"
+AMONG_LOTS = [
+    Feature(SIMILAR, "few similar lots in the same use", "many similar lots in the same use"),
+    Feature(SIMILAR, "few similar lots developed", "many similar lots developed"),
+    Feature(SIMILAR, "few similar lots developed", "many similar lots developed"),
+    Feature(SIMILAR, "unlike its neighbours in size", "like its neighbours in size"),
+    Feature(RELATIVE, "smaller than its neighbours", "larger than its neighbours"),
+    Feature(RELATIVE, "smaller than developed neighbours", "larger than developed neighbours"),
+    Feature("size of neighbours", "small lots nearby", "large lots nearby"),
+]
+
+
+@dataclass(frozen=True)
+class Features:
+    """The near features come first. They alone are measured again during a run."""
+
+    evidence: Evidence
+    neighbourhood: Neighbourhood
+    radii: tuple[float, ...]
+    """Of the near discs."""
+    rings: Rings | None
+    has_form: bool
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The classes that are seen. One that only a later map holds is not among them."""
+        legend, evidence = self.evidence.legend, self.evidence
+        held = np.bincount(np.append(evidence.start, evidence.first_map), minlength=legend.size)
+        return np.flatnonzero(legend.visible & (held > 0))
+
+    def describe_near(self) -> list[Feature]:
+        names = self.evidence.legend.names
+        shares = [Feature.of_share(f"{names[k]} nearby") for k in self.classes]
+        return [f for f in shares + AMONG_LOTS * self.has_form for _ in self.radii]
+
+    def describe_far(self) -> list[Feature]:
+        names = self.evidence.legend.names
+        rings = range(len(self.rings.radii) - 1) if self.rings else ()
+        return [Feature.of_share(f"{names[k]} farther off") for k in self.classes for _ in rings]
+
+    def near(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """[feature, cell], for cells that are taken to be of the classes `own`."""
+        around = self.neighbourhood, cells, land_use, self.evidence.legend.visible, self.radii
+        areas = self._discs(areas_around(*around))
+        features = areas / np.maximum(areas.sum(axis=0), 1e-9)
+        if self.has_form:
+            sums = map(self._discs, lots_around(*around))
+            features = np.concatenate([features, self._among_lots(cells, own, *sums)])
+        return features.reshape(-1, len(cells))
+
+    def far(self, land_use: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[feature, block], and each cell's block."""
+        if self.rings is None:
+            return np.zeros((0, 1)), np.zeros(len(cells), np.uint8)
+        blocks, block = self.rings.blocks_of(cells)
+        shares = self.rings.shares(land_use, self.evidence.legend.visible, blocks)
+        return shares.T[self.classes].reshape(-1, len(blocks)), block
+
+    def own(self, conditions: Conditions) -> list[tuple[Feature, Values]]:
+        """What does not depend on the map, for all cells."""
+        evidence = self.evidence
+        found = [
+            (Feature.of_driver(name), conditions.drivers.get(name, fitted))
+            for name, fitted in evidence.conditions.drivers.items()
+            if self.has_form or name not in evidence.shape_drivers
+        ]
+        if evidence.conditions.roads is not None:
+            roads = conditions.roads or evidence.conditions.roads
+            seconds = travel_cost(roads, evidence.space.centres(), SECONDS_ALONG_ROADS)
+            found.append((TRAVEL, seconds))
+        if self.has_form:
+            found += evidence.shared("form", self._form)
+        return found
+
+    def _form(self) -> list[tuple[Feature, Values]]:
+        evidence, space = self.evidence, self.evidence.space
+        given = {evidence.shape_drivers.get(name) for name in evidence.conditions.drivers}
+        measures = [(f, space.form(name)) for name, f in FORM.items() if name not in given]
+        # Streets are gaps or ignored parcels, so frontage is the outline that no neighbour shares.
+        is_seen, perimeter = evidence.legend.visible[evidence.start], space.form("perimeter")
+        borders = space.borders(is_seen)
+        cell, _, _ = Neighbourhood(space, borders.adjacency).pairs()
+        frontage = (perimeter - np.bincount(cell, borders.length, space.size)).clip(0).round()
+        scales = np.ones(space.size), perimeter, np.sqrt(space.areas)
+        return [*measures, *((FRONTAGE, frontage / scale) for scale in scales)]
+
+    def _discs(self, by_band: np.ndarray) -> np.ndarray:
+        """From sums as [cell, band, class] to [seen class, disc, cell]."""
+        discs = by_band.T[self.classes].astype(np.float32, order="C")
+        for band in range(1, len(self.radii)):
+            discs[:, band] += discs[:, band - 1]
+        return discs
+
+    def _among_lots(
+        self,
+        cells: np.ndarray,
+        own: np.ndarray,
+        lots: np.ndarray,
+        similar: np.ndarray,
+        log_ratio: np.ndarray,
+    ) -> list[np.ndarray]:
+        """As in AMONG_LOTS. A developed lot is of a class that the cell could become."""
+        is_same = (self.classes[:, None] == own)[:, None]
+        is_developed = self.evidence.legend.takes[self.classes, None, None] & ~is_same
+        same, developed = ((similar * which).sum(axis=0) for which in (is_same, is_developed))
+        count, larger = lots.sum(axis=0), log_ratio.sum(axis=0)
+        return [
+            same,
+            developed,
+            (developed + 0.25) / (developed + same + 0.5),
+            similar.sum(axis=0) / (count + 1),
+            larger / (count + 0.5),
+            (log_ratio * is_developed).sum(axis=0) / ((lots * is_developed).sum(axis=0) + 0.5),
+            np.log(self.evidence.space.areas[cells], dtype=np.float32) - larger / (count + 1),
+        ]
+
+    def columns(
+        self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray
+    ) -> list[np.ndarray | pd.Categorical]:
+        """All features of some cells, under the conditions of the fit."""
+        far, block = self.far(land_use, cells)
+        static = (values[cells] for _, values in self.as_fitted)
+        return [*self.near(land_use, cells, own), *far[:, block], *static]
+
+    @cached_property
+    def as_fitted(self) -> list[tuple[Feature, Values]]:
+        return self.own(self.evidence.conditions)
+
+    def describe(self) -> list[Feature]:
+        return [*self.describe_near(), *self.describe_far(), *(f for f, _ in self.as_fitted)]

@@ -1,0 +1,95 @@
+"""What the training period's change says of the next: how much to expect, and where it goes on.
+
+Two maps cannot show how one period's change bears on the next, so the strengths are settings.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from parcelca.factors.composition import areas_around
+from parcelca.factors.lots import lots_around
+from parcelca.models.evidence import Evidence
+from parcelca.models.learned.bins import BINS
+from parcelca.models.learned.features import Feature, Features
+
+
+def expected_flows(flows: np.ndarray, supply: np.ndarray, periods: float) -> np.ndarray:
+    """[m, k]: the area that changes in so many training periods, from each class's `supply`.
+
+    `flows` is the training period's table. The hazard of a net flow grows with time. That of an
+    exchange, which the opposite flow undoes, grows with its root: real change would grow with
+    time, and errors of the maps not at all.
+    """
+    moved = flows * ~np.eye(len(flows), dtype=bool)
+    left = moved.sum(axis=1, keepdims=True)
+    rate = (left / np.maximum(flows.sum(axis=1, keepdims=True), 1e-9)).clip(0, 0.99)
+    exchange = np.minimum(moved, moved.T)
+    scaled = (moved - exchange) * periods + exchange * np.sqrt(periods)
+    hazards = -np.log1p(-rate) * scaled / np.maximum(left, 1e-9)
+    total = hazards.sum(axis=1, keepdims=True)
+    return supply[:, None] * -np.expm1(-total) * hazards / np.maximum(total, 1e-300)
+
+
+@dataclass(frozen=True)
+class History:
+    """More features, with given effects: each class's recent gain nearby, and the former class."""
+
+    features: Features
+    targets: np.ndarray
+    tables: np.ndarray
+    """[m, feature, bin, k]"""
+    gained: np.ndarray
+    """The start's map on the cells that changed in training."""
+
+    @classmethod
+    def of(
+        cls, features: Features, flows: np.ndarray, momentum: float, reversal: float
+    ) -> "History | None":
+        """None unless the training period leads up to the start."""
+        evidence, size = features.evidence, len(flows)
+        training = evidence.training
+        if training is None or not np.array_equal(training.after, evidence.start):
+            return None
+        moved = flows * ~np.eye(size, dtype=bool)
+        exchange, gains = np.minimum(moved, moved.T), moved.sum(axis=0)
+        targets = np.flatnonzero(gains)
+        lasting = 1 - exchange.sum(axis=0)[targets] / gains[targets]
+        fading = min(1, training.years / (evidence.years[1] - evidence.years[0]))
+        tables = np.zeros((size, len(targets) + 1, BINS, size), np.float32)
+        for j, k in enumerate(targets):
+            tables[:, j, :, k] = fading * momentum * lasting[j] * np.linspace(0, 1, BINS)
+            undone = exchange[k] / np.maximum(moved[k], 1e-9)
+            tables[:, -1, j + 1, k] = fading * reversal * undone
+        is_new = (training.before != evidence.start) & evidence.legend.visible[training.before]
+        return cls(features, targets, tables, np.where(is_new, evidence.start, np.uint8(size - 1)))
+
+    def describe(self) -> list[Feature]:
+        names = self.features.evidence.legend.names
+        gains = [Feature.of_share(f"new {names[k]} nearby") for k in self.targets]
+        return [*gains, Feature("own recent change", "changed recently", "changed recently")]
+
+    def bins(self, cells: np.ndarray) -> np.ndarray:
+        """[cell, feature]. A gain is a share of the neighbours that could have made it."""
+        evidence: Evidence = self.features.evidence
+        before, legend = evidence.first_map, evidence.legend
+        could = self._around(before, cells) @ legend.convertible[:, self.targets]
+        share = self._around(self.gained, cells)[:, self.targets] / (could + 1)
+        place = np.zeros(legend.size, np.uint8)
+        place[self.targets] = np.arange(1, len(self.targets) + 1)
+        former = place[before[cells]] * (before[cells] != evidence.start[cells])
+        return np.column_stack([(share.clip(0, 1) * (BINS - 1)).round().astype(np.uint8), former])
+
+    def _around(self, land_use: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """[cell, class]: the similar lots nearby or, without form, the area in typical cells."""
+        features = self.features
+        visible = features.evidence.legend.visible
+        around = features.neighbourhood, cells, land_use, visible, features.radii[-1:]
+        if features.has_form:
+            return lots_around(*around).similar[:, 0]
+        return areas_around(*around)[:, 0] / typical_area(features.evidence)
+
+
+def typical_area(evidence: Evidence) -> float:
+    """The median cell's square metres."""
+    return evidence.shared("typical area", lambda: float(np.median(evidence.space.areas)))

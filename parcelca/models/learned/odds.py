@@ -1,0 +1,118 @@
+"""The fitted model on the map: each cell's odds of each change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from parcelca.models.evidence import Conditions
+from parcelca.models.learned.bins import BINS, Binning, add_effects
+from parcelca.models.learned.features import Feature, Features
+from parcelca.models.learned.history import History
+from parcelca.models.learned.transition import Transition
+from parcelca.threads import in_chunks
+
+CHUNK = 20_000
+MOST_LOG_ODDS = 30
+
+
+class Effects(NamedTuple):
+    """The additive models of all starting classes."""
+
+    intercepts: np.ndarray  # [m, k]; minus infinity where m cannot become k.
+    tables: np.ndarray  # [m, feature, bin, k]
+
+    def log_odds(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """[cell, k], against staying."""
+        log_odds = self.intercepts[classes]
+        add_effects(self.tables, classes, bins, log_odds)
+        return log_odds
+
+
+class Survey(NamedTuple):
+    """The start's map under some conditions. Rows of cells that cannot change are 0."""
+
+    bins: np.ndarray  # [cell, feature]
+    correction: np.ndarray  # [cell, k]: what the classifiers add to the additive log odds.
+
+
+@dataclass(frozen=True)
+class Odds:
+    """The log odds of change over one training period."""
+
+    features: Features
+    binning: Binning
+    transitions: list[Transition]
+    usual_odds: np.ndarray
+    """[m, k]: they hold on every cell for a flow that no transition covers."""
+    history: History | None
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Those that may change."""
+        evidence = self.features.evidence
+        return np.flatnonzero(evidence.legend.gives[evidence.start]).astype(np.int32)
+
+    @cached_property
+    def best(self) -> Effects:
+        return self.effects()
+
+    def describe(self) -> list[Feature]:
+        return self.features.describe() + (self.history.describe() if self.history else [])
+
+    def effects(self, run: int | None = None) -> Effects:
+        """The best fit, or a run's draw from its posterior. Two runs in a row mirror each other."""
+        size, learnt = len(self.usual_odds), len(self.binning.edges)
+        with np.errstate(divide="ignore"):
+            intercepts = np.log(self.usual_odds).astype(np.float32)
+        given = self.history.tables if self.history else np.zeros((size, 0, BINS, size))
+        tables = np.zeros((size, learnt + given.shape[1], BINS, size), np.float32)
+        tables[:, learnt:] = given
+        rng = np.random.default_rng([self.features.evidence.seed, (run or 0) // 2, 1])
+        for transition in self.transitions:
+            noise = None
+            if run is not None:
+                noise = (-1) ** run * rng.standard_normal(transition.roots.shape[:2])
+            m, targets = transition.source, transition.targets
+            intercepts[m, targets], tables[m, :learnt][..., targets] = transition.effects(noise)
+        return Effects(intercepts, tables)
+
+    def survey(self, conditions: Conditions) -> Survey:
+        features, evidence, cells = self.features, self.features.evidence, self.cells
+        start, is_fitted = evidence.start, conditions is evidence.conditions
+        own = features.as_fitted if is_fitted else features.own(conditions)
+        far, block = features.far(start, cells)
+        bins = np.zeros((len(start), self.best.tables.shape[1]), np.uint8)
+        correction = np.zeros((len(start), evidence.legend.size), np.float32)
+
+        def fill(chunk: slice) -> None:
+            some = cells[chunk]
+            near, static = features.near(start, some, start[some]), (v[some] for _, v in own)
+            found = self.binning.of_columns([*near, *far[:, block[chunk]], *static])
+            bins[some] = np.hstack([found, self.history.bins(some)]) if self.history else found
+            correction[some] = self.correction(start[some], found)
+
+        if len(cells):
+            in_chunks(fill, len(cells), 5 * CHUNK)
+        return Survey(bins, correction)
+
+    def correction(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """[cell, k]: what the classifiers add to the additive log odds."""
+        correction = np.zeros((len(bins), len(self.usual_odds)), np.float32)
+        for transition in self.transitions:
+            rows = np.flatnonzero(classes == transition.source)
+            learnt = bins[rows, : len(self.binning.edges)]
+            correction[rows[:, None], transition.targets] = transition.correction(learnt)
+        return correction
+
+
+def chances(log_odds: np.ndarray, periods: float) -> np.ndarray:
+    """[cell, k]: the chance of becoming k within so many training periods, at a constant hazard.
+
+    >>> chances(np.log([[0.5, 0.5]]), 2).round(3).tolist()
+    [[0.375, 0.375]]
+    """
+    odds = np.exp(np.minimum(log_odds, MOST_LOG_ODDS))
+    total = np.maximum(np.einsum("ik->i", odds), 1e-30)
+    return odds * (-np.expm1(-periods * np.log1p(total)) / total)[:, None]

@@ -1,0 +1,160 @@
+"""The odds of going from one class to some others, by the learner that does best out of fold."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import log_softmax, softmax
+
+from parcelca.models.learned.additive import Regression, Terms, best_regression
+from parcelca.models.learned.bins import add_effects
+from parcelca.models.learned.committee import Committee
+from parcelca.models.learned.examples import Examples
+
+STANDING_SLOPE = 0.5
+"""Where classes stand tells them apart far more sharply than anything foretells change."""
+ALONE = 0.98
+"""A classifier's share when it is the learner. The rest settles its ties and zeros."""
+
+
+class Learner(NamedTuple):
+    """A classifier, and the shares beside the additive model that it may be given."""
+
+    name: str
+    classifier: Any
+    shares: tuple[float, ...]
+
+
+class Trial(NamedTuple):
+    """A row of the cross-validation."""
+
+    target: int | None  # None for all of them.
+    learner: str
+    penalty: float
+    log_loss: float
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Transition:
+    """log odds(k against staying) = slope * (as learnt on the examples) + shift(k)"""
+
+    source: int
+    targets: np.ndarray
+    terms: Terms
+    coefficients: np.ndarray
+    """[term, target]"""
+    roots: np.ndarray
+    """[target, term, term]: square roots of the coefficients' covariances."""
+    committee: Committee | None
+    share: float
+    """The committee's part in the probabilities."""
+    slope: float
+    shift: np.ndarray
+
+    def effects(self, noise: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The additive intercepts and tables. `noise` is standard normal, [target, term]."""
+        coefficients = self.coefficients
+        if noise is not None:
+            coefficients = coefficients + np.einsum("kij,kj->ik", self.roots, noise)
+        coefficients = self.slope * coefficients
+        return coefficients[0] + self.shift, self.terms.tables(coefficients)
+
+    def correction(self, bins: np.ndarray) -> np.ndarray:
+        """[cell, target]: what the committee adds to the additive model's log odds."""
+        if self.committee is None:
+            return np.zeros((len(bins), len(self.targets)))
+        log_odds = np.tile(self.coefficients[0].astype(np.float32), (len(bins), 1))
+        tables = self.terms.tables(self.coefficients).astype(np.float32)[None]
+        add_effects(tables, np.zeros(len(bins), np.uint8), np.ascontiguousarray(bins), log_odds)
+        voted = self.committee.probabilities(self.terms.plain(bins))
+        mixed = _log_mixture(log_odds, voted, self.share)
+        return self.slope * (mixed[:, 1:] - mixed[:, :1] - log_odds)
+
+
+def fit_transition(
+    examples: Examples,
+    bins: np.ndarray,
+    categorical: Collection[int],
+    learner: Learner | None,
+    usual_odds: np.ndarray,
+    seed: int,
+) -> tuple[Transition, list[Trial]]:
+    """`usual_odds` of each class set the level where the examples show no change."""
+    terms = Terms.fit(bins, examples.weights, categorical)
+    design = terms.design(bins)
+    regressions, trials = _regressions(design, examples)
+    coefficients = np.column_stack([r.coefficients for r in regressions])
+    committee, share = None, 0.0
+    if learner is not None:
+        committee, voted = Committee.fit(learner.classifier, terms.plain(bins), examples, seed)
+        held_out = np.column_stack(
+            [(design * r.by_fold[examples.fold]).sum(axis=1) for r in regressions]
+        )
+        share, compared = _best_share(learner, held_out, voted, examples)
+        trials += compared
+    transition = Transition(
+        source=examples.source,
+        targets=examples.targets,
+        terms=terms,
+        coefficients=coefficients,
+        roots=np.array([linalg.inv(linalg.cholesky(r.precision)) for r in regressions]),
+        committee=committee if share else None,
+        share=share,
+        slope=1.0,
+        shift=np.log(examples.sampled[0] / examples.sampled[1:]),
+    )
+    if not examples.from_change:
+        stayed = examples.outcome == 0
+        odds = np.exp(STANDING_SLOPE * design[stayed] @ coefficients)
+        mean_odds = np.average(odds, axis=0, weights=examples.weights[stayed])
+        shift = np.log(usual_odds[examples.targets] / mean_odds)
+        transition = replace(transition, slope=STANDING_SLOPE, shift=shift)
+    return transition, trials
+
+
+def _regressions(design: np.ndarray, examples: Examples) -> tuple[list[Regression], list[Trial]]:
+    """Any change against staying; then each target, leaning on that as far as it has to."""
+    outcome = examples.outcome
+    trials: list[Trial] = []
+
+    def fit(target: int | None, rows: np.ndarray, prior: Regression | None) -> Regression:
+        cases = design[rows], outcome[rows] > 0, examples.weights[rows], examples.fold[rows]
+        best, tried = best_regression(*cases, prior)
+        trials.extend(Trial(target, "additive", r.penalty, r.loss, r is best) for r in tried)
+        return best
+
+    if len(examples.targets) == 1:
+        return [fit(int(examples.targets[0]), outcome >= 0, None)], trials
+    pooled = fit(None, outcome >= 0, None)
+    each = enumerate(examples.targets.tolist(), start=1)
+    return [fit(k, (outcome == 0) | (outcome == n), pooled) for n, k in each], trials
+
+
+def _best_share(
+    learner: Learner, log_odds: np.ndarray, voted: np.ndarray, examples: Examples
+) -> tuple[float, list[Trial]]:
+    voted = np.where(np.isnan(voted), softmax(_with_staying(log_odds), axis=1), voted)
+    actual = np.arange(len(voted)), examples.outcome
+    losses = [
+        -float(np.average(_log_mixture(log_odds, voted, share)[actual], weights=examples.weights))
+        for share in learner.shares
+    ]
+    best = learner.shares[int(np.argmin(losses))]
+    names = {0.0: "additive for each class", ALONE: learner.name}
+    return best, [
+        Trial(None, names.get(share, f"additive and {learner.name}"), np.nan, loss, share == best)
+        for share, loss in zip(learner.shares, losses, strict=True)
+    ]
+
+
+def _log_mixture(log_odds: np.ndarray, voted: np.ndarray, share: float) -> np.ndarray:
+    """[cell, outcome]: the log of a weighted mean of the two learners' probabilities."""
+    additive = np.exp(log_softmax(_with_staying(log_odds), axis=1))
+    return np.log((1 - share) * additive + share * voted + 1e-30)
+
+
+def _with_staying(log_odds: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.zeros(len(log_odds)), log_odds])
