@@ -47,17 +47,13 @@ def try_rules(rules: Rules, tax: np.ndarray, examples: Examples, rounds: int) ->
     odds = np.zeros((rules.action.max() + 1, len(examples.outcome)))
     for action in rules.action:
         odds[action] = 1
-    total, confirmed = odds.sum(axis=0), np.zeros(len(matched))
+    total = odds.sum(axis=0)
     for rule, action in enumerate(rules.action):
         _strengthen(odds[action], total, matched[rule], rules.strength[rule])
-        for at in range(len(total)):
-            confirmed[rule] += examples.weight[at] * (
-                matched[rule, at] & (examples.outcome[at] == action)
-            )
     for _ in range(rounds):
         for rule, action in enumerate(rules.action[: len(tax)]):
-            expected, variance = _expectation(odds[action], total, matched[rule], examples.weight)
-            step = (confirmed[rule] - expected - tax[rule]) / (variance + 1e-12)
+            reward, variance = _reward(odds[action], total, matched[rule], examples, action)
+            step = (reward - tax[rule]) / (variance + 1e-12)
             step = min(max(step, -LONGEST_STEP), LONGEST_STEP)
             if tax[rule] > 0:
                 step = max(step, -rules.strength[rule])
@@ -66,15 +62,16 @@ def try_rules(rules: Rules, tax: np.ndarray, examples: Examples, rounds: int) ->
 
 
 @inner
-def _expectation(
-    odds: np.ndarray, total: np.ndarray, matched: np.ndarray, weight: np.ndarray
+def _reward(
+    odds: np.ndarray, total: np.ndarray, matched: np.ndarray, examples: Examples, action: int
 ) -> tuple[float, float]:
-    expected, variance = 0.0, 0.0
+    """How much more often than expected the action happened, and the variance of that."""
+    reward, variance = 0.0, 0.0
     for at in range(len(odds)):
-        chance = matched[at] * odds[at] / total[at]
-        expected += weight[at] * chance
-        variance += weight[at] * chance * (1 - chance)
-    return expected, variance
+        chance, weight = odds[at] / total[at], matched[at] * examples.weight[at]
+        reward += weight * ((examples.outcome[at] == action) - chance)
+        variance += weight * chance * (1 - chance)
+    return reward, variance
 
 
 @inner
