@@ -33,6 +33,7 @@ ModelName = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads to use; all cores by default.")
 ]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Print nothing but errors.")]
 NoReport = Annotated[
     bool, typer.Option("--no-report", help="Write neither report.html nor print maps.")
@@ -61,6 +62,7 @@ def run(
     sets: Sets = None,
     model: ModelName = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
     no_report: NoReport = False,
 ) -> None:
@@ -68,7 +70,13 @@ def run(
     from parcelca.study.outputs import USUAL_FILES
 
     chosen = _opened(study, model, sets, out, USUAL_FILES)
-    _hand_over(chosen.run(workers=workers, progress=not quiet), out, quiet, "maps", not no_report)
+    _hand_over(
+        chosen.run(workers=workers, scheduler=scheduler, progress=not quiet),
+        out,
+        quiet,
+        "maps",
+        not no_report,
+    )
 
 
 @app.command()
@@ -78,13 +86,14 @@ def calibrate(
     sets: Sets = None,
     model: ModelName = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Search the model's settings on the training years. An interrupted search resumes."""
     from parcelca.api import Calibration
 
     chosen = _opened(study, model, sets, out, Calibration.FILES)
-    found = chosen.calibrate(resume=out, workers=workers, progress=not quiet)
+    found = chosen.calibrate(resume=out, workers=workers, scheduler=scheduler, progress=not quiet)
     _hand_over(found, out, quiet, "plots")
     if not quiet:
         typer.echo(f"To run the best version: parcelca run {out / 'best.toml'}")
@@ -97,13 +106,19 @@ def sensitivity(
     sets: Sets = None,
     model: ModelName = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
     from parcelca.api import Sensitivity
 
     chosen = _opened(study, model, sets, out, Sensitivity.FILES)
-    _hand_over(chosen.sensitivity(workers=workers, progress=not quiet), out, quiet, "plots")
+    _hand_over(
+        chosen.sensitivity(workers=workers, scheduler=scheduler, progress=not quiet),
+        out,
+        quiet,
+        "plots",
+    )
 
 
 @app.command()
@@ -117,13 +132,23 @@ def demo(
     sets: Sets = None,
     model: ModelName = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
     no_report: NoReport = False,
 ) -> None:
     """Write a synthetic sample study into DIR and run it."""
     from parcelca.sample import ensure_sample_town
 
-    run(ensure_sample_town(folder), out or folder / "out", sets, model, workers, quiet, no_report)
+    run(
+        ensure_sample_town(folder),
+        out or folder / "out",
+        sets,
+        model,
+        workers,
+        scheduler,
+        quiet,
+        no_report,
+    )
 
 
 def _opened(

@@ -1,15 +1,18 @@
 """Decorators that compile kernels with numba and cache them once for each installation."""
 
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+PACKAGE = Path(__file__).parent
 
 
 def kernel(function: Function) -> Function:
@@ -17,8 +20,8 @@ def kernel(function: Function) -> Function:
     compiled = cast(Any, numba).njit(nogil=True, error_model="numpy", _nrt=True)(function)
     config = cast(Any, numba).config
     chosen = config.CACHE_DIR
-    package = Path(__file__).parent
-    config.CACHE_DIR = str(Path(chosen or package / "__pycache__", _kernel_sources_digest(package)))
+    folder = f"kernels-{_sources_digest(function.__module__)}"
+    config.CACHE_DIR = str(Path(chosen or PACKAGE / "__pycache__", folder))
     with suppress(RuntimeError):  # Raised where no cache folder is writable.
         compiled.enable_caching()
     config.CACHE_DIR = chosen
@@ -41,9 +44,33 @@ def inner(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
+@contextmanager
+def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` once if any kernel inside the block is not in the cache."""
+    with cast(Any, event).install_listener("numba:compile", _FirstCompile(tell)):
+        yield
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._untold = [tell]
+
+    def on_start(self, event: Any) -> None:
+        while self._untold:
+            self._untold.pop()()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
 @cache
-def _kernel_sources_digest(package: Path) -> str:
-    # numba only watches a kernel's own file, and would miss a changed callee in another.
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(s for s in sources if b"parcelca.compiled import" in s))
-    return f"kernels-{digest.hexdigest()[:12]}"
+def _sources_digest(module: str) -> str:
+    """numba only watches a kernel's own file, and would miss a change to what that imports."""
+    sources, waiting = {}, [module]
+    while waiting:
+        name = waiting.pop()
+        path = PACKAGE.parent.joinpath(*name.split(".")).with_suffix(".py")
+        if name not in sources and path.is_file():
+            sources[name] = path.read_text(encoding="utf-8")
+            waiting += re.findall(r"^from (parcelca\S+) import", sources[name], re.MULTILINE)
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]

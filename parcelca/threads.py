@@ -1,19 +1,30 @@
-"""Spread work over threads. Kernels release the GIL, so nothing is copied or forked."""
+"""Spread work over threads, or a cluster. Kernels release the GIL, so nothing has to fork."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from typing import Any, Protocol, TypeVar
 
 import joblib
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+
+class Remote(Protocol):
+    """A cluster, as `parcelca.cluster` offers it."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def submit(self, work: Callable[[Any], Any], item: Any) -> Any: ...
+
+
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
+_cluster: ContextVar[Remote | None] = ContextVar("cluster", default=None)
 
 
 @contextmanager
@@ -36,24 +47,47 @@ def _cores() -> int:
     return joblib.cpu_count()
 
 
+@contextmanager
+def using_cluster(cluster: Remote | None) -> Iterator[None]:
+    """Send the tasks of `side_by_side` inside the block to a cluster."""
+    token = _cluster.set(cluster)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+
+
+def side_by_side(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator[Answer]:
+    """As `in_threads`, but on the cluster if there is one: for tasks that only return answers."""
+    if (cluster := _cluster.get()) is None:
+        return in_threads(work, tasks)
+    return _in_order(partial(cluster.submit, work), tasks, 4 * cluster.threads)
+
+
 def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """Yield `work(item)` in order, holding no more than a few answers at a time."""
-    workers = thread_count()
-    if workers == 1:
+    workers = min(thread_count(), len(items)) if isinstance(items, Sized) else thread_count()
+    if workers <= 1:
         yield from map(work, items)
         return
-    # Work that is already on a thread does not spread out again.
-    pool = ThreadPoolExecutor(workers, initializer=_workers.set, initargs=(1,))
-    waiting: deque[Future[Answer]] = deque()
+    # Work on a thread may spread out again, over the threads that are left idle.
+    pool = ThreadPoolExecutor(
+        workers, initializer=_workers.set, initargs=(thread_count() // workers,)
+    )
     try:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from _in_order(lambda item: pool.submit(work, item), items, 2 * workers)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
+    waiting: deque[Any] = deque()
+    for item in items:
+        waiting.append(submit(item))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 def in_chunks(work: Callable[[slice], Answer], count: int, size: int) -> list[Answer]:

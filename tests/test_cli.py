@@ -10,6 +10,7 @@ import pytest
 import rasterio
 
 from parcelca.cli import main
+from parcelca.report.terminal import COMPILING
 from tests.towns import SAMPLE, raster, town, town_parcels, write_raster
 
 STUDY = """
@@ -42,7 +43,8 @@ def parcelca(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["parcelca", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, *capsys.readouterr()
+        printed = capsys.readouterr()
+        return stop.value.code, printed.out, printed.err.replace(f"{COMPILING}\n", "")
 
     return call
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from parcelca.analysis.tally import Job, Scorer, tally_runs
 from parcelca.engine.simulation import Simulation
-from parcelca.threads import in_threads
+from parcelca.threads import side_by_side
 
 CELLS_PER_BATCH = 40_000
 
@@ -81,7 +82,7 @@ def run_ensemble(
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
     year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.demand.years[-1])))
     sums, rows = None, []
-    for tally in in_threads(lambda numbers: tally_runs(job, numbers), _batches(runs, slots)):
+    for tally in side_by_side(partial(tally_runs, job), _batches(runs, slots)):
         counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
         np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
         sums = tally.sums if sums is None else sums.joined(tally.sums)

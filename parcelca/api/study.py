@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from parcelca.space.cellspace import CellSpace
 from parcelca.study.inputs import Inputs, read_cells, read_inputs
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
-from parcelca.threads import using_workers
+from parcelca.threads import Remote, using_cluster, using_workers
 
 
 class Study:
@@ -63,37 +63,57 @@ class Study:
         return read_cells(self.settings, self.folder, [])[0].space
 
     def run(
-        self, *, neighbourhood: Any = None, workers: int | None = None, progress: bool = True
+        self,
+        *,
+        neighbourhood: Any = None,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = True,
     ) -> Result:
         """Fit, simulate the ensemble, and validate if the end year was observed.
 
         `neighbourhood` replaces the model's own: a `Neighbourhood`, a networkx graph or a libpysal
-        graph on the cells' ids. `workers` is a number of threads, and never changes the result.
+        graph on the cells' ids. `workers` is a number of threads, and `scheduler` a Dask `Client`
+        or its scheduler's address; neither changes the result.
         """
-        with self._at_work(workers, progress) as (inputs, stages):
+        with self._at_work(workers, scheduler, progress) as (inputs, stages):
             return Result(run_study(self.settings, inputs, stages, neighbourhood))
 
     def calibrate(
-        self, *, resume: str | Path | None = None, workers: int | None = None, progress: bool = True
+        self,
+        *,
+        resume: str | Path | None = None,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = True,
     ) -> Calibration:
         """Search the model's settings on the training years, as the table `calibrate` says.
 
         Given a folder `resume`, the search keeps a record there and goes on where it was stopped.
         """
-        with self._at_work(workers, progress) as (inputs, stages):
+        with self._at_work(workers, scheduler, progress) as (inputs, stages):
             found = calibrate(self.settings, inputs, stages, Path(resume) if resume else None)
         return Calibration(found, self.with_settings({"model": found.best_model}))
 
-    def sensitivity(self, *, workers: int | None = None, progress: bool = True) -> Sensitivity:
+    def sensitivity(
+        self, *, workers: int | None = None, scheduler: Any = None, progress: bool = True
+    ) -> Sensitivity:
         """Vary one thing at a time over several seeds, as the table `sensitivity` says."""
-        with self._at_work(workers, progress) as (inputs, stages):
+        with self._at_work(workers, scheduler, progress) as (inputs, stages):
             return Sensitivity(sensitivity(self.settings, inputs, self.folder, stages))
 
     @contextmanager
-    def _at_work(self, workers: int | None, progress: bool) -> Iterator[tuple[Inputs, Stages]]:
+    def _at_work(
+        self, workers: int | None, scheduler: Any, progress: bool
+    ) -> Iterator[tuple[Inputs, Stages]]:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be 1 or more, not {workers}.")
-        with using_workers(workers), progress_bar(shown=progress) as stages:
+        with (
+            _cluster_at(scheduler) as cluster,
+            using_cluster(cluster),
+            using_workers(workers),
+            progress_bar(shown=progress) as stages,
+        ):
             with stages.stage("read"):
                 inputs = read_inputs(self.settings, self.folder)
             yield inputs, stages
@@ -104,3 +124,15 @@ class Study:
             tables = with_setting(tables, key, value)
         validated(tables)  # So that a key called `folder` is refused like any unknown one.
         return cls(folder=folder, **tables)
+
+
+def _cluster_at(scheduler: Any) -> AbstractContextManager[Remote | None]:
+    if scheduler is None:
+        return nullcontext()
+    try:
+        from parcelca.cluster import connected
+    except ImportError:
+        raise InputError(
+            'a cluster needs Dask. Install it with the extra "parcelca[dask]".'
+        ) from None
+    return connected(scheduler)

@@ -14,7 +14,7 @@ from parcelca.models.model import Model
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.study.schema import StudyFile
 from parcelca.study.studyfile import validated, with_setting
-from parcelca.threads import Answer, Item, in_threads
+from parcelca.threads import Answer, Item, side_by_side
 
 Scores = dict[str, np.ndarray]
 """By name, a score for each run."""
@@ -24,7 +24,7 @@ def map_tasks(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator
     """Do independent tasks side by side, and yield their answers in order."""
     # Fits silence their libraries one by one, but on threads they would undo each other's filters.
     with warnings.catch_warnings(action="ignore"):
-        yield from in_threads(work, tasks)
+        yield from side_by_side(work, tasks)
 
 
 def model_with(study: StudyFile, changes: Mapping[str, Any]) -> Model:

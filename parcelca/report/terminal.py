@@ -9,9 +9,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from parcelca.compiled import on_first_compile
 from parcelca.report import wording
 from parcelca.study.outcome import Outcome
 from parcelca.study.stages import Stages
+
+COMPILING = "Compiling kernels. This takes some seconds, once for each installation."
 
 
 class _ShownStages(Stages):
@@ -29,11 +32,19 @@ class _ShownStages(Stages):
 
 @contextmanager
 def progress_bar(*, shown: bool) -> Iterator[Stages]:
-    """Stages that show as a bar, where standard error is a terminal."""
+    """Stages that show as a bar, in a terminal or a notebook."""
     console = Console(stderr=True)
-    if not (shown and console.is_terminal):
+    if not shown:
         yield Stages()
         return
+    with on_first_compile(lambda: console.print(COMPILING, soft_wrap=True)):
+        if console.is_terminal or console.is_jupyter:
+            yield from _with_bar(console)
+        else:
+            yield Stages()
+
+
+def _with_bar(console: Console) -> Iterator[Stages]:
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
