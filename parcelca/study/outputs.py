@@ -2,18 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyogrio
-import rasterio
 
-from parcelca.analysis.metrics import Agreement
-from parcelca.factors.legend import Legend, label_key
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.space.grid import GridSpace
+from parcelca.space.pieces import PieceSpace
+from parcelca.study.geopackage import write_geopackage
+from parcelca.study.geotiffs import write_geotiffs
 from parcelca.study.outcome import Outcome
 
 USUAL_FILES = ["metrics.json", "runs.csv", "demand.csv", "report.html", "provenance.json"]
@@ -23,11 +21,11 @@ USUAL_FILES = ["metrics.json", "runs.csv", "demand.csv", "report.html", "provena
 def write_outputs(outcome: Outcome, folder: Path) -> None:
     space = outcome.inputs.space
     if isinstance(space, GridSpace):
-        _write_rasters(outcome, space, folder)
+        write_geotiffs(outcome, space, folder)
     else:
-        _write_parcels(outcome.table(), folder / "result.gpkg", "cells")
-        if (pieces := outcome.pieces()) is not None:
-            _write_parcels(pieces, folder / "result.gpkg", "pieces")
+        cells = outcome.table()
+        write_geopackage(outcome, cells, folder / "result.gpkg")
+        write_csv(_by_frequency(outcome, cells), folder / "parcels.csv")
     write_json(outcome.metrics, folder / "metrics.json")
     tables = {
         "runs": outcome.ensemble.runs,
@@ -55,77 +53,13 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     table.rename(columns=as_text).to_csv(path, index=False, encoding="utf-8")
 
 
-def raster_codes(legend: Legend) -> np.ndarray:
-    """Each class's first code if all are whole numbers, otherwise 1, 2, ...; then no-data."""
-    keys = [label_key(land_class.codes[0]) for land_class in legend.classes]
-    is_whole = all(re.fullmatch(r"-?\d+", key) for key in keys)
-    codes = [int(key) for key in keys] if is_whole else list(range(1, len(keys) + 1))
-    codes.append(0 if 0 not in codes else max(254, *codes) + 1)
-    dtype = np.min_scalar_type(max(codes)) if min(codes) >= 0 else np.dtype(np.int32)
-    return np.array(codes, dtype)
-
-
-def _write_parcels(table: Any, path: Path, layer: str) -> None:
-    # GeoPackage keeps two columns of its own, whose usual names the user's id may have.
-    taken = {name.casefold() for name in table.columns}
-    own = {"FID": "fid", "GEOMETRY_NAME": "geom"}
-    options = {key: f"{name}_" if name in taken else name for key, name in own.items()}
-    pyogrio.write_dataframe(table, path, layer=layer, driver="GPKG", layer_options=options)
-
-
-def _write_rasters(outcome: Outcome, space: GridSpace, folder: Path) -> None:
-    legend, ensemble = outcome.inputs.legend, outcome.ensemble
-    codes = raster_codes(legend)
-    simulated = codes[outcome.simulated.applied_to(outcome.start)]
-    names = {f"class_{code}": name for code, name in zip(codes, legend.names, strict=False)}
-    _write_bands(
-        folder / "simulated.tif", space, ["simulated"], lambda _: simulated, codes[-1], names
-    )
-
-    def frequency(band: int) -> np.ndarray:
-        return ensemble.frequency_of(band - 1) if band else ensemble.frequency_of_change()
-
-    bands = [f"freq_{name}" for name in ("change", *legend.names)]
-    _write_bands(folder / "frequency.tif", space, bands, frequency, np.float32(np.nan))
-    year = np.nan_to_num(ensemble.year_of_change()).round()
-    _write_bands(folder / "year.tif", space, ["year"], lambda _: year, np.int16(0))
-    if outcome.validation:
-        kinds = outcome.validation.agreement(outcome.simulated).codes
-        names = {f"class_{kind.value}": kind.name.lower() for kind in Agreement}
-        _write_bands(
-            folder / "agreement.tif", space, ["agreement"], lambda _: kinds, np.uint8(255), names
-        )
-
-
-def _write_bands(
-    path: Path,
-    space: GridSpace,
-    names: Sequence[str],
-    values_of: Callable[[int], np.ndarray],
-    nodata: np.number[Any],
-    tags: Mapping[str, str] | None = None,
-) -> None:
-    """Write one band at a time, in the type of `nodata`, so that only one is ever in memory."""
-    with rasterio.open(
-        path,
-        "w",
-        driver="GTiff",
-        height=space.shape[0],
-        width=space.shape[1],
-        count=len(names),
-        dtype=nodata.dtype,
-        nodata=nodata,
-        crs=space.projection.crs,
-        transform=space.transform,
-        tiled=True,
-        interleave="band",
-        photometric="minisblack",
-        compress="deflate",
-        zlevel=1,
-        bigtiff="if_safer",
-    ) as file:
-        for band, name in enumerate(names):
-            values = space.to_map(values_of(band).astype(nodata.dtype)).values
-            file.write(np.ma.filled(values, nodata), band + 1)
-            file.set_band_description(band + 1, name)
-        file.update_tags(**(tags or {}))
+def _by_frequency(outcome: Outcome, cells: Any) -> pd.DataFrame:
+    """The rows of result.gpkg with their areas, those that change most often first."""
+    space = outcome.inputs.space
+    space = space.parents if isinstance(space, PieceSpace) else space
+    table = pd.DataFrame(cells.drop(columns=[cells.geometry.name]))
+    hectares = space.to_map(space.areas / SQUARE_METRES_PER_HA)["value"].round(4)
+    added = {"area_ha": hectares.to_numpy(), "input_row": range(1, len(table) + 1)}
+    for name, values in added.items():
+        table.insert(table.columns.get_loc("start"), name + "_" * (name in table), values)
+    return table.sort_values("freq_change", ascending=False, kind="stable")
