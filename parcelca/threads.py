@@ -57,16 +57,21 @@ def using_cluster(cluster: Remote | None) -> Iterator[None]:
         _cluster.reset(token)
 
 
-def side_by_side(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator[Answer]:
+def side_by_side(
+    work: Callable[[Item], Answer], tasks: Iterable[Item], threads_each: int = 1
+) -> Iterator[Answer]:
     """As `in_threads`, but on the cluster if there is one: for tasks that only return answers."""
     if (cluster := _cluster.get()) is None:
-        return in_threads(work, tasks)
+        return in_threads(work, tasks, threads_each)
     return _in_order(partial(cluster.submit, work), tasks, 4 * cluster.threads)
 
 
-def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+def in_threads(
+    work: Callable[[Item], Answer], items: Iterable[Item], threads_each: int = 1
+) -> Iterator[Answer]:
     """Yield `work(item)` in order, holding no more than a few answers at a time."""
-    workers = min(thread_count(), len(items)) if isinstance(items, Sized) else thread_count()
+    workers = thread_count() // threads_each
+    workers = min(workers, len(items)) if isinstance(items, Sized) else workers
     if workers <= 1:
         yield from map(work, items)
         return

@@ -1,13 +1,12 @@
 """Simple rules that a model has to beat, under the same demand, roles and zoning."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from parcelca.analysis import metrics
 from parcelca.analysis.validation import Validation
-from parcelca.engine.inputs import Demand, Land, Rule
+from parcelca.engine.inputs import Demand, Land, Rule, Selection, equal_scores
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.space.neighbourhood import Neighbourhood
 
@@ -37,9 +36,7 @@ def baseline_scores(
 
 
 def _rules(land: Land, local: Neighbourhood) -> Iterator[tuple[str, Rule]]:
-    # The engine ranks equal potentials at random.
-    equal = Rule(lambda cells: np.ones((len(cells), 1)))
-    yield "random", equal
-    yield "neighbours", replace(equal, neighbourhood=local, effect=np.eye(land.classes)[None])
+    yield "random", Rule(equal_scores, selection=Selection.ROULETTE)
+    yield "neighbours", Rule(equal_scores, neighbourhood=local, effect=np.eye(land.classes)[None])
     if local.space.has_form:
         yield "smallest_first", Rule(lambda cells: 1 / land.areas[cells, None])

@@ -10,30 +10,33 @@ from parcelca.engine.inputs import Demand, Land, Rule
 from parcelca.engine.simulation import Changes, Simulation
 
 
-def consensus(ensemble: Ensemble, simulation: Simulation, seed: int) -> Changes:
-    """Fill each flow to its mean area with the cells that made that change most often.
-
-    Ties go to the higher potential. This is the engine again, ranking by frequency in one step.
-    """
+def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_array:
+    """[cell, k]: the higher, the more often the change was made; then the higher potential."""
     slots, classes = np.nonzero(ensemble.counts)
     order = np.lexsort((simulation.potentials(slots, classes), ensemble.counts[slots, classes]))
-    rank = np.arange(1, len(order) + 1, dtype=np.float32)
-    land = simulation.land
-    ranks = sparse.csr_array(
-        (rank, (ensemble.cells[slots[order]], classes[order])), (len(land.start), land.classes)
-    )
+    places = ensemble.cells[slots[order]], classes[order].astype(np.int32)
+    shape = len(ensemble.start), simulation.land.classes
+    return sparse.csr_array((np.arange(1, len(order) + 1, dtype=np.float32), places), shape)
+
+
+def consensus(
+    ensemble: Ensemble, ranks: sparse.csr_array, land: Land, years: tuple[int, int], seed: int
+) -> Changes:
+    """Fill each flow to its mean area with the cells of highest rank.
+
+    This is the engine again, in a single step.
+    """
     land = replace(
         land.timeless(),
         convertible=ensemble.flows > 0,
         admits=land.may_admit,
         protected_share=np.zeros(land.classes),
     )
-    first, last = simulation.demand.years[[0, -1]]
-    demand = Demand.of_flows(np.array([first, last]), ensemble.regional_flows)
+    demand = Demand.of_flows(np.array(years), ensemble.regional_flows)
     chosen = Simulation(land, Rule(lambda cells: ranks[cells].toarray()), demand).run(seed)
-    years = first + _years_after_start(chosen, ensemble, land)
+    dates = years[0] + _years_after_start(chosen, ensemble, land)
     fallback_share = float(ensemble.runs["fallback_share"].mean())
-    return Changes(chosen.cells, chosen.classes, years.astype(np.int16), fallback_share)
+    return Changes(chosen.cells, chosen.classes, dates.astype(np.int16), fallback_share)
 
 
 def _years_after_start(chosen: Changes, ensemble: Ensemble, land: Land) -> np.ndarray:

@@ -82,7 +82,8 @@ def run_ensemble(
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
     year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.demand.years[-1])))
     sums, rows = None, []
-    for tally in side_by_side(partial(tally_runs, job), _batches(runs, slots)):
+    threads_each = 2 if simulation.is_large else 1  # Half as many runs in memory at a time.
+    for tally in side_by_side(partial(tally_runs, job), _batches(runs, slots), threads_each):
         counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
         np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
         sums = tally.sums if sums is None else sums.joined(tally.sums)

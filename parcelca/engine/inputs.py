@@ -76,6 +76,11 @@ Rescore = Callable[[int, np.ndarray, np.ndarray], None]
 """Takes a period's first year, the map, and the scores, which it updates in place."""
 
 
+def equal_scores(cells: np.ndarray) -> np.ndarray:
+    """The score of a rule that has none. The engine keeps no array for it."""
+    return np.ones((len(cells), 1))
+
+
 @dataclass(frozen=True)
 class Rule:
     """A model, as a choice of potential, schedule and selection."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from parcelca.engine.admission import with_slack
-from parcelca.engine.inputs import Demand, Land, Rule, Schedule, Selection
+from parcelca.engine.inputs import Demand, Land, Rule, Schedule, Selection, equal_scores
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
 from parcelca.errors import InputError
@@ -69,26 +69,39 @@ def board_of(land: Land, flows: np.ndarray, ease: np.ndarray) -> Board:
     )
 
 
-def local_term_of(land: Land, rule: Rule, cells: np.ndarray) -> tuple[Influence, np.ndarray]:
-    """How changes spread, and the cells' sums at the start."""
-    seen_area, local = np.zeros(len(cells)), np.zeros((len(cells), land.classes), np.int32)
+def influence_of(land: Land, rule: Rule, slots: int) -> Influence:
+    """How changes spread. Its `seen_area` is filled by `local_sums`."""
+    seen_area = np.zeros(slots, np.float32)
     weight = np.ones(land.classes) if rule.local_weights is None else rule.local_weights
     if rule.neighbourhood is None or rule.effect is None:
-        nobody = no_links(len(land.start))
-        return Influence(nobody, np.zeros((1, 1, 1)), seen_area, weight, 0.0), local
+        return Influence(no_links(len(land.start)), np.zeros((1, 1, 1)), seen_area, weight, 0.0)
     unit = (float(np.abs(rule.effect).max()) or 1.0) / FULL_SCALE
-    effect, sees = np.ascontiguousarray(rule.effect / unit), rule.neighbourhood.adjacency
+    effect, seen_by = np.ascontiguousarray(rule.effect / unit), rule.neighbourhood.transposed()
+    return Influence(seen_by.adjacency, effect, seen_area, weight, unit)
 
-    def fill(slots: slice) -> None:
-        around = sees, land.start, land.areas, land.visible, effect
-        sum_neighbours(cells[slots], *around, seen_area[slots], local[slots])
 
-    in_chunks(fill, len(cells), 20_000)
-    seen_by = rule.neighbourhood.transposed().adjacency
-    return Influence(seen_by, effect, seen_area, weight, unit), local
+def local_sums(land: Land, rule: Rule, influence: Influence, cells: np.ndarray) -> np.ndarray:
+    """The cells' sums at the start."""
+    local = np.zeros((len(cells), land.classes), np.int32)
+    if rule.neighbourhood is not None and influence.unit:
+        around = (
+            rule.neighbourhood.adjacency,
+            land.start,
+            land.areas,
+            land.visible,
+            influence.effect,
+        )
+
+        def fill(slots: slice) -> None:
+            sum_neighbours(cells[slots], *around, influence.seen_area[slots], local[slots])
+
+        in_chunks(fill, len(cells), 20_000)
+    return local
 
 
 def scores_of(rule: Rule, cells: np.ndarray, classes: int) -> np.ndarray:
+    if rule.score is equal_scores and rule.rescorer is None:
+        return np.ones((1, classes), np.float32)
     score = np.empty((len(cells), classes), np.float32)
 
     def fill(slots: slice) -> None:

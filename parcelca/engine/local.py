@@ -27,10 +27,12 @@ def sum_neighbours(
 ) -> None:
     """Fill `seen_area` and `local`, which have a row for each of `cells`."""
     for slot, cell in enumerate(cells):
+        total = 0.0
         for link in links(sees, cell):
             other = neighbour(sees, cell, link)
             if other >= 0 and visible[classes[other]]:
-                seen_area[slot] += areas[other]
+                total += areas[other]
+        seen_area[slot] = total
         for link in links(sees, cell):
             other = neighbour(sees, cell, link)
             if other >= 0 and visible[classes[other]]:

@@ -20,7 +20,7 @@ def fill_potentials(
     board: Board, options: Options, run: Run, scratch: Scratch, step: Step, slot: int
 ) -> None:
     """Write one slot's potential for each class into `scratch.potential`."""
-    m = run.now[slot]
+    m, row = run.now[slot], min(slot, len(run.score) - 1)
     by_rule = step.phase < Phase.FALLBACK
     factor, summand = 1.0, 0.0
     if options.disturbance >= 0 and by_rule:
@@ -30,7 +30,7 @@ def fill_potentials(
     least, threshold = (0.0, options.threshold) if by_rule else (LEAST_SCORE, 0.0)
     for k in range(len(scratch.potential)):
         local = max(scratch.local_base[k] + scratch.local_slope[k] * run.local[slot, k], 0.0)
-        potential = max(run.score[slot, k], least) * local * factor + summand
+        potential = max(run.score[row, k], least) * local * factor + summand
         zoning_or_inertia = run.inertia[k] if k == m else run.permitted[slot, k]
         potential *= board.ease[m, k] * zoning_or_inertia
         scratch.potential[k] = potential if potential > threshold else 0.0

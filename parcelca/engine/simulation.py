@@ -15,6 +15,9 @@ from parcelca.engine.spread import is_worth_spreading, propose_on_threads
 from parcelca.engine.state import Clock, Ledger, Options, Phase, Run
 from parcelca.engine.steps import run_periods, undisturbed_potentials
 
+LARGE = 1_000_000
+FEW_LINKS = 24
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -65,8 +68,18 @@ class Simulation:
         """The cells that can change, grouped by region and starting class."""
         self._start = land.start[self.cells]
         self._protected = np.flatnonzero(land.protected[land.zone[self.cells]])
-        self._influence, self._local = layout.local_term_of(land, rule, self.cells)
+        self._influence, self._local = layout.influence_of(land, rule, len(self.cells)), None
+        # Where few neighbours are summed for many cells, each run sums them anew: it is quick,
+        # and a copy to start from would be among the largest arrays.
+        links = np.diff(self._influence.seen_by.start).mean()
+        if self._influence.unit and not (self.is_large and links <= FEW_LINKS):
+            self._local = layout.local_sums(land, rule, self._influence, self.cells)
         self._stretches = self._plan(options)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether memory, more than time, limits how many runs should go on at once."""
+        return len(self.cells) >= LARGE
 
     def run(self, seed: int, number: int = 0) -> Changes:
         """Simulate once. The seed and the run's number fix the result."""
@@ -102,8 +115,8 @@ class Simulation:
     def potentials(self, slots: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """The potential of each slot for the class beside it, at the start and without chance."""
         options = self._stretches[0].options._replace(disturbance=-1.0, threshold=0.0)
-        run = self._new_run(np.uint64(0), is_read_only=True)
-        run = run._replace(permitted=np.ones_like(run.permitted))
+        run = self._new_run(np.uint64(0))
+        run = run._replace(permitted=np.ones(run.permitted.shape, bool))
         scratch = layout.new_scratch(self._board, self._flows)
         state = self._board, self._influence, options, run, scratch
         return undisturbed_potentials(*state, slots.astype(np.int64), classes.astype(np.int64))
@@ -130,19 +143,24 @@ class Simulation:
                 stretches.append(_Stretch(period, period + 1, own, eras[key]))
         return stretches
 
-    def _new_run(self, key: np.uint64, *, is_read_only: bool = False) -> Run:
+    def _new_run(self, key: np.uint64) -> Run:
         slots, classes, era = len(self.cells), self.land.classes, self._stretches[0].era
         return Run(
             key=key,
             score=era.score,
             permitted=era.permitted,
-            local=self._local if is_read_only or not self._influence.unit else self._local.copy(),
+            local=self._new_local(),
             now=self._start.copy(),
             year=np.zeros(slots, np.int16),
             asleep=np.zeros(slots, bool),
             inertia=np.ones(classes),
             gap=np.zeros(classes),
         )
+
+    def _new_local(self) -> np.ndarray:
+        if self._local is None:
+            return layout.local_sums(self.land, self.rule, self._influence, self.cells)
+        return self._local.copy()
 
     def _new_ledger(self, seed: int, number: int) -> Ledger:
         if self.demand.high is None:

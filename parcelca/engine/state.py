@@ -63,7 +63,7 @@ class Run(NamedTuple):
     """One run's state."""
 
     key: np.uint64  # Stands for the seed and the run's number.
-    score: np.ndarray  # [slot, k]
+    score: np.ndarray  # [slot, k], or one row for all.
     permitted: np.ndarray  # [slot, k], by zoning.
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
     now: np.ndarray  # For each slot, its class.

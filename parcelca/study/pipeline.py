@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from parcelca.analysis.consensus import consensus
+from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.inputs import Demand, Rule
@@ -42,11 +42,16 @@ def outcome_of(
             simulation, runs, seed, score=score, district=district, advance=stages.advance
         )
     with stages.stage("consensus"):
-        simulated = consensus(ensemble, simulation, seed)
-    land, demand = simulation.land, simulation.demand
+        land, demand, ranks = (
+            simulation.land,
+            simulation.demand,
+            ranks_of_changes(ensemble, simulation),
+        )
+        del simulation  # Its arrays are the largest, and what follows makes its own.
+        simulated = consensus(ensemble, ranks, land, study.run.simulate, seed)
+        del ranks
     if demand.is_none:  # The baselines then change as much as the model did.
         demand = Demand.of_flows(demand.years, ensemble.flows)
-    del simulation  # Its arrays are the largest, and the baselines make their own.
     with stages.stage("validate"):
         scores = all_scores(evidence, land, demand, ensemble, simulated, validation)
     return Outcome(

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from parcelca.analysis.consensus import consensus
+from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.engine.inputs import Selection
 from parcelca.engine.simulation import Simulation
@@ -19,6 +19,11 @@ def simulation_on(space, hectares=(NAN, NAN, 12, 5)):
     land = land_of(space, rng.choice(4, space.size, p=[0.5, 0.3, 0.1, 0.1]), 4)
     rule = rule_of(rng.random((space.size, 4)) ** 4, selection=Selection.ROULETTE)
     return Simulation(land, rule, demand_of(land, rule, hectares, years=5))
+
+
+def agreed_on(ensemble, simulation, seed):
+    years = tuple(simulation.demand.years[[0, -1]])
+    return consensus(ensemble, ranks_of_changes(ensemble, simulation), simulation.land, years, seed)
 
 
 def test_sums_equal_those_of_the_runs_kept_whole():
@@ -55,7 +60,7 @@ def test_memory_does_not_grow_by_a_map_for_each_run():
 @pytest.mark.parametrize("hectares", [(NAN, NAN, 12, 5), None])
 def test_the_consensus_of_one_run_is_that_run(hectares):
     simulation = simulation_on(lots(300), hectares)
-    agreed, run = consensus(run_ensemble(simulation, 1, 7), simulation, 7), simulation.run(7)
+    agreed, run = agreed_on(run_ensemble(simulation, 1, 7), simulation, 7), simulation.run(7)
     for name in ("cells", "classes", "years"):
         np.testing.assert_array_equal(getattr(agreed, name), getattr(run, name))
 
@@ -63,7 +68,7 @@ def test_the_consensus_of_one_run_is_that_run(hectares):
 @pytest.mark.parametrize("space", [lots(600), grid(25, 25, 40)], ids=["parcels", "grid"])
 def test_the_consensus_meets_the_demand(space):
     simulation = simulation_on(space, (-14.4, -5.6, 15.2, 4.8))
-    agreed = consensus(run_ensemble(simulation, 50, 1), simulation, 1)
+    agreed = agreed_on(run_ensemble(simulation, 50, 1), simulation, 1)
     assert net_hectares(simulation.land, agreed)[2:] == pytest.approx([15.2, 4.8], rel=0.01)
     assert net_hectares(simulation.land, agreed)[:2] == pytest.approx([-14.4, -5.6], abs=0.17)
 
@@ -75,4 +80,4 @@ def test_the_consensus_goes_by_frequency_and_then_by_potential():
     counts = np.array([[0, 0], [0, 1], [0, 1], [0, 1], [0, 3]])
     one_run = run_ensemble(simulation, 1, 1)
     ensemble = replace(one_run, counts=counts, year_sums=counts[:, 1] * 2001)
-    assert list(consensus(ensemble, simulation, 1).cells) == [2, 4]
+    assert list(agreed_on(ensemble, simulation, 1).cells) == [2, 4]

@@ -191,7 +191,8 @@ def test_one_run_on_many_threads_is_the_same_run(selection, monkeypatch):
     fields = {"schedule": Schedule.ACCA, "selection": selection, "steps_per_period": 3}
     rule = rule_of(rng.random((LOTS.size, 4)), **local, **fields)
     runs = []
-    for workers in (1, 3):
+    for workers, large in ((1, 10**6), (3, 10)):
+        monkeypatch.setattr("parcelca.engine.simulation.LARGE", large)
         with using_workers(workers):
             runs.append(run(land, rule, [-12, -8, 15, 5], years=3))
     assert len(runs[0].cells) > 50
