@@ -6,7 +6,44 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A fault in the user's files or settings. The message names the cause and the remedy."""
+    """A fault in the user's files or settings. The message names the cause and the remedy.
+
+    It may hold several `problems`, which it gives a line each.
+    """
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return self.args
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class Problems:
+    """Gathers input errors, to report them all at once.
+
+    >>> problems = Problems()
+    >>> for name in ("slope", "soil"):
+    ...     with problems.noting(), concerning(name):
+    ...         raise InputError("it is missing.")
+    >>> problems.found
+    ['slope: it is missing.', 'soil: it is missing.']
+    """
+
+    def __init__(self, found: Iterable[str] = ()) -> None:
+        self.found = list(found)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """An input error ends the block, and the work goes on after it."""
+        try:
+            yield
+        except InputError as error:
+            self.found += [problem for problem in error.problems if problem not in self.found]
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*self.found)
 
 
 @contextmanager
@@ -15,7 +52,7 @@ def concerning(subject: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+        raise InputError(*(f"{subject}: {problem}" for problem in error.problems)) from None
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:
