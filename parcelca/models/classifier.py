@@ -38,6 +38,8 @@ class Classifier(Model):
         "driver_classes": [4, 8],
     }
 
+    needs_two_maps: ClassVar[bool] = True
+
     name: str = "classifier"
     driver_classes: int = Field(8, ge=2, le=64)
     cuts: dict[str, list[float]] = Field(default_factory=dict)

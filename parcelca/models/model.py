@@ -41,6 +41,8 @@ class Model(Settings):
     learns_from_change: ClassVar[bool] = True
     """Whether the fit reads the training years, and not the start's map alone."""
 
+    needs_two_maps: ClassVar[bool] = False
+
     search_space: ClassVar[dict[str, list[Any]]] = {}
     """The values of each setting that calibration tries, unless the study lists others."""
 

@@ -53,6 +53,8 @@ class MonteCarlo(Model):
         "penalty": [0.1, 0.3, 1.0],
     }
 
+    needs_two_maps: ClassVar[bool] = True
+
     name: str = "monte_carlo"
     up: Share | None = None
     hidden: list[Annotated[int, Field(ge=1, le=1_000)]] = Field([15, 8], min_length=1, max_length=8)

@@ -21,7 +21,6 @@ from parcelca.threads import in_chunks
 
 Window = Literal["moore", "von_neumann", "circle"]
 SQUARE_METRES_PER_HA = 10_000
-MOST_LINKS = 1_000_000_000
 
 
 def exact_areas(square_metres: np.ndarray) -> np.ndarray:
@@ -49,7 +48,7 @@ class CellSpace(ABC):
         return len(self.areas)
 
     @abstractmethod
-    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+    def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Rows of (x, y) in metres."""
 
     @abstractmethod
@@ -66,6 +65,12 @@ class CellSpace(ABC):
         Radius 0 means touching; without one, the space's local radius applies. A grid also takes
         a `window` that is `size` cells across. Cells outside the mask `among` may be left out.
         """
+
+    @abstractmethod
+    def count_links(
+        self, radius: float | None = None, *, window: Window | None = None, size: int = 3
+    ) -> int:
+        """About how many pairs of neighbours there would be. Refuses too many, at once."""
 
     @abstractmethod
     def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:

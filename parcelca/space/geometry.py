@@ -19,8 +19,8 @@ def is_polygon(parts: np.ndarray) -> np.ndarray:
     return shapely.get_type_id(parts) == GeometryType.POLYGON
 
 
-def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each shape's polygonal part, made valid (None if it has none), and the number repaired."""
+def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each shape's polygonal part, made valid (None if it has none), and which were repaired."""
     shapes = shapes.copy()
     broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
@@ -28,7 +28,7 @@ def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, int]:
         parts, _ = simple_parts(shapes[[mixed]])
         shapes[mixed] = shapely.union_all(parts[is_polygon(parts)])
     shapes[~(shapely.area(shapes) > 0)] = None
-    return shapes, int(broken.sum())
+    return shapes, broken
 
 
 def segments_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

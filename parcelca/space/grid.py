@@ -25,6 +25,9 @@ from parcelca.space.raster import Raster, applied, in_pixels
 from parcelca.space.shares import Shares
 from parcelca.space.windows import edge_distance, radius_offsets, window_offsets
 
+MOST_PIXELS = 500_000_000
+MOST_LINKS = 20_000_000_000
+
 
 class GridSpace(CellSpace):
     """One cell for each pixel of a raster that holds a value.
@@ -58,7 +61,7 @@ class GridSpace(CellSpace):
             area_by_row = np.full(self.shape[0], area)
         self.areas = exact_areas(area_by_row)[self.pixels // self.shape[1]]
 
-    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+    def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         row, column = np.divmod(self.pixels[cells], self.shape[1])
         return self.projection.points(*applied(self.transform, column + 0.5, row + 0.5))
 
@@ -70,14 +73,7 @@ class GridSpace(CellSpace):
         size: int = 3,
         among: np.ndarray | None = None,
     ) -> Neighbourhood:
-        if window is None:
-            down, across = radius_offsets(radius or 0, self.cell_width, self.cell_height)
-        elif radius is None:
-            down, across = window_offsets(window, size)
-        else:
-            raise InputError("give a neighbourhood a radius or a window, not both.")
-        on_grid = (abs(down) < self.shape[0]) & (abs(across) < self.shape[1])
-        down, across = down[on_grid], across[on_grid]
+        down, across = self._offsets(radius, window, size)
         # One margin serves as the right side of a row and as the left side of the next.
         columns = self.shape[1] + int(across.max(initial=0))
         offset = (down * columns + across).astype(np.int32)
@@ -88,6 +84,11 @@ class GridSpace(CellSpace):
         distance = edge_distance(down, across, self.cell_width, self.cell_height).astype(np.float32)
         row, start = np.zeros(self.size, np.int32), np.array([0, len(offset)], np.int64)
         return Neighbourhood(self, Adjacency(row, site, start, offset, distance, cell_at))
+
+    def count_links(
+        self, radius: float | None = None, *, window: Window | None = None, size: int = 3
+    ) -> int:
+        return self.size * len(self._offsets(radius, window, size)[0])
 
     def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
         a, b = (np.array(np.divmod(self.pixels[end], self.shape[1])) for end in (cell, other))
@@ -166,6 +167,23 @@ class GridSpace(CellSpace):
         layer.reshape(-1)[self.pixels] = values
         return Raster(layer, self.transform, self.projection.crs)
 
+    def _offsets(
+        self, radius: float | None, window: Window | None, size: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if window is None:
+            down, across = radius_offsets(radius or 0, self.cell_width, self.cell_height)
+        elif radius is None:
+            down, across = window_offsets(window, size)
+        else:
+            raise InputError("give a neighbourhood a radius or a window, not both.")
+        on_grid = (abs(down) < self.shape[0]) & (abs(across) < self.shape[1])
+        if (links := self.size * int(on_grid.sum())) > MOST_LINKS:
+            raise InputError(
+                f"the neighbourhood gives {links:,} pairs of cells, and the limit is "
+                f"{MOST_LINKS:,}. Lower its radius or size."
+            )
+        return down[on_grid], across[on_grid]
+
     def _sampled(self, raster: Raster, resampling: Resampling) -> tuple[np.ndarray, np.ndarray]:
         """The raster's value at each cell, and whether it has one."""
         raster = aligned(raster, self.shape, self.transform, self.projection.crs, resampling)
@@ -212,6 +230,8 @@ def aligned(
             "it has no CRS, and its grid is not that of the cells. "
             'Name its CRS in the study, as in crs = "EPSG:26986".'
         )
+    if raster.values.dtype.kind not in "biuf":
+        raise InputError("a raster on another grid must hold numbers. Give its classes codes.")
     source = np.where(raster.valid, np.ma.getdata(raster.values), np.float32(np.nan))
     target = np.full(shape, np.nan, source.dtype)
     reproject(

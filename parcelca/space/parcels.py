@@ -10,8 +10,9 @@ import pandas as pd
 import shapely
 
 from parcelca.errors import InputError, listed, suggestion
+from parcelca.memory import check_fits
 from parcelca.space.borders import Borders, shared_lengths
-from parcelca.space.cellspace import MOST_LINKS, CellSpace, Window, exact_areas
+from parcelca.space.cellspace import CellSpace, Window, exact_areas
 from parcelca.space.coverage import pixel_coverage
 from parcelca.space.form import MEASURES
 from parcelca.space.gaps import Groups, outline_gaps
@@ -23,6 +24,11 @@ from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
 from parcelca.threads import in_chunks
+
+MOST_PARCELS = 20_000_000
+MOST_LINKS = 1_000_000_000
+BYTES_PER_LINK = 32
+"""While the neighbourhood is built."""
 
 
 class ParcelSpace(CellSpace):
@@ -47,10 +53,14 @@ class ParcelSpace(CellSpace):
             raise InputError(f"it has no column '{id}'. {suggestion(id, parcels.columns)}")
         if not (shapely.get_dimensions(parcels.geometry.to_numpy()) == 2).any():
             raise InputError("it has no polygons. The cells must be polygons or a raster.")
+        if len(parcels) > MOST_PARCELS:
+            raise InputError(f"the limit is {MOST_PARCELS:,} parcels. Clip it to the study area.")
         self.id = id
         self.rows = parcels[[*([id] if id else []), parcels.geometry.name]].copy()
         self.bounds = parcels.total_bounds
-        self.projection = Projection.around(parcels.crs, self.bounds)
+        # The median, since a stray parcel at (0, 0) would move the middle of the bounds.
+        usual = np.nanmedian(shapely.bounds(parcels.geometry.to_numpy()), axis=0)
+        self.projection = Projection.around(parcels.crs, usual)
         shapes, repaired = valid_polygons(self.projection.shapes(parcels.geometry))
         kept = np.flatnonzero(~shapely.is_missing(shapes))
         if not len(kept):
@@ -60,14 +70,14 @@ class ParcelSpace(CellSpace):
         self.areas = exact_areas(shapely.area(self.polygons))
         self.cell_of_row = np.full(len(shapes), -1)
         self.cell_of_row[kept] = cell.ravel()
-        counts = {
-            "Invalid polygons repaired": repaired,
-            "Rows without a polygon set aside": len(shapes) - len(kept),
-            "Stacked copies of a plot counted once": len(kept) - self.size,
+        self.repaired_rows = {
+            "Invalid polygons repaired": np.flatnonzero(repaired),
+            "Rows without a polygon set aside": np.flatnonzero(self.cell_of_row < 0),
+            "Stacked copies of a plot counted once": np.delete(kept, first),
         }
-        self.repairs = [f"{what}: {count:,}." for what, count in counts.items() if count]
+        self.repairs = [f"{how}: {len(r):,}." for how, r in self.repaired_rows.items() if len(r)]
 
-    def centres(self, cells: slice = slice(None)) -> np.ndarray:
+    def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         return shapely.get_coordinates(shapely.centroid(self.polygons[cells]))
 
     def neighbourhood(
@@ -78,18 +88,12 @@ class ParcelSpace(CellSpace):
         size: int = 3,
         among: np.ndarray | None = None,
     ) -> Neighbourhood:
-        if window is not None:
-            raise InputError(f"a '{window}' window needs a grid. Give parcels a radius in metres.")
+        self.count_links(radius, window=window)
         limit = reach(self.local_radius if radius is None else radius)
         members = np.arange(self.size, dtype=np.int32)[slice(None) if among is None else among]
         tree = shapely.STRtree(self.polygons[members])
         margin = limit * np.array([-1, -1, 1, 1])
         boxes = shapely.box(*(shapely.bounds(tree.geometries) + margin).T)
-        stride = len(boxes) // 100 + 1
-        if tree.query(boxes[::stride]).shape[1] * stride > MOST_LINKS:
-            raise InputError(
-                f"a radius of {limit:,.0f} m gives over {MOST_LINKS:,} pairs of parcels. Lower it."
-            )
         _ = self._all_outlines, self._nested_pairs  # Built here, not once in each thread.
 
         def near_pairs(chunk: slice) -> tuple[np.ndarray, ...]:
@@ -104,6 +108,21 @@ class ParcelSpace(CellSpace):
         a, b, distance = map(np.concatenate, found)
         both_ways = np.append(b, a), np.append(a, b), np.tile(distance, 2)
         return Neighbourhood(self, own_rows(self.size, *both_ways))
+
+    def count_links(
+        self, radius: float | None = None, *, window: Window | None = None, size: int = 3
+    ) -> int:
+        if window is not None:
+            raise InputError(f"a '{window}' window needs a grid. Give parcels a radius in metres.")
+        limit = reach(self.local_radius if radius is None else radius)
+        sample = self.polygons[:: self.size // 100 + 1]
+        boxes = shapely.box(*(shapely.bounds(sample) + limit * np.array([-1, -1, 1, 1])).T)
+        links = round(np.mean([len(self._tree.query(box)) for box in boxes]) * self.size)
+        what = f"a radius of {limit:,.0f} m gives about {links:,} pairs of parcels"
+        if links > MOST_LINKS:
+            raise InputError(f"{what}, and the limit is {MOST_LINKS:,}. Lower the radius.")
+        check_fits(links * BYTES_PER_LINK, f"{what}, which", "Lower the radius.")
+        return links
 
     def distances(self, cell: np.ndarray, other: np.ndarray, limit: float = np.inf) -> np.ndarray:
         low, high = np.minimum(cell, other), np.maximum(cell, other)

@@ -9,6 +9,7 @@ import shapely
 from pyproj import CRS, Transformer
 from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import LambertAzimuthalEqualAreaConversion
+from pyproj.exceptions import ProjError
 
 from parcelca.errors import InputError
 
@@ -42,7 +43,7 @@ class Projection:
         if not (np.isfinite(lon).all() and np.abs(lat).max() <= 90):
             raise InputError(
                 f"its coordinates, around ({x:.0f}, {y:.0f}), cannot be in its CRS '{crs.name}'. "
-                'Name the right one in the study, as in crs = "EPSG:26986".'
+                'Name the right one beside the file, as in crs = "EPSG:26986".'
             )
         earth = CRS("EPSG:4326").get_geod()
         assert earth is not None
@@ -59,7 +60,15 @@ class Projection:
 
     def shapes(self, layer: gpd.GeoSeries) -> np.ndarray:
         """The layer's geometries on the plane."""
-        on_plane = layer.to_crs(self.plane).to_numpy()
+        try:
+            on_plane = layer.to_crs(self.plane).to_numpy()
+        except ProjError:
+            on_plane = None
+        if on_plane is None or np.isinf(shapely.bounds(on_plane)).any():
+            raise InputError(
+                f"its coordinates cannot be taken from its CRS '{layer.crs.name}' to that of the "
+                'cells. Name the right one beside the file, as in crs = "EPSG:26986".'
+            )
         return shapely.transform(on_plane, lambda xy: xy * self.metres_per_unit)
 
     def points(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:

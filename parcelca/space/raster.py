@@ -5,8 +5,11 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from rasterio.transform import Affine
+
+from parcelca.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,20 @@ class Raster:
     transform: Affine
     crs: Any
 
+    def __post_init__(self) -> None:
+        if np.ndim(self.values) != 2:
+            raise InputError(
+                f"a raster has rows and columns, not the shape {np.shape(self.values)}."
+            )
+        if not isinstance(self.transform, Affine) or self.transform.is_degenerate:
+            raise InputError("a raster needs an Affine transform that gives its pixels a size.")
+
     @property
     def valid(self) -> np.ndarray:
         """Which pixels hold a value."""
-        return ~np.ma.getmaskarray(self.values) & np.isfinite(np.ma.getdata(self.values))
+        data = np.ma.getdata(self.values)
+        is_value = np.isfinite(data) if data.dtype.kind in "biuf" else pd.notna(data)
+        return ~np.ma.getmaskarray(self.values) & is_value
 
     @property
     def bounds(self) -> np.ndarray:

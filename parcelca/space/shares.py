@@ -37,6 +37,10 @@ class Shares:
         places = kept.astype(np.int32), code[kept].astype(np.int32)
         return Shares(self.matrix @ sparse.csr_array((ones, places), shape), pd.Index(values))
 
+    def of_values(self, positions: np.ndarray) -> "Shares":
+        """Only some of the values, in the order given."""
+        return Shares(self.matrix[:, positions], self.values[positions])
+
     def covered(self, which: np.ndarray | None = None) -> np.ndarray:
         """The share of each cell under the chosen values, or under any."""
         chosen = np.ones(len(self.values), bool) if which is None else which
@@ -48,7 +52,10 @@ class Shares:
             return self.matrix @ self.values.to_numpy(float) / self.matrix.sum(axis=1)
 
     def largest(self, *, gaps_compete: bool) -> pd.Categorical:
-        """The value that covers most of each cell. If gaps compete, it must beat the bare rest."""
+        """The value that covers most of each cell, or the first of equals.
+
+        If gaps compete, it must beat the bare rest.
+        """
         matrix = self.matrix
         counts = np.diff(matrix.indptr)
         codes = np.full(len(counts), -1, np.int32)

@@ -14,7 +14,7 @@ from parcelca.study.qgis_styles import Entry, polygons_by_range, polygons_by_val
 def write_geopackage(outcome: Outcome, cells: Any, path: Path) -> None:
     layers = {"cells": cells, "pieces": outcome.pieces()}
     styles = [
-        _style_rows(_styles(outcome), layer, _write_layer(table, layer, path))
+        _style_rows(_styles(outcome), layer, write_layer(table, layer, path))
         for layer, table in layers.items()
         if table is not None
     ]
@@ -45,7 +45,7 @@ def _styles(outcome: Outcome) -> dict[str, str]:
     return styles
 
 
-def _write_layer(table: Any, layer: str, path: Path) -> str:
+def write_layer(table: Any, layer: str, path: Path) -> str:
     """Returns the name of the geometry's column."""
     # GeoPackage keeps two columns of its own, whose usual names the user's id may have.
     taken = {name.casefold() for name in table.columns}

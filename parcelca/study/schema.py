@@ -20,6 +20,7 @@ from parcelca.study.source_tables import (
     CellsTable,
     ClassEntry,
     Crs,
+    DatedMap,
     DriverEntry,
     RoadsTable,
     Values,
@@ -52,7 +53,7 @@ class StudyFile(Settings):
     title: str = "Land-use simulation"
     crs: Crs = None
     cells: CellsTable
-    land_use: dict[Year, Values] = Field(min_length=1)
+    land_use: dict[Year, DatedMap] = Field(min_length=1)
     classes: dict[str, ClassEntry] = Field(default_factory=dict)
     drivers: dict[str, DriverEntry] = Field(default_factory=dict)
     roads: RoadsTable | None = None

@@ -1,5 +1,6 @@
 """The tables of the study file that say what to read."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -28,6 +29,10 @@ from parcelca.space.raster import Raster
 
 def file_or_data(value: Any) -> Any:
     if isinstance(value, str | Path):
+        if re.match(r"\s*([a-z][\w+.-]+:[/\\]|[/\\]vsi\w+[/\\?])", str(value), re.IGNORECASE):
+            raise ValueError("parcelca opens no URL. Download the file, and name its path.")
+        if "\0" in str(value):
+            raise ValueError("that is no file's name.")
         # A study file written on Windows is to run anywhere.
         return Path(str(value).replace("\\", "/"))
     if isinstance(value, gpd.GeoSeries):
@@ -68,6 +73,7 @@ class Source(Settings):
     band: int | None = Field(None, ge=1)
     crs: Crs = None
     encoding: str | None = None
+    nodata: Annotated[list[float], BeforeValidator(_as_list)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -101,6 +107,21 @@ class Values(Source):
     def _needs_something(self) -> Self:
         if self.data is None and self.column is None and getattr(self, "shape", None) is None:
             raise ValueError("give a 'file' or a 'column'.")
+        return self
+
+
+class DatedMap(Values):
+    """With `year_built`, `column` is today's use, and what was built later counts as `before`."""
+
+    year_built: str | None = None
+    before: int | float | str | None = None
+
+    @model_validator(mode="after")
+    def _has_both_columns(self) -> Self:
+        if self.year_built is not None and self.column is None:
+            raise ValueError("'year_built' needs the 'column' of today's use.")
+        if self.before is not None and self.year_built is None:
+            raise ValueError("'before' needs the column 'year_built'.")
         return self
 
 

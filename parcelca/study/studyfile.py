@@ -34,7 +34,7 @@ def validated(tables: Mapping[str, Any]) -> StudyFile:
     try:
         return StudyFile.model_validate(dict(tables))
     except ValidationError as error:
-        raise InputError("\n".join(map(_in_words, error.errors()))) from None
+        raise InputError(*map(_in_words, error.errors())) from None
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

@@ -13,7 +13,7 @@ from parcelca.settings import Settings
 from parcelca.study.demand_table import DemandTable, without_other_kinds
 from parcelca.study.source_tables import DriverEntry, RoadsTable, Year, ZoningTable
 
-OF_ONE_FILE = ("layer", "band", "crs", "encoding", "sheet", "decimal")
+OF_ONE_FILE = ("layer", "band", "crs", "encoding", "nodata", "sheet", "decimal")
 BY_CLASS = ("only", "protected_development", "gain_ha", "population_gain", "people_per_ha")
 
 

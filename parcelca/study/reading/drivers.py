@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from parcelca.errors import InputError
+from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.space.shares import Shares
 from parcelca.study.reading.land_use import spelt_alike
@@ -17,16 +17,18 @@ NO_VALUE = "(none)"
 
 def read_drivers(entries: Mapping[str, DriverEntry], layers: Layers, notes: list[str]) -> Drivers:
     drivers: dict[str, np.ndarray | pd.Categorical] = {}
+    problems = Problems()
     for name, entry in entries.items():
         if entry.shape is not None and not layers.space.has_form:
             notes.append(f"Driver '{name}' is left out: a grid's cells all have the same shape.")
             continue
-        with layers.about(f"drivers.{name}", entry):
+        with problems.noting(), layers.about(f"drivers.{name}", entry):
             values = _values(entry, layers)
             if isinstance(values, Shares):
                 drivers[name] = _categories(name, values, notes)
             else:
-                drivers[name] = _without_gaps(name, values, notes)
+                drivers[name] = _without_gaps(name, values, layers, notes)
+    problems.raise_any()
     return drivers
 
 
@@ -34,7 +36,7 @@ def _values(entry: DriverEntry, layers: Layers) -> np.ndarray | Shares:
     if entry.shape is not None:
         return layers.space.form(entry.shape)
     if entry.distance_to is not None:
-        return layers.space.distance_to(layers.files.layer(entry).geometry)
+        return layers.distance_to(entry)
     if entry.cover is not None:
         return layers.cover(entry)
     return layers.shares(entry) if entry.categorical else layers.numbers(entry)
@@ -42,6 +44,8 @@ def _values(entry: DriverEntry, layers: Layers) -> np.ndarray | Shares:
 
 def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:
     categories = spelt_alike(shares, {}).largest(gaps_compete=True).remove_unused_categories()
+    if categories.isna().all():
+        raise InputError("it has no value on any cell.")
     if (levels := len(categories.categories)) > MOST_LEVELS:
         notes.append(
             f"Driver '{name}' has {levels:,} categories; only the {MOST_LEVELS} commonest are "
@@ -52,7 +56,7 @@ def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:
     return categories
 
 
-def _without_gaps(name: str, values: np.ndarray, notes: list[str]) -> np.ndarray:
+def _without_gaps(name: str, values: np.ndarray, layers: Layers, notes: list[str]) -> np.ndarray:
     # Single precision also drops the noise by which a square parcel differs from a pixel.
     with np.errstate(over="ignore"):
         values = values.astype(np.float32)
@@ -60,6 +64,7 @@ def _without_gaps(name: str, values: np.ndarray, notes: list[str]) -> np.ndarray
     if gaps.all():
         raise InputError("it has no value on any cell.")
     if gaps.any():
+        layers.flag(f"no value of '{name}'", gaps)
         values[gaps] = np.median(values[~gaps])
         notes.append(f"Cells without a value of '{name}', given its median: {gaps.sum():,}.")
     return values

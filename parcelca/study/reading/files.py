@@ -1,24 +1,32 @@
 """Opening the files that a study names, each once."""
 
-import hashlib
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pyogrio
+import pandas as pd
 import rasterio
-from pyogrio.errors import DataLayerError, DataSourceError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
 from parcelca.errors import InputError, listed, suggestion
+from parcelca.memory import check_fits
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.grid import MOST_PIXELS
 from parcelca.space.raster import Raster, applied
+from parcelca.study.checksums import checksum
+from parcelca.study.reading.no_data import sentinels
+from parcelca.study.reading.vector_files import read_layer
 from parcelca.study.source_tables import Source
 
+# GDAL is told the format, so that a file cannot pass for one that points to a URL.
 RASTER_DRIVERS = {
     ".tif": "GTiff",
     ".tiff": "GTiff",
@@ -30,6 +38,8 @@ RASTER_DRIVERS = {
 }
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 NO_CRS = 'it has no CRS. Name it in the study, as in crs = "EPSG:26986".'
+BYTES_PER_PIXEL = 20
+"""While a raster is brought onto the cells."""
 
 
 class Files:
@@ -37,6 +47,7 @@ class Files:
 
     def __init__(self, folder: Path, crs: str | None) -> None:
         self.folder, self.default_crs = folder, crs
+        self.repairs: list[str] = []
         self._opened: set[Path] = set()
         self._layers: dict[tuple[object, ...], gpd.GeoDataFrame] = {}
 
@@ -58,39 +69,62 @@ class Files:
         if isinstance(layer, Path):
             key = self.path(layer), source.layer, source.encoding
             if key not in self._layers:
-                self._layers[key] = _read_layer(*key)
+                self._layers[key] = read_layer(*key)
             layer = self._layers[key]
         has_geometry = isinstance(layer, gpd.GeoDataFrame) and layer.active_geometry_name
         if not has_geometry or (layer.geometry.isna() | layer.geometry.is_empty).all():
             raise InputError("it has no geometries.")
-        crs = source.crs or _defined(layer.crs) or self.default_crs
+        crs = source.crs or _own_crs(layer) or self.default_crs
         if crs is None:
             raise InputError(NO_CRS)
         return layer if crs is layer.crs else layer.set_crs(crs, allow_override=True)
 
-    def raster(self, source: Source, around: CellSpace | None = None) -> Raster:
-        """A raster, or the part of it around some cells. Its CRS may be None."""
-        if isinstance(source.data, Raster):
-            given = source.data
-            return Raster(
+    def raster(
+        self, source: Source, around: CellSpace | None = None, *, holds_codes: bool = True
+    ) -> Raster:
+        """A raster, or the part of it around some cells, with no-data masked. It may lack a CRS."""
+        if isinstance(given := source.data, Raster):
+            raster = Raster(
                 given.values, given.transform, source.crs or given.crs or self.default_crs
             )
+        else:
+            with self.raster_file(source) as file:
+                raster = _read(file, source, source.crs or file.crs or self.default_crs, around)
+        data = np.ma.getdata(raster.values)
+        if data.dtype.kind not in "iuf":
+            return raster
+        if not (no_data := self.no_data(source, data[raster.valid], are_codes=holds_codes)):
+            return raster
+        is_gap = is_any_of(data, no_data)
+        return Raster(np.ma.masked_where(is_gap, raster.values), raster.transform, raster.crs)
+
+    @contextmanager
+    def raster_file(self, source: Source) -> Iterator[Any]:
         path = self.path(source.data)
         try:
+            _check_mask_beside(path)
             with (
                 warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+                rasterio.Env(CPL_VSIL_CURL_ALLOWED_FILENAME="none"),
                 rasterio.open(path, driver=RASTER_DRIVERS[path.suffix.lower()]) as file,
             ):
                 if (source.band or file.count) > (file.count if source.band else 1):
                     raise InputError(f"it has {file.count} bands. Choose one, as in band = 1.")
-                crs = source.crs or file.crs or self.default_crs
-                window = _window_around(around, file, crs) if around and crs else None
-                values = file.read(source.band or 1, masked=True, window=window)
-                return Raster(
-                    values, file.window_transform(window) if window else file.transform, crs
-                )
-        except RasterioError as error:
-            raise InputError(f"it cannot be read as a raster ({error}).") from None
+                yield file
+        except (RasterioError, CRSError, CPLE_BaseError, OSError) as error:
+            raise InputError(
+                f"it cannot be read as a raster ({error}). Export it again as a GeoTIFF."
+            ) from None
+
+    def no_data(self, source: Source, values: np.ndarray, *, are_codes: bool) -> list[float]:
+        """The numbers that stand for no value: those stated, or else those that look the part."""
+        if source.nodata is not None:
+            return source.nodata
+        if found := sentinels(values, are_codes=are_codes):
+            name = getattr(source, "column", None) or getattr(source.data, "name", "a raster")
+            note = f"Taken for no-data in {name}: {', '.join(f'{value:g}' for value in found)}."
+            self.repairs += [note] * (note not in self.repairs)
+        return found
 
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of all that was opened, by the name that the study gives it."""
@@ -101,16 +135,16 @@ class Files:
             if name.suffix == ".shp":
                 parts = [name.with_suffix(suffix) for suffix in SHAPEFILE_PARTS]
             for part in sorted(part for part in parts if (self.folder / part).is_file()):
-                with (self.folder / part).open("rb") as file:
-                    found[part.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+                found[part.as_posix()] = checksum(self.folder / part)
         return found
 
     def path(self, name: Path) -> Path:
         path = (self.folder / name).resolve()
-        if not path.exists():
-            beside = [file.name for file in path.parent.glob(f"*{path.suffix}")]
-            hint = f" {suggestion(path.name, beside)}" if beside else ""
-            raise InputError(f"the file {path} does not exist.{hint}")
+        if not os.path.lexists(path):
+            folder = path.parent.iterdir() if os.access(path.parent / os.curdir, os.R_OK) else ()
+            beside = [file.name for file in folder if file.suffix == path.suffix]
+            hint = suggestion(path.name, beside) if beside else "Paths start at the study's folder."
+            raise InputError(f"the file {path} does not exist. {hint}")
         self._opened.add(name)
         return path
 
@@ -123,38 +157,58 @@ def column_of(layer: gpd.GeoDataFrame, name: str | None) -> Any:
         )
     if name not in columns:
         raise InputError(f"it has no column '{name}'. {suggestion(name, columns)}")
-    return layer[name]
+    if isinstance(column := layer[name], pd.DataFrame):
+        raise InputError(f"it has several columns called '{name}'. Rename all but one.")
+    # GeoJSON may hold lists, and Python anything.
+    return column.map(_as_label, na_action="ignore") if column.dtype == object else column
 
 
-def _read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            return gpd.read_parquet(path)
-        names = [name for name, geometry in pyogrio.list_layers(path) if geometry is not None]
-        if layer is None and len(names) > 1:
-            raise InputError(f'it has the layers {listed(names)}. Choose one with layer = "...".')
-        if layer is not None and layer not in names:
-            raise InputError(f"it has no layer '{layer}'. {suggestion(layer, names)}")
-        chosen = layer or next(iter(names), None)
-        return pyogrio.read_dataframe(path, layer=chosen, encoding=encoding, on_invalid="fix")
-    except InputError:
-        raise
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f'its text cannot be read ({error}). Give its encoding = "...".') from None
-    except (DataSourceError, DataLayerError, OSError, ValueError) as error:
-        raise InputError(f"it cannot be read as a vector layer ({error}).") from None
+def is_any_of(values: np.ndarray, numbers: list[float]) -> np.ndarray:
+    """Compared in single precision where the values are, so that -3.4e38 matches."""
+    with np.errstate(over="ignore"):
+        return np.isin(
+            values, np.array(numbers, values.dtype if values.dtype.kind == "f" else float)
+        )
 
 
-def _defined(crs: Any) -> Any:
-    """A GeoPackage stores the lack of a CRS as one called 'Undefined ...'."""
-    return None if crs is None or crs.name.lower().startswith("undefined") else crs
+def _as_label(value: Any) -> Any:
+    return value if isinstance(value, str | int | float | np.number) else str(value)
+
+
+def _own_crs(layer: gpd.GeoDataFrame) -> Any:
+    """A GeoPackage calls the lack of a CRS 'Undefined ...', and GeoJSON takes it for degrees."""
+    crs = layer.crs
+    if crs is None or crs.name.lower().startswith("undefined"):
+        return None
+    return None if crs.is_geographic and np.abs(layer.total_bounds).min() > 360 else crs
+
+
+def _check_mask_beside(path: Path) -> None:
+    """GDAL opens a raster's mask file in whatever format it finds."""
+    for mask in path.parent.iterdir():
+        if mask.name.lower() == f"{path.name}.msk".lower():
+            with mask.open("rb") as file:
+                if b"\0" not in file.read(4):
+                    raise InputError(f"its mask {mask.name} is no GeoTIFF. Remove that file.")
+
+
+def _read(file: Any, source: Source, crs: Any, around: CellSpace | None) -> Raster:
+    window = _window_around(around, file, crs) if around and crs else None
+    pixels = int(window.width) * int(window.height) if window else file.width * file.height
+    remedy = "Clip it to the study area, or resample it to larger pixels."
+    if pixels > MOST_PIXELS:
+        raise InputError(f"it has {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. {remedy}")
+    check_fits(pixels * BYTES_PER_PIXEL, f"its {pixels:,} pixels", remedy)
+    values = file.read(source.band or 1, masked=True, window=window)
+    return Raster(values, file.window_transform(window) if window else file.transform, crs)
 
 
 def _window_around(space: CellSpace, file: Any, crs: Any) -> Window | None:
     """The pixels under the cells and a margin; None for all, as when they do not overlap."""
     west, south, east, north = transform_bounds(space.projection.crs, crs, *space.bounds)
     corners = np.array([west, east, west, east]), np.array([south, south, north, north])
-    at = np.nan_to_num(applied(~file.transform, *corners), posinf=0, neginf=0)
+    with np.errstate(invalid="ignore"):
+        at = np.nan_to_num(applied(~file.transform, *corners), posinf=0, neginf=0)
     size = [file.width, file.height]
     first, last = (
         np.floor(at.min(axis=1) - 2).clip(0, size),

@@ -1,15 +1,17 @@
 """From the labels on the observed maps to a legend and maps of class numbers."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from parcelca.errors import InputError, concerning, listed, suggestion
+from parcelca.errors import InputError, Problems, concerning, listed, suggestion
 from parcelca.factors.legend import LandClass, Legend, label_key
 from parcelca.space.shares import Shares
 from parcelca.study.reading.layers import Layers
+from parcelca.study.reading.year_built import past_use
 from parcelca.study.schema import StudyFile
 from parcelca.study.source_tables import ClassEntry
 
@@ -20,37 +22,50 @@ def read_land_use(
     study: StudyFile, layers: Layers, notes: list[str]
 ) -> tuple[Legend, dict[int, np.ndarray]]:
     """The legend, and each year's map."""
-    with concerning("classes"):
-        legend = _declared_legend(study.classes)
-    name_of = {label_key(code): c.name for c in legend.classes for code in c.codes}
-    start = study.run.simulate[0]
-    maps = {}
+    legend, start = declared_legend(study.classes), study.run.simulate[0]
+    maps, problems = {}, Problems()
     # The start comes first and later years last, so that these cannot renumber the classes.
     for year in sorted(study.land_use, key=lambda year: (year > start, abs(year - start))):
         source = study.land_use[year]
-        with layers.about(f"land_use.{year}", source):
-            shares = layers.shares(source)
+        with problems.noting(), layers.about(f"land_use.{year}", source):
+            past = past_use(year, source, layers, legend, notes) if source.year_built else None
+            shares = layers.shares(source, past)
             if not study.classes:
-                _check_count(len({label_key(value) for value in shares.values[:10_000]}), shares)
-            labels = spelt_alike(shares, name_of).largest(gaps_compete=False)
-            labels = labels.remove_unused_categories()
+                _check_are_classes(shares)
+            labels = _labels(shares, legend)
             if len(new := labels.categories.difference(legend.names)):
                 if study.classes:
+                    layers.flag(f"a label in {year} that no class lists", labels.isin(new))
                     raise _unlisted(labels, new, shares, legend)
                 legend = _extended(legend, labels, new, layers.space.areas)
-                _check_count(len(legend.classes), shares)
-                name_of |= {label_key(name): name for name in new}
+            if (blank := labels.isna()).all():
+                raise InputError("it gives no cell a class.")
+            if blank.any():
+                layers.flag(f"no class in {year}", blank)
+                count = f"{blank.sum():,}"
+                notes.append(f"Cells without a class in {year}, set aside for that year: {count}.")
             numbers = pd.Index(legend.names).get_indexer(labels.categories)
             maps[year] = np.append(numbers, MOST_CLASSES).astype(np.uint8)[labels.codes]
-            if (blank := int(labels.isna().sum())) == len(labels):
-                raise InputError("it gives no cell a class.")
-        if blank:
-            notes.append(f"Cells without a class in {year}, set aside for that year: {blank:,}.")
     if any(label_key(name) == "change" for name in legend.names):
-        raise InputError(
-            "a class cannot be called 'change', as in freq_change. Rename it in [classes]."
+        problems.found.append(
+            "classes: none can be called 'change', as in freq_change. Rename it in [classes]."
         )
+    problems.raise_any()
     return legend, {year: np.minimum(numbers, legend.unknown) for year, numbers in maps.items()}
+
+
+def _labels(shares: Shares, legend: Legend) -> pd.Categorical:
+    """The class on most of each cell. Of equals, as in a stack of two, built land comes first."""
+    name_of = {label_key(code): c.name for c in legend.classes for code in c.codes}
+    shares = spelt_alike(shares, name_of)
+    if np.diff(shares.matrix.indptr).max() > 1:
+        rank = {c.name: (c.role != "urban", k) for k, c in enumerate(legend.classes)}
+        extent = shares.matrix.sum(axis=0).round(6)
+        keys = [
+            rank.get(name, (2, -total)) for name, total in zip(shares.values, extent, strict=True)
+        ]
+        shares = shares.of_values(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
+    return shares.largest(gaps_compete=False).remove_unused_categories()
 
 
 def spelt_alike(shares: Shares, name_of: Mapping[str, str]) -> Shares:
@@ -63,7 +78,8 @@ def spelt_alike(shares: Shares, name_of: Mapping[str, str]) -> Shares:
     return shares.renamed([names[label_key(value)] or None for value in shares.values])
 
 
-def _declared_legend(entries: Mapping[str, ClassEntry]) -> Legend:
+@concerning("classes")
+def declared_legend(entries: Mapping[str, ClassEntry]) -> Legend:
     classes = [
         LandClass(name, entry.role, tuple(entry.codes or [name]), entry.color)
         for name, entry in entries.items()
@@ -82,15 +98,20 @@ def _extended(legend: Legend, labels: pd.Categorical, new: pd.Index, areas: np.n
     code, found = pd.factorize(labels)
     largest_first = np.argsort(-np.bincount(code + 1, areas)[1:], kind="stable")
     added = [LandClass(found[at], codes=(found[at],)) for at in largest_first if found[at] in new]
+    if len(legend.classes) + len(added) > MOST_CLASSES:
+        raise InputError(f"the maps have over {MOST_CLASSES} classes. Group them in [classes].")
     return Legend((*legend.classes, *added))
 
 
-def _check_count(classes: int, shares: Shares) -> None:
-    if classes > MOST_CLASSES:
+def _check_are_classes(shares: Shares) -> None:
+    values = shares.values
+    has_fractions = values.dtype.kind == "f" and len(values) > 12 and (values % 1 != 0).any()
+    if has_fractions or len({label_key(value) for value in values[:10_000]}) > MOST_CLASSES:
         raise InputError(
-            f"it has {max(classes, len(shares.values)):,} different values, and the limit is "
-            f"{MOST_CLASSES} classes. If it holds measurements, it belongs under [drivers]; "
-            "otherwise group its codes in [classes]."
+            f"it has {len(values):,} different values, which are "
+            f"{'not whole numbers' if has_fractions else f'over the limit of {MOST_CLASSES}'}. If "
+            "it holds measurements, it belongs under [drivers]; otherwise group its codes in "
+            "[classes]."
         )
 
 
@@ -100,6 +121,10 @@ def _unlisted(labels: pd.Categorical, new: pd.Index, shares: Shares, legend: Leg
     others = f" Nor are {listed(counts.index[1:], 8)}." if len(counts) > 1 else ""
     if len(counts) > MOST_CLASSES:
         others = f" It has {len(shares.values):,} different values: is it a map of classes?"
+    if re.search("[\x80-\x9f\ufffd]|[\xc2\xc3][\xa0-\xbf]", "".join(new)):
+        others += ' If that looks garbled, name the file\'s encoding, as in encoding = "cp1252".'
+    if {"0", "255", "65535"} & set(new):
+        others += " If a value stands for no class, say so beside the file, as in nodata = 0."
     return InputError(
         f"the label '{first}' ({counts.iloc[0]:,} cells) is not listed by any class.{others} "
         f"Add it to a class's codes, or as a class of its own. {suggestion(first, codes)}"

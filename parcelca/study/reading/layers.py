@@ -1,27 +1,31 @@
 """The study's cells, and any other source brought onto them."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from rasterio.transform import Affine
-from rasterio.warp import Resampling, transform_bounds
+import shapely
+from rasterio.warp import transform_bounds
 
-from parcelca.errors import InputError, concerning
+from parcelca.errors import InputError
+from parcelca.factors.drivers import MOST_LEVELS
 from parcelca.space.cellspace import CellSpace
-from parcelca.space.grid import GridSpace, aligned
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares
-from parcelca.study.reading.files import NO_CRS, Files, column_of
+from parcelca.study.reading.files import NO_CRS, Files, column_of, is_any_of
+from parcelca.study.reading.findings import Findings
+from parcelca.study.reading.grid_cells import grid_space
+from parcelca.study.reading.sources import about
 from parcelca.study.schema import StudyFile
 from parcelca.study.source_tables import CellsTable, Source, Values
 
-LOCAL_METRES = 'LOCAL_CS["local",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+MOST_RASTER_CODES = 10_000
+FARTHEST = 500_000
+"""A layer that is this many metres from every cell is of another place."""
 
 
 @dataclass(frozen=True)
@@ -31,45 +35,61 @@ class Layers:
     space: CellSpace
     files: Files
     cells: CellsTable
+    findings: Findings = field(default_factory=Findings)
 
     @classmethod
-    def open(cls, study: StudyFile, folder: Path) -> "Layers":
-        files, cells = Files(folder, study.crs), study.cells
+    def open(cls, study: StudyFile, files: Files, findings: Findings) -> "Layers":
+        cells = study.cells
         if files.is_raster(cells) or isinstance(cells.file, np.ndarray):
-            return cls(_grid_space(study, files), files, cells)
-        with _about("cells", cells):
-            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells)
+            return cls(grid_space(study, files), files, cells, findings)
+        with about("cells", cells):
+            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings)
 
     def about(self, setting: str, source: Source) -> AbstractContextManager[None]:
         """Name the setting and its file in any input error."""
-        return _about(setting, self.cells if source.data is None else source)
+        return about(setting, self.cells if source.data is None else source)
 
-    def shares(self, source: Values) -> Shares:
-        """How the source's values divide each cell."""
+    def flag(self, problem: str, is_at_fault: np.ndarray) -> None:
+        """Mark cells for the layer of offending features."""
+        self.findings.flag(problem, self.space, np.flatnonzero(is_at_fault))
+
+    def shares(self, source: Values, instead: pd.Series | None = None) -> Shares:
+        """How the source's values divide each cell. `instead` stands in for its column."""
         if self.files.is_raster(source):
             raster = self.raster(source)
             shares = self.space.raster_shares(raster)
             self._check_overlap(shares.matrix.nnz > 0, raster.bounds, raster.crs)
+            if len(shares.values) > MOST_RASTER_CODES:
+                raise InputError(
+                    f"it has {len(shares.values):,} different values, so it is no map of classes. "
+                    "If it holds measurements, it belongs under [drivers], as numbers."
+                )
             return shares
-        if isinstance(source.file, np.ndarray | pd.Series):
-            return self.space.array_shares(self._in_row_order(source.file))
-        if self._is_cells_column(source):
-            return self.space.array_shares(self.column(source))
-        layer = self.files.layer(source)
-        shares = self.space.polygon_shares(layer.geometry, self.column(source))
-        self._check_overlap(shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
-        return shares
+        return self._without_no_data(source, self._vector_shares(source, instead), are_codes=True)
 
     def numbers(self, source: Values) -> np.ndarray | Shares:
         """The source's mean over each cell or, if it holds text, its shares."""
         if self.files.is_raster(source):
-            raster = self.raster(source)
+            raster = self.raster(source, holds_codes=False)
             mean = self.space.raster_mean(raster)
             self._check_overlap(not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
-        shares = self.shares(source)
-        is_numeric = pd.api.types.is_numeric_dtype(shares.values.infer_objects())
-        return shares.mean() if is_numeric else shares
+        shares = self._vector_shares(source, None)
+        if not _are_numbers(shares.values):
+            return shares
+        numeric = Shares(shares.matrix, pd.Index(_as_numbers(shares.values)))
+        return self._without_no_data(source, numeric, are_codes=False).mean()
+
+    def distance_to(self, source: Source) -> np.ndarray:
+        return self.space.distance_to(self.nearby(source).geometry)
+
+    def nearby(self, source: Source) -> gpd.GeoDataFrame:
+        """A layer that need not touch the cells, but must be of their part of the world."""
+        layer, stride = self.files.layer(source), self.space.size // 100 + 1
+        sample = shapely.multipoints(self.space.centres(slice(None, None, stride)))
+        extent = shapely.box(*shapely.total_bounds(self.space.projection.shapes(layer.geometry)))
+        self._check_overlap(extent.distance(sample) < FARTHEST, layer.total_bounds, layer.crs)
+        return layer
 
     def cover(self, source: Source) -> np.ndarray:
         layer = self.files.layer(source)
@@ -91,6 +111,28 @@ class Layers:
         is_array = isinstance(source.file, np.ndarray | pd.Series)
         return is_array or (not self.files.is_raster(source) and self._is_cells_column(source))
 
+    def _vector_shares(self, source: Values, instead: pd.Series | None) -> Shares:
+        if isinstance(source.file, np.ndarray | pd.Series):
+            return self.space.array_shares(self._in_row_order(source.file))
+        column = self.column(source) if instead is None else instead
+        if self._is_cells_column(source):
+            return self.space.array_shares(column)
+        layer = self.files.layer(source)
+        if not (shapely.get_dimensions(layer.geometry.to_numpy()) == 2).any():
+            raise InputError(
+                "it has no polygons to give the cells a value. Use distance_to for it."
+            )
+        shares = self.space.polygon_shares(layer.geometry, column)
+        self._check_overlap(shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
+        return shares
+
+    def _without_no_data(self, source: Values, shares: Shares, *, are_codes: bool) -> Shares:
+        numbers = _as_numbers(shares.values)
+        is_value = np.isfinite(numbers)
+        no_data = self.files.no_data(source, numbers[is_value], are_codes=are_codes)
+        kept = (is_value | are_codes) & ~is_any_of(numbers, no_data)
+        return shares if kept.all() else shares.of_values(np.flatnonzero(kept))
+
     def _is_cells_column(self, source: Values) -> bool:
         same_layer = self.files.is_same(source, self.cells) and source.layer == self.cells.layer
         return source.file is None or same_layer
@@ -106,9 +148,9 @@ class Layers:
             raise InputError("its index is not that of the cells. Pass .to_numpy() to go by row.")
         return values.reindex(rows)
 
-    def raster(self, source: Values) -> Raster:
+    def raster(self, source: Values, *, holds_codes: bool = True) -> Raster:
         """The part of a raster source that lies around the cells."""
-        raster = self.files.raster(source, self.space)
+        raster = self.files.raster(source, self.space, holds_codes=holds_codes)
         if raster.crs is None and isinstance(self.space, ParcelSpace):
             raise InputError(NO_CRS)
         return raster
@@ -123,55 +165,21 @@ class Layers:
             )
 
 
-def _about(setting: str, source: Source) -> AbstractContextManager[None]:
-    return concerning(f"{setting} ({source.data})" if isinstance(source.data, Path) else setting)
+def _as_numbers(values: pd.Index) -> np.ndarray:
+    """NaN for text that is no number."""
+    if not pd.api.types.is_numeric_dtype(values):
+        values = pd.to_numeric(values.astype(str), errors="coerce")
+    return values.to_numpy(float, na_value=np.nan)
+
+
+def _are_numbers(values: pd.Index) -> bool:
+    """Numbers stored as text count too, if there are too many to be the codes of categories."""
+    if pd.api.types.is_numeric_dtype(values.infer_objects()):
+        return True
+    words = values[np.isnan(_as_numbers(values))]
+    return len(values) > MOST_LEVELS and all(not str(word).strip() for word in words)
 
 
 def _extent(bounds: Any) -> str:
     west, south, east, north = bounds
     return f"x {west:.7g} to {east:.7g}, y {south:.7g} to {north:.7g}"
-
-
-def _grid_space(study: StudyFile, files: Files) -> GridSpace:
-    """The pixels that have a class at the start, within the cells file's mask.
-
-    If the cells file is itself a dated map it only gives the grid: its gaps are that year's.
-    """
-    year = study.run.simulate[0]
-    cells, start = study.cells, study.land_use[year]
-    with _about("cells", cells):
-        grid = files.raster(cells) if files.is_raster(cells) else _placed(cells, files.default_crs)
-        if grid.crs is None:
-            raise InputError(NO_CRS)
-    valid = grid.valid
-    with _about(f"land_use.{year}", start):
-        first = None
-        if files.is_raster(start):
-            first = aligned(
-                files.raster(start), valid.shape, grid.transform, grid.crs, Resampling.nearest
-            )
-        elif np.shape(start.file) == valid.shape and isinstance(start.file, np.ndarray):
-            first = Raster(start.file, grid.transform, grid.crs)
-    if first is not None and first.valid.any():
-        is_dated = any(files.is_same(cells, dated) for dated in study.land_use.values())
-        valid = first.valid & (valid | is_dated)
-    with _about("cells", cells):
-        return GridSpace(Raster(np.ma.masked_array(valid, ~valid), grid.transform, grid.crs))
-
-
-def _placed(cells: CellsTable, default_crs: str | None) -> Raster:
-    """An array as a raster."""
-    if cells.file.ndim != 2:
-        raise InputError(
-            f"an array of cells has rows and columns, not the shape {cells.file.shape}."
-        )
-    crs = cells.crs or default_crs
-    if cells.transform is not None:
-        return Raster(cells.file, cells.transform, crs)
-    if cells.cell_size is None:
-        raise InputError(
-            'an array does not say how large its cells are. Give cells={"file": array, '
-            '"cell_size": metres}, or parcelca.Raster(array, transform, crs).'
-        )
-    size = cells.cell_size
-    return Raster(cells.file, Affine(size, 0, 0, 0, -size, size * len(cells.file)), LOCAL_METRES)

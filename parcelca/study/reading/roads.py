@@ -18,10 +18,10 @@ KM_PER_MILE = 1.609344
 def read_roads(table: RoadsTable, layers: Layers, notes: list[str]) -> RoadNetwork:
     projection = layers.space.projection
     with layers.about("roads.targets", table.targets):
-        places, _ = simple_parts(projection.shapes(layers.files.layer(table.targets).geometry))
+        places, _ = simple_parts(projection.shapes(layers.nearby(table.targets).geometry))
         targets = shapely.get_coordinates(shapely.point_on_surface(places))
     with layers.about("roads", table):
-        layer = layers.files.layer(table)
+        layer = layers.nearby(table)
         parts, row = simple_parts(projection.shapes(layer.geometry))
         is_line = shapely.get_dimensions(parts) == 1
         lines, row = parts[is_line], row[is_line]

@@ -16,15 +16,16 @@ def read_zoning(table: ZoningTable | None, layers: Layers, legend: Legend) -> Zo
     with layers.about("zoning", table):
         zones = spelt_alike(layers.shares(table), {})
         # A zone of the layer may lie outside the study area, and is no typing error.
-        in_layer = layers.column(table).dropna().unique() if table.column else []
+        has_column = table.column and not layers.files.is_raster(table)
+        in_layer = layers.column(table).dropna().unique() if has_column else []
         name_of = {label_key(zone): zone for zone in (*in_layer, *zones.values)}
 
+        ruled = [*table.protected, *(label for zones in table.only.values() for label in zones)]
+        if unknown := [label for label in dict.fromkeys(ruled) if label_key(label) not in name_of]:
+            known = name_of.values()
+            raise InputError(*(f"it has no zone '{z}'. {suggestion(z, known)}" for z in unknown))
+
         def named(labels: Iterable[object]) -> list[str]:
-            for label in labels:
-                if label_key(label) not in name_of:
-                    raise InputError(
-                        f"it has no zone '{label}'. {suggestion(label, name_of.values())}"
-                    )
             return [name_of[label_key(label)] for label in labels]
 
         return Zoning.of_zones(

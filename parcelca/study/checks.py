@@ -1,0 +1,110 @@
+"""All that can be found wrong with a study before any long work."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import joblib
+
+from parcelca.errors import InputError, concerning
+from parcelca.factors.legend import Legend
+from parcelca.memory import check_fits
+from parcelca.space.cadastre import isolates, overlapping
+from parcelca.space.cellspace import CellSpace
+from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
+from parcelca.study.demand import requested_change
+from parcelca.study.inputs import Inputs, read_inputs
+from parcelca.study.reading.findings import Findings
+from parcelca.study.schema import StudyFile
+
+USUAL_RADIUS = 250.0
+"""Stands for a model's own radius on parcels, in the estimate of memory."""
+
+
+def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = None) -> Inputs:
+    """The study's inputs, or an error with all its problems. `findings` keeps what was learnt."""
+    findings, inputs = findings or Findings(), None
+    problems = findings.problems
+    with problems.noting():
+        inputs = read_inputs(study, folder, findings)
+    if study.model.needs_two_maps and study.train is None:
+        problems.found.append(
+            f"model: {study.model.name} learns from change, so it needs two maps. Add an earlier "
+            "one to [land_use], or use a model that fits on one map, such as 'acca'."
+        )
+    if legend := findings.legend:
+        _check_class_names(study, legend, findings)
+    if findings.space is not None:
+        with problems.noting():
+            _check_memory(study, findings.space, legend)
+    if inputs is not None:
+        _check_demands(study, inputs, findings)
+    if isinstance(findings.space, ParcelSpace) and findings.maps and not problems.found:
+        _note_oddities(study, findings.space, findings, inputs)
+    problems.raise_any()
+    assert inputs is not None
+    return inputs
+
+
+def memory_needed(study: StudyFile, space: CellSpace, legend: Legend | None) -> dict[str, float]:
+    """Roughly the bytes that a run takes on top of the libraries, by what to do about them."""
+    model, classes = study.model, legend.size if legend else 8
+    radius = model.radius
+    if radius is None and model.window is None and space.has_form:
+        radius = USUAL_RADIUS
+    with concerning("model"):
+        links = space.count_links(radius, window=model.window, size=model.window_size)
+    # A grid's cells share their links, but each of ACCA's runs has a buffer for every one.
+    per_link = BYTES_PER_LINK * space.has_form + (model.schedule == "acca") * joblib.cpu_count()
+    per_cell = 3_000 * space.has_form + 30 + 4 * len(study.drivers) + 8 * classes
+    cases = 1 + len(study.scenarios)
+    return {
+        "Use fewer or larger cells.": space.size * (per_cell + (cases - 1) * 2 * classes),
+        "Lower model.radius or model.window_size.": links * per_link,
+        "Lower run.runs.": study.run.runs * cases * 100 * (classes + 8),
+    }
+
+
+def _check_memory(study: StudyFile, space: CellSpace, legend: Legend | None) -> None:
+    needed = memory_needed(study, space, legend)
+    check_fits(sum(needed.values()), "the run", max(needed, key=needed.__getitem__))
+
+
+def _check_class_names(study: StudyFile, legend: Legend, findings: Findings) -> None:
+    for setting, name in _class_names(study):
+        with findings.problems.noting(), concerning(setting):
+            legend.number(name)
+
+
+def _class_names(study: StudyFile) -> Iterator[tuple[str, str]]:
+    model, demand = study.model, study.demand
+    costs = [name for source, row in model.cost.items() for name in (source, *row)]
+    yield from (("model", name) for name in (*model.weights, *costs))
+    for by_class in (demand.gain_ha, demand.population_gain, demand.people_per_ha):
+        yield from (("demand", name) for name in by_class or ())
+
+
+def _check_demands(study: StudyFile, inputs: Inputs, findings: Findings) -> None:
+    with findings.problems.noting():
+        with concerning("demand"):
+            requested_change(study, inputs, [])
+        for name, its_inputs in inputs.scenarios.items():
+            with findings.problems.noting(), concerning(f"scenarios.{name}: demand"):
+                requested_change(study.in_scenario(name), its_inputs, [])
+
+
+def _note_oddities(
+    study: StudyFile, space: ParcelSpace, findings: Findings, inputs: Inputs | None
+) -> None:
+    assert inputs is not None
+    radius = space.local_radius if study.model.radius is None else study.model.radius
+    is_seen = inputs.legend.visible[inputs.maps[study.run.simulate[0]]]
+    if not is_seen.any():
+        raise InputError("classes: all the land is of an ignored class. Give one another role.")
+    odd = {
+        f"with no neighbour within {radius:g} m": isolates(space, radius, is_seen),
+        "on top of a larger one, whose land counts twice": overlapping(space),
+    }
+    for how, cells in odd.items():
+        findings.flag(how, space, cells)
+        for case in (inputs, *inputs.scenarios.values()) if len(cells) else ():
+            case.notes.append(f"Parcels {how}: {len(cells):,}.")

@@ -1,0 +1,167 @@
+"""Reading vector layers, in known formats only.
+
+GDAL goes by a file's content, whatever its name, and some formats tell it to fetch a URL. So the
+content is looked at first, and GDAL gets no file that could send it elsewhere.
+"""
+
+import json
+import re
+import shutil
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import geopandas as gpd
+import pyogrio
+from pyogrio.errors import CRSError, DataLayerError, DataSourceError
+
+from parcelca.errors import InputError, listed, suggestion
+
+# How each format begins. A zero byte ends GDAL's search for the marks of the text formats.
+BEGINNINGS = {
+    ".gpkg": rb"SQLite format 3\x00",
+    ".shp": rb"\x00\x00\x27\x0a",
+    ".fgb": rb"fgb.fgb\x00",
+    ".gml": rb"[^<]{0,9}<.*opengis\.net/gml",
+    ".xml": rb"[^<]{0,9}<.*opengis\.net/gml",
+    ".kml": rb"[^<]{0,9}<.*kml",
+    ".tab": rb"!table",
+}
+POINTS_ELSEWHERE = rb"<OGR\w+DataSource|_Capabilities"
+JSON, PARQUET = (".geojson", ".json"), (".parquet", ".geoparquet")
+VECTOR_SUFFIXES = (*BEGINNINGS, *JSON, *PARQUET, ".gdb", ".zip")
+OFFLINE = {
+    "GML_DOWNLOAD_SCHEMA": "NO",
+    "GML_DOWNLOAD_WFS_SCHEMA": "NO",
+    "GML_SKIP_RESOLVE_ELEMS": "ALL",
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+}
+
+
+def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
+    """A layer of a file, of a zip archive or of a folder."""
+    try:
+        # GDAL warns of what it mends or leaves out, such as open rings and measures.
+        with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+            if path.suffix.lower() == ".zip":
+                with zipfile.ZipFile(path) as archive:
+                    path = Path(scratch, "unzipped")
+                    archive.extractall(path)
+            if path.is_dir() and path.suffix.lower() != ".gdb":
+                path, layer = _dataset_in(path, layer)
+            if path.suffix.lower() in PARQUET:
+                return gpd.read_parquet(path)
+            with _offline(Path(scratch)):
+                return _read(_vetted(path, Path(scratch)), layer, encoding)
+    except InputError:
+        raise
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f'its text cannot be read ({error}). Name its encoding, as in encoding = "cp1252".'
+        ) from None
+    except (
+        *(DataSourceError, DataLayerError, CRSError, OSError, ValueError),
+        *(zipfile.BadZipFile, zlib.error, RuntimeError),
+    ) as error:
+        cause = str(error).split("; It might help")[0].rstrip(".")
+        raise InputError(f"it cannot be read ({cause}). Export it again from a GIS.") from None
+
+
+def _read(name: str, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
+    names = [found for found, geometry in pyogrio.list_layers(name) if geometry is not None]
+    if layer is None and len(names) > 1:
+        raise _several_layers(names)
+    if layer is not None and layer not in names:
+        raise InputError(f"it has no layer '{layer}'. {suggestion(layer, names)}")
+    chosen = layer or next(iter(names), None)
+    return pyogrio.read_dataframe(name, layer=chosen, encoding=encoding, on_invalid="fix")
+
+
+def _several_layers(names: list[str]) -> InputError:
+    return InputError(f'it has the layers {listed(names)}. Choose one with layer = "...".')
+
+
+def _dataset_in(folder: Path, layer: str | None) -> tuple[Path, str | None]:
+    """The one file of a folder that holds the layer, and the layer's name inside that."""
+    suffixes = set(VECTOR_SUFFIXES) - {".zip", ".xml", ".json"}
+    found = {
+        path.stem: path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in suffixes and not path.name.startswith("._")  # From macOS.
+    }
+    if not found:
+        raise InputError(f"it holds no layer in any of the formats {listed(sorted(suffixes))}.")
+    if len(found) == 1:
+        return found.popitem()[1], layer
+    if layer not in found:
+        raise _several_layers(list(found))
+    return found[layer], None
+
+
+def _vetted(path: Path, scratch: Path) -> str:
+    """The name under which GDAL may open the file."""
+    suffix = path.suffix.lower()
+    if suffix == ".gdb" and (path / "a00000001.gdbtable").is_file():
+        return str(path)
+    if suffix in JSON:
+        return f"{_json_driver(path)}:{path}"
+    if suffix not in BEGINNINGS:
+        raise InputError(
+            f"it cannot be read: its format is none of {listed(VECTOR_SUFFIXES, 20)}, nor a "
+            "raster's. Save it as a GeoPackage or a GeoTIFF."
+        )
+    with path.open("rb") as file:
+        head = file.read(50_000)
+    is_elsewhere = re.search(POINTS_ELSEWHERE, head.partition(b"\0")[0])
+    if is_elsewhere or not re.match(BEGINNINGS[suffix], head, re.DOTALL | re.IGNORECASE):
+        raise InputError(
+            f"it cannot be read: its content is not that of a {suffix} file. Export the data "
+            "itself from a GIS."
+        )
+    if suffix == ".shp":
+        beside = {part.suffix.lower() for part in path.parent.iterdir() if part.stem == path.stem}
+        if missing := sorted({".shx", ".dbf"} - beside):
+            raise InputError(f"the shapefile lacks its {listed(missing)}. Copy all its parts.")
+    return str(_copied_gml(path, scratch) if suffix in (".gml", ".xml") else path)
+
+
+def _json_driver(path: Path) -> str:
+    """GeoJSON of 2008 may give its CRS as a link, which GDAL would follow."""
+
+    def keys_of(pairs: list[tuple[str, Any]]) -> set[str]:
+        keys = {key.lower() for key, _ in pairs}
+        kinds = (str(value).lower() for key, value in pairs if key.lower() == "type")
+        if "properties" in keys and any(kind.startswith(("link", "url")) for kind in kinds):
+            raise InputError("its CRS is a link, and parcelca opens none. Export it again.")
+        return keys
+
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    keys = json.loads(text, object_pairs_hook=keys_of, parse_float=len, strict=False)
+    return "ESRIJSON" if isinstance(keys, set) and "geometrytype" in keys else "GeoJSON"
+
+
+def _copied_gml(path: Path, scratch: Path) -> Path:
+    """GDAL writes a file beside a GML, and fetches whatever its schema includes."""
+    schema = path.with_suffix(".xsd")
+    if schema.is_file() and not re.search(rb"<(\w+:)?include\b", schema.read_bytes(), re.I):
+        shutil.copyfile(schema, scratch / schema.name)
+    return shutil.copyfile(path, scratch / path.name)
+
+
+@contextmanager
+def _offline(scratch: Path) -> Iterator[None]:
+    # GDAL's own registry of GML schemas holds URLs.
+    registry = scratch / "no-schemas"
+    registry.write_text("<gml_registry/>", encoding="utf-8")
+    options = OFFLINE | {"GML_REGISTRY": str(registry)}
+    before = {name: pyogrio.get_gdal_config_option(name) for name in options}
+    pyogrio.set_gdal_config_options(options)
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options(before)
