@@ -7,6 +7,7 @@ from parcelca.version import __version__ as __version__
 
 __all__ = [
     "Calibration",
+    "Check",
     "GridSpace",
     "InputError",
     "Neighbourhood",
@@ -18,7 +19,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from parcelca.api import Calibration, Result, Sensitivity, Study
+    from parcelca.api import Calibration, Check, Result, Sensitivity, Study
     from parcelca.errors import InputError
     from parcelca.space.grid import GridSpace
     from parcelca.space.neighbourhood import Neighbourhood
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MODULE_OF = {
     "Calibration": "api",
+    "Check": "api",
     "GridSpace": "space.grid",
     "InputError": "errors",
     "Neighbourhood": "space.neighbourhood",

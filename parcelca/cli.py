@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from parcelca.errors import InputError
+from parcelca.errors import InputError, Problems
 from parcelca.version import __version__
 
 if TYPE_CHECKING:
@@ -53,6 +53,34 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def check(
+    study: StudyPath,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Offending features go into DIR/check.")
+    ] = Path("out"),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """List every problem in the inputs at once, and simulate nothing."""
+    from parcelca.api import Study
+
+    found = Study.from_file(study, _changes(model, sets)).check(workers=workers)
+    if not quiet:
+        found.summary()
+    problems, folder = Problems(found.problems), out / "check"
+    with problems.noting():
+        if len(found.features) or folder.exists():
+            found.save(folder)
+        if len(found.features) and not quiet:
+            typer.echo(f"Open {folder / 'problems.gpkg'} in a GIS to see the features concerned.")
+    problems.raise_any()
+    if not quiet:
+        typer.echo(f"No problems. Next: parcelca run {study}")
 
 
 @app.command()
@@ -157,6 +185,7 @@ def _opened(
     """The study, once it is clear that the files can be written."""
     from parcelca.api import Study
     from parcelca.study.folder import check_free
+    from parcelca.study.reading.sources import named_paths
 
     chosen = Study.from_file(study, _changes(model, sets))
     if study.resolve() == (out / "best.toml").resolve():
@@ -164,7 +193,7 @@ def _opened(
             f"new results in {out} would replace the calibration, and {study} with it. "
             "Choose another folder with --out."
         )
-    check_free(out, files)
+    check_free(out, files, named_paths(chosen.settings, chosen.folder))
     return chosen
 
 
@@ -195,5 +224,6 @@ def main() -> None:
     try:
         app(prog_name="parcelca")
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        for problem in error.problems:
+            typer.echo(f"Error: {problem}", err=True)
         sys.exit(2)

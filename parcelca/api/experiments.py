@@ -19,6 +19,7 @@ from parcelca.report.sensitivity import sensitivity_sheet
 from parcelca.report.sheet import Sheet, draw_sections, print_sheet
 from parcelca.study.folder import replacing_results
 from parcelca.study.outputs import write_csv, write_json
+from parcelca.study.reading.sources import named_paths
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +32,8 @@ class Experiment(ABC):
 
     FILES: ClassVar[list[str]]
 
-    def __init__(self, table: pd.DataFrame, sheet: Sheet) -> None:
+    def __init__(self, table: pd.DataFrame, sheet: Sheet, inputs: list[Path]) -> None:
+        self._inputs = inputs
         self.table, self.notes, self._sheet = table, sheet.notes, sheet
 
     def summary(self) -> None:
@@ -46,7 +48,7 @@ class Experiment(ABC):
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. Earlier results in the folder are replaced, and nothing else."""
-        with replacing_results(Path(folder)) as staging:
+        with replacing_results(Path(folder), self._inputs) as staging:
             self._write(staging)
             if report:
                 from parcelca.report.sheet_page import write_sheet
@@ -67,7 +69,8 @@ class Calibration(Experiment):
     ]
 
     def __init__(self, found: Calibrated, best: Study) -> None:
-        super().__init__(found.trials(), calibration_sheet(found))
+        inputs = named_paths(best.settings, best.folder)
+        super().__init__(found.trials(), calibration_sheet(found), inputs)
         self.best, self._found = best, found
 
     @cached_property
@@ -107,8 +110,8 @@ class Sensitivity(Experiment):
 
     FILES: ClassVar[list[str]] = ["sensitivity.csv", "seeds.csv", "report.html"]
 
-    def __init__(self, found: Sensitivities) -> None:
-        super().__init__(found.table, sensitivity_sheet(found))
+    def __init__(self, found: Sensitivities, inputs: list[Path]) -> None:
+        super().__init__(found.table, sensitivity_sheet(found), inputs)
         self.seeds = found.seeds
 
     def _write(self, folder: Path) -> None:

@@ -92,7 +92,7 @@ class Result:
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. Earlier results in the folder are replaced, and nothing else."""
-        with replacing_results(Path(folder)) as staging:
+        with replacing_results(Path(folder), self._outcome.inputs.paths) as staging:
             self._write(staging, report)
         return Path(folder)
 

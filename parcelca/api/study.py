@@ -8,15 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from parcelca.api.check import Check
 from parcelca.api.experiments import Calibration, Sensitivity
 from parcelca.api.result import Result
 from parcelca.errors import InputError, concerning
 from parcelca.experiments.calibration import calibrate
 from parcelca.experiments.scenarios import run_study
 from parcelca.experiments.sensitivity import sensitivity
+from parcelca.memory import refusing_excess
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.inputs import Inputs, read_cells, read_inputs
+from parcelca.study.checks import checked_inputs
+from parcelca.study.inputs import Inputs, read_space
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
 from parcelca.threads import Remote, using_cluster, using_workers
@@ -60,7 +63,12 @@ class Study:
     @cached_property
     def space(self) -> CellSpace:
         """The cells, for building a neighbourhood or a factor by hand."""
-        return read_cells(self.settings, self.folder, [])[0].space
+        return read_space(self.settings, self.folder)
+
+    def check(self, *, workers: int | None = None) -> Check:
+        """Find every problem in the inputs, and simulate nothing. Problems raise no error."""
+        with refusing_excess(), using_workers(workers):
+            return Check(self.settings, self.folder)
 
     def run(
         self,
@@ -100,7 +108,9 @@ class Study:
     ) -> Sensitivity:
         """Vary one thing at a time over several seeds, as the table `sensitivity` says."""
         with self._at_work(workers, scheduler, progress) as (inputs, stages):
-            return Sensitivity(sensitivity(self.settings, inputs, self.folder, stages))
+            return Sensitivity(
+                sensitivity(self.settings, inputs, self.folder, stages), inputs.paths
+            )
 
     @contextmanager
     def _at_work(
@@ -109,13 +119,14 @@ class Study:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be 1 or more, not {workers}.")
         with (
+            refusing_excess(),
             _cluster_at(scheduler) as cluster,
             using_cluster(cluster),
             using_workers(workers),
             progress_bar(shown=progress) as stages,
         ):
             with stages.stage("read"):
-                inputs = read_inputs(self.settings, self.folder)
+                inputs = checked_inputs(self.settings, self.folder)
             yield inputs, stages
 
     @classmethod
