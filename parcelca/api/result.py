@@ -10,7 +10,7 @@ import pandas as pd
 
 from parcelca.report.terminal import print_summary
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.folder import replacing_results
+from parcelca.study.folder import replacing_file, replacing_results
 from parcelca.study.outcome import Outcome
 from parcelca.study.outputs import write_json, write_outputs
 from parcelca.study.provenance import provenance
@@ -90,6 +90,22 @@ class Result:
         draw_map(ax, self._outcome, layer)
         return ax
 
+    def print_map(self, path: str | Path, layer: str = "frequency", *, paper: str = "A3") -> Path:
+        """Write a map with its title, legend and credit as .pdf, .png or .svg, on A4 to A0."""
+        from parcelca.report.prints import print_map
+
+        with replacing_file(Path(path)) as unfinished:
+            print_map(self._outcome, unfinished, layer, paper)
+        return Path(path)
+
+    def animate(self, path: str | Path) -> Path:
+        """Write a GIF of the consensus, in which each cell appears in its likely year."""
+        from parcelca.report.prints import animate
+
+        with replacing_file(Path(path)) as unfinished:
+            animate(self._outcome, unfinished)
+        return Path(path)
+
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. Earlier results in the folder are replaced, and nothing else."""
         with replacing_results(Path(folder), self._outcome.inputs.paths) as staging:
@@ -105,7 +121,7 @@ class Result:
             with stages.stage("report"):
                 from parcelca.report.page import write_report
 
-                write_report(outcome, folder / "report.html")
+                write_report(outcome, folder)
         write_json(provenance(outcome, stages.seconds), folder / "provenance.json")
         for name, scenario in self.scenarios.items():
             scenario._write(folder / "scenarios" / name, report)

@@ -1,113 +1,156 @@
-"""What each map shows: a category for every cell, with its label and colour."""
+"""What each map of results shows: a category for every cell, with its label and colour."""
 
 from dataclasses import dataclass
-from itertools import cycle
+from functools import cached_property
 
 import numpy as np
 
-from parcelca.analysis.metrics import Agreement
 from parcelca.errors import InputError, suggestion
-from parcelca.study.outcome import Outcome
+from parcelca.report import wording
+from parcelca.report.excerpt import Excerpt
+from parcelca.study import palette
 
-# Colours that stay apart for colour-blind readers: ColorBrewer's YlOrRd, and Okabe and Ito's.
-FREQUENCY_CLASSES = {
-    "Up to 20%": "#fee391",
-    "20 to 40%": "#feb24c",
-    "40 to 60%": "#fc7634",
-    "60 to 80%": "#d7191c",
-    "Over 80%": "#7a0026",
-}
-AGREEMENT_CLASSES = {
-    Agreement.HIT: ("Hit", "#009e73"),
-    Agreement.WRONG_HIT: ("Hit, wrong class", "#f0e442"),
-    Agreement.MISS: ("Miss", "#0060a8"),
-    Agreement.FALSE_ALARM: ("False alarm", "#e67e00"),
-}
-CLASS_COLOURS = (
-    "#d55e00",
-    "#0072b2",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#f0e442",
-    "#333333",
-)
+Categories = list[tuple[str, str]]
+"""Labels and colours. Those without a label are left out of the legend."""
+
+DIFFERENCE_BORDERS = (0.05, 0.2, 0.5)
+DIFFERENCE_CLASSES = [
+    ("Over 50 points less", "#2d1a6b"),
+    ("20 to 50 less", "#6f62b0"),
+    ("5 to 20 less", "#b9b2e0"),
+    ("5 to 20 more", "#fdc57d"),
+    ("20 to 50 more", "#e67e0c"),
+    ("Over 50 points more", "#8c3a04"),
+]
+MOST_NAMES = 3
 
 
 @dataclass(frozen=True)
 class Layer:
     title: str
+    sentence: str
     legend_title: str
     codes: np.ndarray
-    """For each cell, its position in `categories`."""
-    categories: list[tuple[str, str]]
-    """Labels and colours. Those without a label are left out of the legend."""
+    """For each cell, its position in `categories`, or -1 to let the backdrop show."""
+    categories: Categories
+    is_timed: bool = False
+    """Whether a cell's colour may be held back until its likely year."""
+
+    @cached_property
+    def is_coloured(self) -> np.ndarray:
+        return self.codes >= 0
+
+    def over(self, backdrop: "Layer") -> tuple[np.ndarray, Categories]:
+        """Codes and categories of both. What is hidden of the backdrop loses its label."""
+        codes = np.where(self.is_coloured, self.codes, backdrop.codes + len(self.categories))
+        seen = np.bincount(backdrop.codes[~self.is_coloured], minlength=len(backdrop.categories))
+        quiet = [
+            (label if count else "", colour)
+            for (label, colour), count in zip(backdrop.categories, seen, strict=True)
+        ]
+        return codes, self.categories + quiet
 
 
-def layer_named(name: str, outcome: Outcome) -> Layer:
-    layers = {"frequency": _frequency, "simulated": _simulated, "agreement": _agreement}
+def layer_named(name: str, shown: Excerpt) -> Layer:
+    layers = {"frequency": frequency, "simulated": consensus, "agreement": agreement}
     if name not in layers:
         raise InputError(f"there is no map '{name}'. {suggestion(name, layers)}")
-    return layers[name](outcome)
+    return layers[name](shown)
 
 
-def _frequency(outcome: Outcome) -> Layer:
-    first, last = outcome.study.run.simulate
-    steps = len(FREQUENCY_CLASSES)
-    codes = np.ceil(outcome.ensemble.frequency_of_change() * steps - 1e-9).astype(np.int8) - 1
-    title = f"How often each {_unit(outcome)} changes, {first} to {last}"
-    return _over_backdrop(outcome, title, "Share of runs", codes, list(FREQUENCY_CLASSES.items()))
-
-
-def _simulated(outcome: Outcome) -> Layer:
-    codes = np.full(len(outcome.start), -1, np.int8)
-    grown, codes[outcome.simulated.cells] = np.unique(
-        outcome.simulated.classes, return_inverse=True
+def frequency(shown: Excerpt, k: int | None = None) -> Layer:
+    """Of any change, or of change to class k."""
+    values = shown.frequency if k is None else shown.frequency_of_becoming(k)
+    does = "changes" if k is None else f"becomes {shown.legend.names[k]}"
+    unit = wording.unit(shown.outcome)
+    sentence = (
+        f"The darker a {unit}, the more of the {shown.runs:,} simulated futures it {does} in."
     )
-    classes = [outcome.inputs.legend.classes[k] for k in grown]
-    categories = [(c.name, c.color or colour) for c, colour in zip(classes, cycle(CLASS_COLOURS))]
-    title = f"Consensus of the runs for {outcome.study.run.simulate[1]}"
-    return _over_backdrop(outcome, title, "Changes to", codes, categories)
+    if shown.runs == 1:
+        sentence = f"A {unit} is dark if it {does} in the one simulated future."
+    return Layer(
+        f"How often each {unit} {does}, {shown.first} to {shown.last}",
+        sentence,
+        f"Share of {wording.counted(shown.runs, 'run')}",
+        palette.frequency_class(values),
+        list(palette.FREQUENCY_CLASSES),
+        is_timed=True,
+    )
 
 
-def _agreement(outcome: Outcome) -> Layer:
-    last = outcome.study.run.simulate[1]
-    if outcome.validation is None:
-        raise InputError(f"there is no observed map of {last} to agree with.")
-    codes = outcome.validation.agreement(outcome.simulated).codes - 1
-    title = f"The consensus against the change observed by {last}"
-    return _over_backdrop(outcome, title, "Change", codes, list(AGREEMENT_CLASSES.values()))
+def consensus(shown: Excerpt) -> Layer:
+    code_of_class = np.full(shown.legend.size, -1, np.int16)
+    code_of_class[shown.growing] = np.arange(len(shown.growing))
+    colours = palette.class_colours(shown.legend)
+    return Layer(
+        f"The consensus for {shown.last}",
+        f"One future that meets the demand with the {wording.unit(shown.outcome)}s that changed "
+        "most often.",
+        "Changes to",
+        np.where(shown.simulated != shown.start, code_of_class[shown.simulated], -1),
+        [(shown.legend.names[k], colours[k]) for k in shown.growing],
+        is_timed=True,
+    )
 
 
-def _over_backdrop(
-    outcome: Outcome, title: str, legend_title: str, codes: np.ndarray, shown: list[tuple[str, str]]
-) -> Layer:
-    """Cells with a negative code get a quiet colour that says what was there at the start."""
-    legend, start = outcome.inputs.legend, outcome.start
-    flows = outcome.ensemble.flows
-    established = legend.having("urban") | (flows.sum(axis=0) > flows.sum(axis=1))
+def agreement(shown: Excerpt) -> Layer:
+    if shown.outcome.validation is None:
+        raise InputError(f"there is no observed map of {shown.last} to agree with.")
+    return Layer(
+        f"The consensus against what happened by {shown.last}",
+        "Dark green is change that the model put in the right place. Blue is change that it "
+        "missed, and orange is change that never came.",
+        "Change",
+        shown.agreement.astype(np.int8) - 1,
+        list(palette.AGREEMENT_CLASSES.values()),
+    )
+
+
+def land_use(shown: Excerpt, year: int) -> Layer:
+    legend = shown.legend
+    classes = shown.outcome.inputs.maps[year][shown.cells].astype(np.int16)
+    return Layer(
+        f"Land use in {year}",
+        "The observed map" + (" that every run starts from." if year == shown.first else "."),
+        "Class",
+        np.where(classes == legend.unknown, -1, classes),
+        list(zip(legend.names, palette.class_colours(legend), strict=True)),
+    )
+
+
+def difference(base: Excerpt, scenario: Excerpt, name: str) -> Layer:
+    change = (scenario.frequency - base.frequency).round(9)
+    size = np.searchsorted(DIFFERENCE_BORDERS, abs(change))
+    return Layer(
+        f"Where growth moves under “{name}”",
+        "Orange land changes more often than in the base study, and purple land less often. Both "
+        "use the same model and the same random numbers.",
+        "Share of runs, against the base",
+        np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8),
+        DIFFERENCE_CLASSES,
+    )
+
+
+def backdrop(shown: Excerpt) -> Layer:
+    """Quiet colours that say what was there at the start."""
+    legend, start, flows = shown.legend, shown.start, shown.outcome.ensemble.flows
+    water = np.array([*map(palette.is_water, legend.classes), False])
+    fixed, established = legend.having("fixed") & ~water, legend.having("urban")
+    net_gain = (flows.sum(axis=0) - flows.sum(axis=1)) * ~water
+    if not established.any() and net_gain.max() > 0:
+        established = net_gain == net_gain.max()
 
     def named(classes: np.ndarray) -> str:
         names = [legend.names[k] for k in np.flatnonzero(classes)]
-        return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+        return ", ".join(names[:MOST_NAMES]) + ", ..." * (len(names) > MOST_NAMES)
 
-    year = outcome.study.run.simulate[0]
-    backdrop = [
+    kinds = [
+        (water[start], "Water", palette.WATER),
         (~legend.visible[start], "", "#ffffff"),
-        (legend.having("fixed")[start], f"Fixed: {named(legend.having('fixed'))}", "#cfdbe4"),
-        (established[start], f"In {year}: {named(established)}", "#bdbab4"),
-        (outcome.inputs.zoning.is_protected, "Protected", "#d6e5cb"),
-        (np.ones(len(start), bool), "Other land", "#f4f1e8"),
+        (fixed[start], f"Fixed: {named(fixed)}", "#e0dce8"),
+        (established[start], f"Already {named(established)}", "#c4c2be"),
+        (shown.is_protected, "Protected", "#d3e5cd"),
+        (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
     ]
-    kind = np.select([where for where, _, _ in backdrop], np.arange(len(backdrop), dtype=np.int8))
-    codes = np.where(codes < 0, kind + len(shown), codes)
-    used = np.bincount(codes, minlength=len(shown) + len(backdrop))[len(shown) :] > 0
-    quiet = [
-        (label * bool(on), colour) for (_, label, colour), on in zip(backdrop, used, strict=True)
-    ]
-    return Layer(title, legend_title, codes, shown + quiet)
-
-
-def _unit(outcome: Outcome) -> str:
-    return "parcel" if outcome.inputs.space.has_form else "cell"
+    codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))
+    return Layer("", "", f"In {shown.first}", codes, [kind[1:] for kind in kinds])

@@ -1,24 +1,23 @@
 """An experiment's report.html: one file that works offline."""
 
+import io
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from parcelca.report.page import _embedded
-from parcelca.report.sheet import Sheet, draw_sections
-from parcelca.version import __version__
+from parcelca.report.maps import plain_text
+from parcelca.report.sheet import Section, Sheet, draw_sections
+from parcelca.report.templating import embedded, write_page
 
 
 def write_sheet(sheet: Sheet, path: Path) -> None:
-    templates = Environment(
-        loader=PackageLoader("parcelca.report"), autoescape=True, undefined=StrictUndefined
-    )
-    images = [
-        section.chart and _embedded(draw_sections(Figure(), [section], titled=False))
-        for section in sheet.sections
-    ]
-    page = templates.get_template("sheet.html").render(
-        title=sheet.title, sheet=sheet, images=images, version=__version__
-    )
-    path.write_text(page, encoding="utf-8")
+    images = [section.chart and _image(section) for section in sheet.sections]
+    write_page("sheet.html", path, title=sheet.title, sheet=sheet, images=images)
+
+
+def _image(section: Section) -> str:
+    image = io.BytesIO()
+    with plain_text():
+        figure = draw_sections(Figure(), [section], titled=False)
+        figure.savefig(image, format="png", dpi=160, pil_kwargs={"compress_level": 3})
+    return embedded(image.getvalue())

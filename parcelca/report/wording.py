@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from parcelca.study.outcome import Outcome
@@ -18,12 +19,14 @@ BASELINES = {
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
+RELIABLE_WITHIN = 0.1
+"""How far frequencies may lie from the observed shares of change, to be called probabilities."""
 
 
 def what_was_run(outcome: Outcome) -> str:
     study, space = outcome.study, outcome.inputs.space
     first, last = study.run.simulate
-    runs = f"{study.run.runs:,} run{'s' * (study.run.runs > 1)}"
+    runs = counted(study.run.runs, "run")
     cells = f"{space.size:,} {'parcels' if space.has_form else 'grid cells'}"
     if study.cells.split_above_ha and space.has_form:
         cells += " and pieces of parcels"
@@ -54,6 +57,30 @@ def verdict(outcome: Outcome) -> str:
     return f"The model {how} the best simple rule, {BASELINES[best].lower()} ({number(theirs)})."
 
 
+def reliability_gap(outcome: Outcome) -> float | None:
+    """The mean distance of frequency from observed share, weighted by the simulated change."""
+    table = pd.DataFrame(outcome.metrics.get("reliability", {}), dtype=float)
+    if table.empty or outcome.metrics["brier_skill"] is None:
+        return None
+    weights = table["area_ha"] * table["mean_frequency"]
+    gaps = (table["mean_frequency"] - table["observed_share"]).abs()
+    return float(weights @ gaps / weights.sum()) if weights.any() else None
+
+
+def frequency_or_probability(outcome: Outcome) -> str:
+    gap = reliability_gap(outcome)
+    if gap is None or outcome.standing != "out_of_time":
+        return "Frequencies are not probabilities: their reliability could not be checked."
+    if gap <= RELIABLE_WITHIN and outcome.metrics["brier_skill"] > 0:
+        return "Frequencies held against the real change, and can be read as probabilities."
+    return "Frequencies are not probabilities: real change did not come at these rates."
+
+
+def credit(outcome: Outcome) -> str:
+    given = outcome.study.output.credit.strip()
+    return f"Data: {given.rstrip('.')}." if given else ""
+
+
 def scores_table(outcome: Outcome) -> pd.DataFrame:
     """The model above its baselines, by area."""
     metrics = outcome.metrics
@@ -77,3 +104,53 @@ def demand_table(outcome: Outcome) -> pd.DataFrame:
 
 def number(score: Any) -> str:
     return "n/a" if score is None else f"{score:.3f}"
+
+
+def unit(outcome: Outcome) -> str:
+    return "parcel" if outcome.inputs.space.has_form else "cell"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def plain(name: object) -> str:
+    """A name from the study file as a heading.
+
+    >>> plain("to_CBD")
+    'To CBD'
+    """
+    text = str(name).replace("_", " ")
+    return text[:1].upper() + text[1:]
+
+
+def percent(share: float) -> str:
+    """Only never and always are 0% and 100%.
+
+    >>> percent(0.001), percent(0.374), percent(0.999), percent(1)
+    ('under 1%', '37%', 'over 99%', '100%')
+    """
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def hectares(area: float, sign: str = "") -> str:
+    decimals = 0 if abs(area) >= 100 or area == 0 else 1 if abs(area) >= 1 else 2
+    return f"{area:{sign if area else ''},.{decimals}f}"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """So many significant digits, with an exponent only at the extremes.
+
+    >>> figure(12345.0), figure(0.012345), figure(3.2e-9)
+    ('12,300', '0.0123', '3.2e-09')
+    """
+    short = f"{value:.{digits}g}"
+    return f"{float(short):,.0f}" if 1000 <= abs(float(short)) < 1e12 else short
+
+
+def rounded(values: np.ndarray, digits: int) -> np.ndarray:
+    """To so many significant digits."""
+    size = np.abs(values)
+    power = np.floor(np.log10(size, out=np.zeros(size.shape), where=size > 1e-100))
+    scale = 10.0 ** (digits - 1 - power)
+    return np.round(values * scale) / scale + 0.0

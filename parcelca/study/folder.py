@@ -48,6 +48,16 @@ def replacing_results(folder: Path, inputs: Collection[Path] = ()) -> Iterator[P
                 _tidy(folder)
 
 
+@contextmanager
+def replacing_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, whose file becomes `path` once it is whole."""
+    with _writing_to(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".parcelca-unfinished-", dir=path.parent) as staging:
+            yield Path(staging, path.name)
+            Path(staging, path.name).replace(path)
+
+
 def check_free(folder: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
     """Refuse if results of these names cannot be written, or would cost the user a file."""
     with _writing_to(folder):

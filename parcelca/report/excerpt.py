@@ -1,0 +1,96 @@
+"""A study's results on the cells that a map draws, which on a large grid are only some."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis import metrics
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.study.outcome import Outcome
+
+REASONS = ("raises", "lowers")
+"""The model's columns that name a driver, and are no factor themselves."""
+
+
+class Excerpt:
+    """Each array has a value for each of `cells`."""
+
+    def __init__(self, outcome: Outcome, cells: np.ndarray) -> None:
+        self.outcome, self.cells, self.legend = outcome, cells, outcome.inputs.legend
+        self.first, self.last = outcome.study.run.simulate
+        self.runs = len(outcome.ensemble.runs)
+        self.start = outcome.start[cells]
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        whole = self.outcome.ensemble
+        slots = np.searchsorted(whole.cells, self.cells.astype(whole.cells.dtype))
+        found = np.flatnonzero(slots < len(whole.cells))
+        found = found[whole.cells[slots[found]] == self.cells[found]]
+        counts, year_sums = whole.counts[slots[found]], whole.year_sums[slots[found]]
+        return replace(whole, start=self.start, cells=found, counts=counts, year_sums=year_sums)
+
+    @cached_property
+    def frequency(self) -> np.ndarray:
+        return self.ensemble.frequency_of_change()
+
+    def frequency_of_becoming(self, k: int) -> np.ndarray:
+        return self.ensemble.frequency_of(k) * (self.start != k)
+
+    @cached_property
+    def growing(self) -> list[int]:
+        """The classes that take land in any run, the largest taker first."""
+        taken = self.outcome.ensemble.flows.sum(axis=0)
+        return [k for k in np.argsort(-taken, kind="stable").tolist() if taken[k] > 0]
+
+    @cached_property
+    def years(self) -> np.ndarray:
+        """The likely year of change, counted from the start; 0 for a cell that never changes."""
+        year = self.ensemble.year_of_change().round()
+        return np.nan_to_num(year - self.first).astype(np.uint16)
+
+    @cached_property
+    def simulated(self) -> np.ndarray:
+        return self.outcome.simulated.applied_to(self.outcome.start)[self.cells]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.outcome.inputs.maps[self.last][self.cells]
+
+    @cached_property
+    def agreement(self) -> np.ndarray:
+        """Where a cell is not scored, as if nothing had changed."""
+        is_scored = self.legend.visible[self.start] & self.legend.visible[self.observed]
+        return metrics.agreement(self.start, self.observed, self.simulated) * is_scored
+
+    @cached_property
+    def hectares(self) -> np.ndarray:
+        return self.outcome.inputs.space.areas[self.cells] / SQUARE_METRES_PER_HA
+
+    @cached_property
+    def zone(self) -> np.ndarray:
+        return self.outcome.inputs.zoning.zone[self.cells]
+
+    @cached_property
+    def is_protected(self) -> np.ndarray:
+        return self.outcome.inputs.zoning.protected[self.zone]
+
+    @cached_property
+    def drivers(self) -> dict[str, Any]:
+        return self._picked(self.outcome.inputs.conditions.drivers)
+
+    @cached_property
+    def model_columns(self) -> dict[str, Any]:
+        return self._picked(self.outcome.model_columns)
+
+    def _picked(self, columns: Any) -> dict[str, Any]:
+        """Numbers, or categories."""
+        picked = {name: values[self.cells] for name, values in columns.items()}
+        return {
+            name: values if pd.api.types.is_numeric_dtype(values) else pd.Categorical(values)
+            for name, values in picked.items()
+        }

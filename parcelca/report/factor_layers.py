@@ -1,0 +1,100 @@
+"""Maps of what goes into a simulation: zoning, drivers, and what the model gives for each cell."""
+
+from itertools import cycle, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.report import wording
+from parcelca.report.excerpt import REASONS, Excerpt
+from parcelca.report.layers import Layer
+from parcelca.study import palette
+
+MOST_CATEGORIES = 11
+CELLS_FOR_QUANTILES = 100_000
+
+
+def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
+    """The name, description and values of each factor."""
+    found = [
+        (wording.plain(name), f"A driver: {_meaning(shown, name)}.", values)
+        for name, values in shown.drivers.items()
+    ]
+    found += [
+        (wording.plain(name), "What the fitted model gives for the start.", values)
+        for name, values in shown.model_columns.items()
+        if name not in REASONS
+    ]
+    zoning = shown.outcome.inputs.zoning
+    if zoning.names:
+        names = [
+            f"{name} (protected)" if is_protected else str(name)
+            for name, is_protected in zip(zoning.names, zoning.protected, strict=False)
+        ]
+        code, labels = pd.factorize(pd.Series([*names, None]))
+        zones = pd.Categorical.from_codes(code[shown.zone], labels)
+        found.insert(0, ("Zoning", "The zone that covers most of each place.", zones))
+    return found
+
+
+def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> Layer:
+    counts = shown.legend.visible[shown.start] & pd.notna(values)
+    if isinstance(values, pd.Categorical):
+        codes, categories = _by_category(values, counts, shown.hectares)
+    else:
+        codes, categories = _by_quantile(values.astype(float), counts)
+        description += " Darker is higher."
+    return Layer(name, description, name, np.where(counts, codes, -1), categories)
+
+
+def _meaning(shown: Excerpt, name: str) -> str:
+    entry = shown.outcome.study.drivers.get(name)
+    if entry is not None and entry.distance_to is not None:
+        return "the distance to the nearest feature, in metres"
+    if entry is not None and entry.cover is not None:
+        return "the share that is covered, from 0 to 1"
+    if entry is not None and entry.shape is not None:
+        return f"the parcel's {entry.shape}" + ", in hectares" * (entry.shape == "area")
+    return "one of the things that may explain where land changes"
+
+
+def _by_category(
+    values: pd.Categorical, counts: np.ndarray, hectares: np.ndarray
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """The largest categories have a colour each, and the rest share one."""
+    areas = np.bincount(values.codes[counts], hectares[counts], len(values.categories))
+    largest = np.argsort(-areas, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(areas))]
+    code_of = np.full(len(areas) + 1, len(largest), np.int8)
+    code_of[largest] = np.arange(len(largest))
+    categories = list(zip(map(str, values.categories[largest]), cycle(palette.DISTINCT)))
+    rest = np.count_nonzero(areas) - len(largest)
+    return code_of[values.codes], [*categories, (f"{rest:,} more" if rest else "", "#999999")]
+
+
+def _by_quantile(
+    values: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """About equally many cells in each class, with round borders."""
+    sample = values[counts][:: len(values) // CELLS_FOR_QUANTILES + 1]
+    if not len(sample):
+        return np.zeros(len(values), np.int8), []
+    lowest, colours = sample.min(), palette.LIGHT_TO_DARK
+    shares = np.linspace(0, 1, len(colours) + 1)[1:-1]
+    borders = np.quantile(sample, shares)
+    if borders[1] == lowest < sample.max():  # Many cells at the least value get one class.
+        borders = np.append(lowest, np.quantile(sample[sample > lowest], [0.2, 0.4, 0.6, 0.8]))
+    digits = 2 if len(np.unique(wording.rounded(borders, 2))) == len(np.unique(borders)) else 4
+    borders = np.unique(wording.rounded(borders, digits))
+    borders = borders[borders < sample.max()]
+    text = [wording.figure(border, digits) for border in borders]
+    labels = [wording.figure(lowest)]
+    if text:
+        labels = [
+            f"Up to {text[0]}",
+            *(f"{a} to {b}" for a, b in pairwise(text)),
+            f"Over {text[-1]}",
+        ]
+    spread = np.linspace(0, len(colours) - 1, len(labels)).round().astype(int)
+    categories = [(label, colours[at]) for label, at in zip(labels, spread, strict=True)]
+    return np.searchsorted(borders, values).astype(np.int8), categories

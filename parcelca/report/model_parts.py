@@ -1,0 +1,113 @@
+"""What a model learnt: charts of the tables that have a known meaning, and any other as it is."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from parcelca.report import wording
+from parcelca.report.charts import Chart, Part, as_text, bars, line_chart
+
+MOST_BARS = 12
+MOST_PANELS = 9
+MOST_ROWS = 200
+ABOUT = {
+    "coefficients": "A positive coefficient raises the chance of growth; a negative one lowers it.",
+    "cross_validation": "Scores on parts of the training period's map that the fit did not see.",
+    "occurrence": "How well the drivers alone tell each class from the others.",
+    "transitions": "What the training period shows of each change from one class to another.",
+}
+
+
+def model_parts(tables: dict[str, pd.DataFrame]) -> list[Part]:
+    known: dict[str, Callable[[pd.DataFrame], list[Part]]] = {
+        "importance": _importance,
+        "response": _response,
+        "rules": _rules,
+        "curves": _curves,
+        "enrichment": _enrichment,
+    }
+    tables = {name: table for name, table in tables.items() if len(table)}
+    parts = [part for name, make in known.items() if name in tables for part in make(tables[name])]
+    return parts + [
+        _table(name, table, wording.plain(name), ABOUT.get(name, ""))
+        for name, table in tables.items()
+        if name not in known
+    ]
+
+
+def _table(name: str, table: pd.DataFrame, title: str, text: str) -> Part:
+    if len(table) > MOST_ROWS:
+        text += f" These are the first {MOST_ROWS} rows, and {name}.csv has all {len(table):,}."
+    return Part(title, text, table=as_text(table.head(MOST_ROWS)))
+
+
+def _importance(table: pd.DataFrame) -> list[Part]:
+    top = table.nlargest(MOST_BARS, "importance")
+    shares = dict(zip(top["driver"].map(wording.plain), top["importance"], strict=True))
+    text = (
+        "How far the model's chances move when a factor is shuffled, as a share of all such "
+        "movement. This shows what the model leans on, and not what causes growth."
+    )
+    return [Part("What matters most?", text, bars(shares, "{:.0%}"))]
+
+
+def _response(table: pd.DataFrame) -> list[Part]:
+    charts, parts = [], []
+    for driver, rows in table.groupby("driver", sort=False):
+        name, chance = wording.plain(driver), rows["probability"]
+        if any(isinstance(value, str) for value in rows["value"]):
+            chances = dict(zip(rows["value"].astype(str), chance, strict=True))
+            parts.append(Part(f"Chance by {driver}", bars=bars(chances, "{:.1%}"), is_folded=True))
+        else:
+            charts.append(_over_zero(name, rows["value"], chance))
+    text = "The model's mean chance of change as one factor varies and the others stay as they are."
+    more = [Part("Further factors", charts=charts[MOST_PANELS:], is_folded=True)]
+    first = Part("How does each factor act?", text, charts=charts[:MOST_PANELS])
+    return [first, *more[: len(charts) > MOST_PANELS], *parts]
+
+
+def _over_zero(title: str, x: pd.Series, chance: pd.Series) -> Chart:
+    floor = [(x.min(), 0), (x.max(), 0)]
+    y = "Chance of change", ".0%" if chance.max() > 0.05 else ".2%"
+    return line_chart(title, {"": (x, chance)}, x=("", ""), y=y, reference=floor)
+
+
+def _rules(table: pd.DataFrame) -> list[Part]:
+    strongest = table.sort_values("strength", ascending=False, kind="stable")
+    strongest = strongest.drop(columns=["from", "to"], errors="ignore")
+    text = (
+        "The strongest first. “Confirmed” is the share of a rule's cells on which it came true in "
+        "the training period, and “usual” is that share among all cells of the class."
+    )
+    return [_table("rules", strongest, "Which rules did it find?", text)]
+
+
+def _curves(table: pd.DataFrame) -> list[Part]:
+    text = (
+        "Above the dashed line a neighbour at that distance attracts growth, and below it repels."
+    )
+    return [Part("How do neighbours act?", text, charts=_by_distance(table, "Effect"))]
+
+
+def _enrichment(table: pd.DataFrame) -> list[Part]:
+    text = "How common each class is around new growth, against its share of the whole map."
+    return [
+        Part("What surrounds new growth?", text, charts=_by_distance(table, "Enrichment", None))
+    ]
+
+
+def _by_distance(table: pd.DataFrame, label: str, neutral: float | None = 0) -> list[Chart]:
+    """A chart for each growing class, with a line for each class of neighbour."""
+    value, names = table.columns[-1], table["neighbour"].unique().tolist()
+    ends = table["metres"].min(), table["metres"].max()
+    return [
+        line_chart(
+            f"Growth of {growing}",
+            {n: (c["metres"], c[value]) for n, c in panel.groupby("neighbour", sort=False)},
+            x=("Metres to the neighbour", ""),
+            y=(label, ""),
+            reference=[] if neutral is None else [(metres, neutral) for metres in ends],
+            names=names,
+        )
+        for growing, panel in table.groupby("growing", sort=False)
+    ]

@@ -1,0 +1,178 @@
+// The menu, legend, year slider and details around the map. The study's words enter as text only.
+
+const PLAY_MS = 6000;
+const MOST_IDS_NAMED = 3;
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const codesOf = (packed) => (packed.values ??= unpacked(packed));
+
+function made(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+async function roadsPath() {
+  const points = await unpackedPoints(data.ground.roads, data.ground.step);
+  const path = new Path2D();
+  for (let p = 0; p < points.length; p += 4) {
+    if (points[p] !== points[p - 2] || points[p + 1] !== points[p - 1]) path.moveTo(points[p], points[p + 1]);
+    path.lineTo(points[p + 2], points[p + 3]);
+  }
+  return { path, exists: points.length > 0 };
+}
+
+async function coloured(pane, lastYear) {
+  const { backdrop, years } = data.studies[pane.study];
+  const [own, quiet, year] = await Promise.all([pane.codes, backdrop.codes, years].map(codesOf));
+  const [strong, faint] = [pane, backdrop].map(({ colours }) => Uint32Array.of(0, ...colours.map(asPixel)));
+  const colours = new Uint32Array(own.length);
+  for (let cell = 0; cell < own.length; cell++) {
+    colours[cell] = own[cell] && year[cell] <= lastYear ? strong[own[cell]] : faint[quiet[cell]];
+  }
+  return { caption: pane.caption, colours };
+}
+
+async function showView() {
+  const choice = () => [byId("menu").elements.view.value, byId("year").value].join();
+  const asked = choice();
+  const view = data.views[byId("menu").elements.view.value];
+  const year = byId("year").valueAsNumber;
+  const isPartial = view.isTimed && year < data.last;
+  const lastYear = isPartial ? year - data.first : Infinity;
+  const panes = await Promise.all(view.panes.map((pane) => coloured(pane, lastYear)));
+  if (choice() !== asked) return;
+  byId("heading").textContent = view.title;
+  byId("sentence").textContent = view.sentence;
+  byId("timeline").classList.toggle("idle", !view.isTimed);
+  byId("year-shown").textContent = isPartial ? `Likely year up to ${year}` : `All years to ${year}`;
+  showLegend(view, isPartial);
+  byId("viewer").classList.add("ready");
+  map.show(panes);
+}
+
+function showLegend(view, isPartial) {
+  const row = ([label, colour, amount]) =>
+    made("div", {}, made("i", { style: `background: ${colour}` }), label, made("small", {}, amount));
+  const sections = view.legends
+    .filter(([, rows]) => rows.length)
+    .map(([title, rows]) => made("section", {}, made("h3", {}, title), ...rows.map(row)));
+  if (roads.exists) sections.at(-1)?.append(made("div", {}, made("i", { className: "road" }), "Road"));
+  byId("legend").replaceChildren(...sections);
+  byId("legend").classList.toggle("partial", isPartial);
+}
+
+function nameOf(cell) {
+  if (data.ids) {
+    const ids = data.ids[cell];
+    const more = ids.length > MOST_IDS_NAMED ? ` and ${ids.length - MOST_IDS_NAMED} more` : "";
+    return `${data.unit} ${ids.slice(0, MOST_IDS_NAMED).join(", ")}${more}`;
+  }
+  if (!data.ground.onGrid) return data.unit;
+  const [row, column] = ground.rowAndColumn(cell).map((at, axis) => {
+    const [first, step] = data.ground.onGrid[axis];
+    return first + at * step;
+  });
+  return `${data.unit} in row ${row}, column ${column}`;
+}
+
+function showHint(text = `Click a ${data.unit.toLowerCase()} to see how often it changes, when, and why.`) {
+  byId("details").replaceChildren(made("p", {}, text));
+}
+
+async function showDetails(cell) {
+  map.select(cell);
+  const codes = await Promise.all(data.facts.map((fact) => codesOf(fact.codes)));
+  if (cell < 0) return showHint();
+  const blocks = [made("h2", {}, nameOf(cell))];
+  let heading;
+  data.facts.forEach((fact, i) => {
+    const text = fact.texts[codes[i][cell]];
+    if (!text) return;
+    if (fact.heading !== heading) {
+      heading = fact.heading;
+      blocks.push(...(heading ? [made("h3", {}, heading)] : []), made("dl", {}));
+    }
+    blocks.at(-1).append(made("div", {}, made("dt", {}, fact.name), made("dd", {}, text)));
+  });
+  byId("details").replaceChildren(...blocks);
+}
+
+function showScale(pixelsPerMetre) {
+  const most = 140 / pixelsPerMetre;
+  const power = 10 ** Math.floor(Math.log10(most));
+  const metres = [5, 2, 1].find((step) => step * power <= most) * power;
+  byId("scale").style.width = `${metres * pixelsPerMetre}px`;
+  byId("scale").textContent = metres >= 1000 ? `${metres / 1000} km` : `${metres} m`;
+}
+
+function find(event) {
+  event.preventDefault();
+  const asked = event.target.elements[0].value.trim().toLowerCase();
+  const where = (test) => data.ids.findIndex((ids) => ids.some((id) => test(id.toLowerCase())));
+  const tests = [(id) => id === asked, (id) => id.startsWith(`${asked} (`), (id) => id.includes(asked)];
+  const cell = asked ? tests.map(where).find((found) => found >= 0) : -1;
+  if (cell === undefined) return showHint("No parcel has such an id.");
+  if (cell >= 0) map.goTo(ground.box(cell), 8);
+  showDetails(cell);
+}
+
+function buildMenu() {
+  data.views.forEach((view, i) => {
+    if (view.group !== data.views[i - 1]?.group) byId("menu").append(made("h3", {}, view.group));
+    const input = made("input", { type: "radio", name: "view", value: i, checked: i === 0 });
+    byId("menu").append(made("label", {}, input, view.name));
+  });
+  byId("menu").onchange = showView;
+  for (const button of document.querySelectorAll(".to-map")) {
+    const isMeant = (view) => view.group === "Scenarios" && view.name === button.dataset.view;
+    button.hidden = false;
+    button.onclick = () => {
+      byId("menu").elements.view.value = data.views.findIndex(isMeant);
+      showView();
+      scrollTo(0, 0);
+    };
+  }
+}
+
+function buildTimeline() {
+  const slider = byId("year");
+  let playing;
+  const stop = () => {
+    playing = clearInterval(playing);
+    byId("play").textContent = "Play";
+  };
+  const goTo = (year) => {
+    slider.value = year;
+    showView();
+    if (year >= data.last) stop();
+  };
+  slider.oninput = () => {
+    stop();
+    showView();
+  };
+  byId("play").onclick = () => {
+    if (playing) return stop();
+    if (slider.valueAsNumber === data.last) goTo(data.first);
+    playing = setInterval(() => goTo(slider.valueAsNumber + 1), PLAY_MS / (data.last - data.first));
+    byId("play").textContent = "Pause";
+  };
+}
+
+const ground = await (data.ground.points ? Outlines : Pixels).of(data.ground);
+const roads = await roadsPath();
+const map = new MapPanes(byId("panes"), ground, data.ground.size, roads.path, {
+  onPick: showDetails,
+  onMove: showScale,
+});
+buildMenu();
+buildTimeline();
+showHint();
+byId("zoom-in").onclick = () => map.zoomBy(2);
+byId("zoom-out").onclick = () => map.zoomBy(0.5);
+byId("zoom-all").onclick = () => map.showAll();
+byId("find").hidden = !data.ids;
+byId("find").onsubmit = find;
+byId("north").style = data.ground.north === null ? "display: none" : `rotate: ${data.ground.north}deg`;
+await showView();

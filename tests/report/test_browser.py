@@ -1,0 +1,210 @@
+"""The report in a real browser, from disk and without WebGL, against the tables of the result."""
+
+import base64
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+
+from parcelca.report import ground
+from tests import towns
+
+SHAPE = (36, 40)
+RUNS = 20
+MARKUP = '</script><img src=x onerror="alert(1)">'
+RUN = {"train": [2000, 2010], "simulate": [2010, 2020], "runs": RUNS}
+FREQUENCIES = ["Up to 5%", "5 to 20%", "20 to 40%", "40 to 60%", "60 to 80%", "Over 80%"]
+LEGEND = """() => [...document.querySelectorAll('#legend div')].map(
+    row => [getComputedStyle(row.firstChild).backgroundColor, row.childNodes[1].textContent])"""
+
+
+class Reader:
+    """Reads the map as a person does: the colour at a place, looked up in the legend."""
+
+    def __init__(self, page):
+        self.page = page
+        page.wait_for_selector("#viewer.ready")
+
+    def choose(self, name, heading):
+        self.page.locator("#menu").get_by_text(name, exact=True).click()
+        self.page.locator("#heading").get_by_text(heading).wait_for()
+
+    def image(self, pane=0):
+        self.page.wait_for_selector("#panes[aria-busy=false]")
+        address = self.page.locator("canvas").nth(pane).evaluate("canvas => canvas.toDataURL()")
+        return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+
+    def labels(self, pane=0):
+        """For each pixel of the town, row by row."""
+        image, legend = self.image(pane), dict(self.page.evaluate(LEGEND))
+        places = (self._place(image, pixel) for pixel in range(np.prod(SHAPE)))
+        return np.array([legend.get(f"rgb{image.getpixel(xy)[:3]}", "") for xy in places])
+
+    def click(self, pixel):
+        image, box = self.image(), self.page.locator("canvas").first.bounding_box()
+        x, y = np.multiply(self._place(image, pixel), box["width"] / image.width)
+        self.page.mouse.click(box["x"] + x, box["y"] + y)
+
+    def details(self, title):
+        self.page.locator("#details h2").get_by_text(title, exact=True).wait_for()
+        names, values = (self.page.locator(tag).all_text_contents() for tag in ("dt", "dd"))
+        return dict(zip(names, values, strict=True))
+
+    @staticmethod
+    def _place(image, pixel):
+        left, top, right, bottom = image.getbbox()
+        row, column = divmod(pixel, SHAPE[1])
+        x, y = (column + 0.5) / SHAPE[1], (row + 0.5) / SHAPE[0]
+        return int(left + x * (right - left)), int(top + y * (bottom - top))
+
+
+def saved(study, folder):
+    result = study.with_settings({"output.formats": []}).run()
+    return result, result.save(folder) / "report.html"
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    layer = towns.town_parcels().sample(frac=1, random_state=0)
+    layer["pixel"] = MARKUP + layer["pixel"].astype(str)
+    scenarios = {"boom": {"demand": {"gain_ha": {"houses": 60}}}}
+    studies = {
+        "parcels": towns.parcel_study(layer, title=MARKUP, model="mugica", run=RUN),
+        "grid": towns.grid_study(model="mugica", run=RUN, scenarios=scenarios),
+    }
+    return {name: saved(study, tmp_path_factory.mktemp(name)) for name, study in studies.items()}
+
+
+def class_of(frequency):
+    runs = (frequency * RUNS).round()
+    return np.asarray(pd.cut(runs, [0, 1, 4, 8, 12, 16, 20], labels=FREQUENCIES).astype(object))
+
+
+def assert_shows(labels, expected, among):
+    """Where nothing is expected, the map has none of the layer's own colours."""
+    is_due = pd.notna(expected)
+    assert is_due.any()
+    assert labels[is_due].tolist() == list(expected[is_due])
+    assert not np.isin(labels[~is_due], among).any()
+
+
+@pytest.mark.parametrize("space", ["parcels", "grid"])
+def test_layers_and_years_show_the_results(visit, reports, space):
+    result, path = reports[space]
+    cells, reader = result.cells.sort_index(), Reader(visit(path))
+    assert_shows(reader.labels(), class_of(cells["freq_change"]), FREQUENCIES)
+
+    reader.choose("To works", "becomes works")
+    to_works = cells["freq_works"].where(cells["start"] != "works", 0)
+    assert_shows(reader.labels(), class_of(to_works), FREQUENCIES)
+
+    reader.choose("Consensus for 2020", "The consensus for 2020")
+    grown = cells["simulated"].astype(object).where(cells["simulated"] != cells["start"])
+    assert_shows(reader.labels(), grown.to_numpy(), ["houses", "works"])
+
+    reader.page.locator("#year").fill("2014")
+    reader.page.get_by_text("Likely year up to 2014").wait_for()
+    early = grown.where(cells["year"].fillna(9999) <= 2014)
+    assert 0 < early.count() < grown.count()
+    assert_shows(reader.labels(), early.to_numpy(), ["houses", "works"])
+
+    reader.choose("Hits and misses", "against what happened")
+    labels = reader.labels()
+    for kind, label in (("hit", "Hit:"), ("miss", "Miss:"), ("false_alarm", "False alarm:")):
+        assert np.char.startswith(labels, label).tolist() == (cells["agreement"] == kind).tolist()
+
+    reader.choose("Slope", "Slope")
+    labels, slope = reader.labels(), towns.town()[1].ravel()
+    highest = next(label for label in labels if label.startswith("Over"))
+    is_higher = (slope > float(highest.removeprefix("Over"))) & (cells["start"] != "road")
+    assert (labels == highest).tolist() == is_higher.tolist()
+
+
+@pytest.mark.parametrize("space", ["parcels", "grid"])
+def test_a_click_shows_the_cells_values(visit, reports, space):
+    result, path = reports[space]
+    cells, reader = result.cells.sort_index(), Reader(visit(path))
+    uncertain = cells[cells["freq_change"].between(0.1, 0.9)]
+    for pixel in uncertain.index[[0, -1]]:
+        reader.click(pixel)
+        on_grid = "Cell in row {}, column {}".format(*divmod(pixel, SHAPE[1]))
+        details = reader.details(on_grid if space == "grid" else f"Parcel {MARKUP}{pixel}")
+        share = cells["freq_change"][pixel]
+        assert details["Runs with change"] == f"{share * RUNS:.0f} of {RUNS} ({share:.0%})"
+        assert details["Likely year"] == str(cells["year"][pixel])
+        assert details["Observed in 2020"] == cells["observed"][pixel]
+        assert details["Area"] == "0.25 ha"
+        assert float(details["Slope"]) == pytest.approx(towns.town()[1].flat[pixel], rel=0.006)
+
+
+def test_finding_zooming_and_dragging_move_the_map(visit, reports):
+    reader = Reader(page := visit(reports["parcels"][1]))
+    assert page.title() == page.inner_text("h1") == MARKUP
+    page.get_by_role("searchbox").fill(f"{MARKUP}500")
+    page.keyboard.press("Enter")
+    reader.details(f"Parcel {MARKUP}500")
+    reader.image()
+    box = page.locator("canvas").bounding_box()
+    x, y, parcel = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, box["height"] / 8
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x - 2 * parcel, y - parcel, steps=3)
+    page.mouse.up()
+    reader.image()
+    page.mouse.click(x, y)
+    reader.details(f"Parcel {MARKUP}{500 + SHAPE[1] + 2}")
+    page.click("#zoom-in")
+    reader.image()
+    page.mouse.click(x + 2 * parcel, y)
+    reader.details(f"Parcel {MARKUP}{500 + SHAPE[1] + 3}")
+    metres, bar = page.inner_text("#scale"), page.locator("#scale").bounding_box()["width"]
+    assert float(metres.removesuffix(" m")) / bar == pytest.approx(50 / (2 * parcel), rel=0.04)
+
+
+def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
+    result, path = reports["grid"]
+    reader = Reader(page := visit(path))
+    page.get_by_role("button", name="Show on the map").first.click()
+    page.locator("#panes").get_by_text("Boom").wait_for()
+    base, boom = (r.cells["freq_change"] for r in (result, result.scenarios["boom"]))
+    for pane, frequency in enumerate((base, boom)):
+        assert_shows(reader.labels(pane), class_of(frequency), FREQUENCIES)
+    reader.choose("Boom", "Where growth moves")
+    labels, more_runs = reader.labels(), ((boom - base) * RUNS).round()
+    assert np.char.endswith(labels, "more").tolist() == (more_runs > 1).tolist()
+    assert np.char.endswith(labels, "less").tolist() == (more_runs < -1).tolist()
+
+
+def test_a_parcel_in_the_hole_of_another_is_picked(visit, tmp_path):
+    inner, outer = shapely.box(800, -1000, 1200, -600), shapely.box(0, -1800, 2000, 0)
+    layer = towns.parcels(
+        [inner, outer - inner], pixel=["inner", "ring"], use_2010=[2, 1], slope=[0.0, 1.0]
+    )
+    run, demand = {"simulate": [2010, 2020], "runs": 1}, {"gain_ha": {"houses": 0}}
+    study = towns.parcel_study(layer, run=run, demand=demand, model="mugica")
+    reader = Reader(visit(saved(study, tmp_path)[1]))
+    reader.click(16 * SHAPE[1] + 20)
+    assert reader.details("Parcel inner")["Stays because"] == "its use is not open to change"
+    reader.click(16 * SHAPE[1] + 30)
+    assert reader.details("Parcel ring")["Area"] == "344 ha"
+
+
+def test_too_many_parcels_for_outlines_are_an_image(visit, reports, tmp_path, monkeypatch):
+    monkeypatch.setattr(ground, "MOST_OUTLINES", 100)
+    monkeypatch.setattr(ground, "PARCELS_AT_ONCE", 500)
+    monkeypatch.setattr(ground, "MOST_PIXELS", 50_000)
+    result = reports["parcels"][0]
+    reader = Reader(visit(result.save(tmp_path) / "report.html"))
+    assert "The map is an image" in reader.page.inner_text("#standing")
+    assert_shows(reader.labels(), class_of(result.cells.sort_index()["freq_change"]), FREQUENCIES)
+
+
+def test_without_javascript_there_is_a_still_map(visit, reports):
+    page = visit(reports["parcels"][1], java_script_enabled=False)
+    assert not page.locator("#menu").is_visible()
+    still = Image.open(io.BytesIO(page.locator("#still").screenshot())).convert("RGB")
+    darkest_red = np.abs(np.array(still) - (110, 0, 38)).sum(axis=2) < 10
+    assert darkest_red.mean() > 0.002
