@@ -10,16 +10,18 @@ from parcelca.report import wording
 from parcelca.report.excerpt import REASONS, Excerpt
 from parcelca.report.layers import Layer
 from parcelca.study import palette
+from parcelca.study.source_tables import DriverEntry
 
+SHAPE_UNITS = {"area": " (ha)", "perimeter": " (m)", "width": " (m)"}
 MOST_CATEGORIES = 11
 CELLS_FOR_QUANTILES = 100_000
 
 
 def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
     """The name, description and values of each factor."""
+    entries = shown.outcome.study.drivers
     found = [
-        (wording.plain(name), f"A driver: {_meaning(shown, name)}.", values)
-        for name, values in shown.drivers.items()
+        (*_described(name, entries.get(name)), values) for name, values in shown.drivers.items()
     ]
     found += [
         (wording.plain(name), "What the fitted model gives for the start.", values)
@@ -48,15 +50,16 @@ def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> La
     return Layer(name, description, name, np.where(counts, codes, -1), categories)
 
 
-def _meaning(shown: Excerpt, name: str) -> str:
-    entry = shown.outcome.study.drivers.get(name)
+def _described(name: str, entry: DriverEntry | None) -> tuple[str, str]:
+    """A driver's name with its unit, where that is known, and what it measures."""
+    name = wording.plain(name)
     if entry is not None and entry.distance_to is not None:
-        return "the distance to the nearest feature, in metres"
+        return f"{name} (m)", "The distance to the nearest such feature."
     if entry is not None and entry.cover is not None:
-        return "the share that is covered, from 0 to 1"
+        return f"{name} (share)", "The share that is covered, from 0 to 1."
     if entry is not None and entry.shape is not None:
-        return f"the parcel's {entry.shape}" + ", in hectares" * (entry.shape == "area")
-    return "one of the things that may explain where land changes"
+        return name + SHAPE_UNITS.get(entry.shape, ""), f"The parcel's {entry.shape}."
+    return name, "One of the study's drivers, which may explain where land changes."
 
 
 def _by_category(

@@ -51,7 +51,7 @@ def _demand(outcome: Outcome) -> Part:
     text = (
         f"The consensus places {1 - missing / (asked or 1):.1%} of the change that was asked for."
     )
-    if share := outcome.simulated.fallback_share:
+    if (share := outcome.simulated.fallback_share) >= 0.001:
         text += f" Where the rule had stalled, {share:.1%} of the change was drawn by score alone."
     return Part("Was the demand met?", text, table=table)
 

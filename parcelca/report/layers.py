@@ -15,9 +15,9 @@ Categories = list[tuple[str, str]]
 
 DIFFERENCE_BORDERS = (0.05, 0.2, 0.5)
 DIFFERENCE_CLASSES = [
-    ("Over 50 points less", "#2d1a6b"),
-    ("20 to 50 less", "#6f62b0"),
-    ("5 to 20 less", "#b9b2e0"),
+    ("Over 50 points less", "#3a1070"),
+    ("20 to 50 less", "#7a4fb8"),
+    ("5 to 20 less", "#b59be0"),
     ("5 to 20 more", "#fdc57d"),
     ("20 to 50 more", "#e67e0c"),
     ("Over 50 points more", "#8c3a04"),
@@ -64,10 +64,11 @@ def frequency(shown: Excerpt, k: int | None = None) -> Layer:
     does = "changes" if k is None else f"becomes {shown.legend.names[k]}"
     unit = wording.unit(shown.outcome)
     sentence = (
-        f"The darker a {unit}, the more of the {shown.runs:,} simulated futures it {does} in."
+        f"In {shown.runs:,} simulated futures, a pale yellow {unit} {does} in few, and a dark red "
+        "one in most."
     )
     if shown.runs == 1:
-        sentence = f"A {unit} is dark if it {does} in the one simulated future."
+        sentence = f"A {unit} is dark red if it {does} in the one simulated future."
     return Layer(
         f"How often each {unit} {does}, {shown.first} to {shown.last}",
         sentence,
@@ -125,7 +126,7 @@ def difference(base: Excerpt, scenario: Excerpt, name: str) -> Layer:
         f"Where growth moves under “{name}”",
         "Orange land changes more often than in the base study, and purple land less often. Both "
         "use the same model and the same random numbers.",
-        "Share of runs, against the base",
+        "Share of runs",
         np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8),
         DIFFERENCE_CLASSES,
     )
@@ -147,8 +148,8 @@ def backdrop(shown: Excerpt) -> Layer:
     kinds = [
         (water[start], "Water", palette.WATER),
         (~legend.visible[start], "", "#ffffff"),
-        (fixed[start], f"Fixed: {named(fixed)}", "#e0dce8"),
-        (established[start], f"Already {named(established)}", "#c4c2be"),
+        (fixed[start], f"Fixed: {named(fixed)}", "#e1e2ea"),
+        (established[start], f"Already {named(established)}", "#cdcbc7"),
         (shown.is_protected, "Protected", "#d3e5cd"),
         (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
     ]

@@ -66,7 +66,7 @@ def draw_land(ax: Axes, ground: Ground, codes: np.ndarray, categories: Categorie
     """Cells and roads, as large as the axes allow."""
     draw_cells(ax, ground, codes, categories)
     width, height = ground.size
-    box = ax.get_position(original=True).size * ax.figure.bbox.size
+    box = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
     half = box * max(width / box[0], height / box[1]) * 0.51
     ax.set_xlim(width / 2 - half[0], width / 2 + half[0])
     ax.set_ylim(height / 2 + half[1], height / 2 - half[1])
@@ -77,7 +77,7 @@ def draw_land(ax: Axes, ground: Ground, codes: np.ndarray, categories: Categorie
         starts = np.arange(len(xy)) % 2 == 0
         keep = ~starts | (xy != np.roll(xy, 1, axis=0)).any(axis=1) | (np.arange(len(xy)) == 0)
         path = Path(xy[keep], np.where(starts[keep], Path.MOVETO, Path.LINETO))
-        weight = 0.4 * np.sqrt(_points_across(ax) / 800)
+        weight = 0.55 * np.sqrt(_points_across(ax) / 800)
         roads = PathCollection([path], facecolors="none", edgecolors=ROADS, linewidths=weight)
         ax.add_collection(roads, autolim=False)
 
@@ -156,7 +156,7 @@ def _draw_with_key(ax: Axes, ground: Ground, shown: Excerpt, layer: Layer) -> No
 
 
 def _points_across(ax: Axes) -> float:
-    return float(ax.bbox.size.max() / ax.figure.dpi * 72)
+    return float(max(ax.bbox.size) / ax.figure.dpi * 72)
 
 
 @cache

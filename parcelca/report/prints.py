@@ -154,7 +154,7 @@ class _Sheet:
             self._north_arrow(bottom + 14, ground.north)
 
     def text(self, x: float, y: float, text: str, size: float, **style: Any) -> Text:
-        style = {"va": "top", "linespacing": 1.3} | style
+        style = {"va": "top", "linespacing": 1.3, **style}
         return self.page.text(x, y, text, size=size * self.enlarged, **style)
 
     def _extent(self, artist: Artist) -> Any:

@@ -58,12 +58,13 @@ def _against_baselines(outcome: Outcome) -> Part:
     simple = {wording.BASELINES[name]: s["fom"] or 0 for name, s in metrics["baselines"].items()}
     scores = {"This model": metrics["fom"]} | dict(sorted(simple.items(), key=lambda s: -s[1]))
     text = (
-        f"{wording.what_it_rests_on(outcome)} Of the {wording.hectares(real)} ha that really "
-        f"changed, the consensus has {wording.hectares(area['hit'])} ha in the right place and "
-        f"class. It also changes {wording.hectares(area['false_alarm'])} ha that stayed as they "
-        "were. The bars show the figure of merit: the hits as a share of all change, real or "
-        "simulated, where 1 is perfect. The grey ones are simple rules, given the same demand and "
-        f"zoning. {wording.verdict(outcome)}"
+        f"Of the {wording.hectares(real)} ha that really changed, the consensus has "
+        f"{wording.hectares(area['hit'])} ha in the right place and class. It also changes "
+        f"{wording.hectares(area['false_alarm'])} ha that stayed as they were. "
+        f"{wording.verdict(outcome)}\n"
+        "The bars show the figure of merit: the hits as a share of all change, real or simulated, "
+        "where 1 is perfect. The grey ones are simple rules, given the same demand and zoning. "
+        f"{wording.what_it_rests_on(outcome)}"
     )
     return Part(title, text, bars(scores, "{:.3f}", marked=1))
 
@@ -80,7 +81,7 @@ def _reliability(outcome: Outcome) -> list[Part]:
     )
     text = (
         f"{wording.frequency_or_probability(outcome)} {top} On average the two lie "
-        f"{100 * gap:.0f} points apart. As for ranking, a hectare that changed "
+        f"{100 * gap:.0f} points apart.\nAs for ranking, a hectare that changed "
         f"has a higher frequency than one that did not {wording.percent(metrics['roc_auc'])} of "
         "the time, where chance gives 50%."
     )

@@ -1,5 +1,6 @@
 """Sentences and tables that the terminal, the maps and the report share."""
 
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ BASELINES = {
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
+MOST_FILES = 4
 RELIABLE_WITHIN = 0.1
 """How far frequencies may lie from the observed shares of change, to be called probabilities."""
 
@@ -77,7 +79,10 @@ def frequency_or_probability(outcome: Outcome) -> str:
 
 
 def credit(outcome: Outcome) -> str:
-    given = outcome.study.output.credit.strip()
+    """The study's credit, or else the names of its files."""
+    files = sorted({PurePath(name).name for name in outcome.inputs.checksums})
+    named = ", ".join(files[:MOST_FILES]) + " and others" * (len(files) > MOST_FILES)
+    given = outcome.study.output.credit.strip() or named
     return f"Data: {given.rstrip('.')}." if given else ""
 
 
@@ -135,7 +140,7 @@ def percent(share: float) -> str:
 
 def hectares(area: float, sign: str = "") -> str:
     decimals = 0 if abs(area) >= 100 or area == 0 else 1 if abs(area) >= 1 else 2
-    return f"{area:{sign if area else ''},.{decimals}f}"
+    return f"{area + 0.0:{sign if area else ''},.{decimals}f}"
 
 
 def figure(value: float, digits: int = 3) -> str:

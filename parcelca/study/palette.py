@@ -24,9 +24,9 @@ FREQUENCY_CLASSES = (
 )
 AGREEMENT_CLASSES = {
     Agreement.HIT: ("Hit: real and simulated", "#00513c"),
-    Agreement.WRONG_HIT: ("Hit, but the wrong class", "#cc79a7"),
+    Agreement.WRONG_HIT: ("Hit, wrong class", "#cc79a7"),
     Agreement.MISS: ("Miss: real only", "#3f9be0"),
-    Agreement.FALSE_ALARM: ("False alarm: simulated only", "#f0a000"),
+    Agreement.FALSE_ALARM: ("False alarm: model only", "#f0a000"),
 }
 DISTINCT = (
     *("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),

@@ -130,7 +130,7 @@ def test_a_click_shows_the_cells_values(visit, reports, space):
     uncertain = cells[cells["freq_change"].between(0.1, 0.9)]
     for pixel in uncertain.index[[0, -1]]:
         reader.click(pixel)
-        on_grid = "Cell in row {}, column {}".format(*divmod(pixel, SHAPE[1]))
+        on_grid = "Row {}, column {}".format(*divmod(pixel, SHAPE[1]))
         details = reader.details(on_grid if space == "grid" else f"Parcel {MARKUP}{pixel}")
         share = cells["freq_change"][pixel]
         assert details["Runs with change"] == f"{share * RUNS:.0f} of {RUNS} ({share:.0%})"

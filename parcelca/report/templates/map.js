@@ -133,7 +133,8 @@ class MapPanes {
     context.setTransform(scale, 0, 0, scale, left, top);
     context.lineJoin = "round";
     // Lines of up to one pixel of the canvas are drawn many times faster than wider ones.
-    stroke(this.roads, "#3d3a36", this.zoom < 3 ? 0.99 / this.density : 1.2);
+    const isSmall = this.canvases.length > 1 && this.zoom < 3;
+    stroke(this.roads, isSmall ? "#8d8a86" : "#3d3a36", this.zoom < 3 ? 0.99 / this.density : 1.2);
     if (this.selected) {
       stroke(this.selected, "white", 6);
       stroke(this.selected, "#0047d6", 3);

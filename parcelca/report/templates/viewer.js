@@ -74,7 +74,7 @@ function nameOf(cell) {
     const [first, step] = data.ground.onGrid[axis];
     return first + at * step;
   });
-  return `${data.unit} in row ${row}, column ${column}`;
+  return `Row ${row}, column ${column}`;
 }
 
 function showHint(text = `Click a ${data.unit.toLowerCase()} to see how often it changes, when, and why.`) {
