@@ -66,17 +66,23 @@ def run_periods(
                 propose_together(board, options, run, ledger, scratch, step, range(len(run.now)))
         changes = admit_queued(board, options, run, ledger, scratch, step)
 
-        # A stalled rule waits for the news that is under way before it gives up.
-        count = clock[Clock.STALE.value]
-        waiting = step.phase == Phase.CATCH_UP and changes == 0 and count > 0
-        count = listen(board, influence, options, run, stale, count, step.number, waiting)
-        if options.schedule == Schedule.ACCA:
+        # A rule that is still behind after catching up waits for all news before it goes on.
+        waits = step.phase == Phase.CATCH_UP and _is_wanted(board, ledger, scratch, step.phase)
+        was_stale = clock[Clock.STALE.value]
+        count = listen(board, influence, options, run, stale, was_stale, step.number, waits)
+        is_delayed = options.schedule == Schedule.ACCA and not waits
+        if is_delayed:
             needed = count + buffers_of_changed(board, influence, scratch, changes)
             if needed > len(stale):
                 stale = _enlarged(stale, count, 2 * needed)
-        count = _announce(board, influence, options, run, scratch, changes, stale, count)
+        for change in range(changes):
+            slot, was = scratch.changed[change], scratch.was[change]
+            if is_delayed:
+                count = make_stale(board, influence, run, slot, was, stale, count)
+            else:
+                tell_neighbours(board, influence, run, slot, was)
         clock[Clock.STALE.value] = count
-        _tick(board, options, ledger, scratch, clock, changes > 0 or waiting)
+        _tick(board, options, ledger, scratch, clock, changes + was_stale > 0)
     return stale
 
 
@@ -135,26 +141,6 @@ def _enlarged(rows: np.ndarray, kept: int, room: int) -> np.ndarray:
         for column in range(rows.shape[1]):
             larger[row, column] = rows[row, column]
     return larger
-
-
-@inner
-def _announce(
-    board: Board,
-    influence: Influence,
-    options: Options,
-    run: Run,
-    scratch: Scratch,
-    changes: int,
-    stale: np.ndarray,
-    count: int,
-) -> int:
-    for change in range(changes):
-        slot, was = scratch.changed[change], scratch.was[change]
-        if options.schedule == Schedule.ACCA:
-            count = make_stale(board, influence, run, slot, was, stale, count)
-        else:
-            tell_neighbours(board, influence, run, slot, was)
-    return count
 
 
 @inner

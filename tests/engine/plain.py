@@ -181,10 +181,11 @@ class PlainRun:
                     weights /= weights.sum()
                 proposals += self.entries(i, weights, ranked=selection == Selection.RANKED)
             is_news_under_way = self.has_stale_buffers()
-            if self.end_step(proposals) == 0:
-                if not is_news_under_way:
-                    break
+            area = self.end_step(proposals)
+            if self.is_short():
                 self.buffer = [{j: self.now[j] for j in held} for held in self.buffer]
+            if not (area or is_news_under_way):
+                break
         if self.is_short():
             weights = self.score * self.ease[self.now]
             draws = [e for i in self.cells for e in self.entries(i, weights[i], ranked=False)]
