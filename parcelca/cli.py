@@ -116,13 +116,14 @@ def calibrate(
     workers: Workers = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
+    no_report: NoReport = False,
 ) -> None:
     """Search the model's settings on the training years. An interrupted search resumes."""
     from parcelca.api import Calibration
 
     chosen = _opened(study, model, sets, out, Calibration.FILES)
     found = chosen.calibrate(resume=out, workers=workers, scheduler=scheduler, progress=not quiet)
-    _hand_over(found, out, quiet, "plots")
+    _hand_over(found, out, quiet, "plots", not no_report)
     if not quiet:
         typer.echo(f"To run the best version: parcelca run {out / 'best.toml'}")
 
@@ -136,17 +137,14 @@ def sensitivity(
     workers: Workers = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
+    no_report: NoReport = False,
 ) -> None:
     """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
     from parcelca.api import Sensitivity
 
     chosen = _opened(study, model, sets, out, Sensitivity.FILES)
-    _hand_over(
-        chosen.sensitivity(workers=workers, scheduler=scheduler, progress=not quiet),
-        out,
-        quiet,
-        "plots",
-    )
+    found = chosen.sensitivity(workers=workers, scheduler=scheduler, progress=not quiet)
+    _hand_over(found, out, quiet, "plots", not no_report)
 
 
 @app.command()
@@ -202,7 +200,7 @@ def _hand_over(
     out: Path,
     quiet: bool,
     pictures: str,
-    report: bool = True,
+    report: bool,
 ) -> None:
     result.save(out, report=report)
     if not quiet:

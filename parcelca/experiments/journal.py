@@ -27,7 +27,7 @@ class Journal:
 
     def __init__(self, folder: Path | None, study: StudyFile, inputs: Inputs, folds: int) -> None:
         self._path = folder / JOURNAL if folder else None
-        settings = study.model_dump_json(exclude={"calibrate", "sensitivity"})
+        settings = study.model_dump_json(exclude={"calibrate", "sensitivity", "output"})
         self._search = f"{__version__} {folds} {settings} {_digest(inputs) if folder else ''}"
         self._known: dict[str, Scores | str] = _read(self._path) if self._path else {}
 

@@ -105,6 +105,8 @@ def intervals(figure: FigureBase, rows: pd.DataFrame, score: str) -> None:
 
 
 def setting(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(setting, value))}]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
