@@ -5,8 +5,6 @@ from yardsticks import data_folder
 from parcelca import Study
 
 STUDIES = ("easthampton", "plum_island")
-ACCA_STEPS = 500
-"""The paper's limit for its largest area."""
 
 
 def mugica_claims(path):
@@ -43,18 +41,10 @@ def mugica_claims(path):
 
 
 def acca_claims(path):
-    """Ten runs under free competition, as in the paper, but out of time."""
-    study = Study.from_file(path)
-    first, last = study.settings.run.simulate
-    changes = {
-        "model": {"name": "acca", "steps_per_year": ACCA_STEPS // (last - first)},
-        "sensitivity": {
-            "experiments": ["schedule", "selection", "surface"],
-            "seeds": 10,
-            "runs": 1,
-        },
-    }
-    table = study.with_settings(changes).sensitivity(progress=False).table
+    """Under free competition, as in the paper, but out of time and in ten steps a year."""
+    experiments = {"experiments": ["schedule", "selection", "surface"], "seeds": 5, "runs": 1}
+    study = Study.from_file(path, {"model": {"name": "acca"}, "sensitivity": experiments})
+    table = study.sensitivity(progress=False).table
     changed = table.dropna(subset="against")
 
     def claim(experiment, sign):

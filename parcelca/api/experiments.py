@@ -86,7 +86,7 @@ class Calibration(Experiment):
             "model": found.study.model.name,
             "train": found.study.train,
             "folds": found.design.folds,
-            "settings": found.winner.settings,
+            "settings": found.best_settings,
             "score": {found.design.score: found.winner.mean(found.design.score)},
             "later": found.later and asdict(found.later),
         }

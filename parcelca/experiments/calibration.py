@@ -1,7 +1,7 @@
 """Calibration: search a model's settings on the training years, then try the winner later on."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,11 @@ class Calibrated:
     def best_model(self) -> dict[str, Any]:
         """The study's `[model]` table with the winner's settings."""
         return model_with(self.study, self.winner.settings).model_dump(exclude_unset=True)
+
+    @property
+    def best_settings(self) -> dict[str, Any]:
+        """The winner's settings, as JSON can hold them."""
+        return json.loads(json.dumps(self.winner.settings, default=repr))
 
     def trials(self) -> pd.DataFrame:
         """As in trials.csv: a row for each version, with the means of its runs."""
@@ -176,6 +181,7 @@ def _later(
     later = after_training(study)
     if later is None:
         return None
+    later, inputs = later.model_copy(update={"scenarios": {}}), replace(inputs, scenarios={})
     best = later.model_copy(update={"model": model_with(study, settings)})
     winner = run_study(best, inputs, stages).metrics
     try:
@@ -186,5 +192,9 @@ def _later(
 
 
 def _plain(setting: Any) -> Any:
-    """A list or a table as text, to fit in one field."""
-    return json.dumps(setting) if isinstance(setting, list | tuple | dict) else setting
+    """A list, a table or an estimator as text, to fit in one field."""
+    return (
+        setting
+        if isinstance(setting, str | int | float | None)
+        else json.dumps(setting, default=repr)
+    )

@@ -32,7 +32,8 @@ class Journal:
         self._known: dict[str, Scores | str] = _read(self._path) if self._path else {}
 
     def key(self, trial: Trial) -> str:
-        version = f"{trial.model.model_dump_json()} {trial.runs} {trial.develops_protected_land}"
+        # Not as JSON, in which a scikit-learn estimator would stand by its name alone.
+        version = f"{trial.model.model_dump()} {trial.runs} {trial.develops_protected_land}"
         return joblib.hash(f"{self._search} {version}", "sha1")
 
     def get(self, key: str) -> Scores | str | None:

@@ -16,7 +16,9 @@ def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, In
             "their years as train = [first, last] in [run]."
         )
     maps = {year: inputs.maps[year] for year in study.train}
-    return _over(study, study.train), replace(inputs, maps=maps, later={}, demand_rows=None)
+    return _over(study, study.train), replace(
+        inputs, maps=maps, later={}, demand_rows=None, scenarios={}
+    )
 
 
 def after_training(study: StudyFile) -> StudyFile | None:

@@ -51,8 +51,7 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
         notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
 
     def is_read_again(source: Values) -> bool:
-        is_by_row = source.data is None or isinstance(source.data, np.ndarray | pd.Series)
-        return inputs.space.has_form and not is_by_row
+        return inputs.space.has_form and not layers.is_by_row(source)
 
     def drivers_of(entries: Mapping[str, DriverEntry], own: Drivers) -> Drivers:
         kept = [name for name in entries if name in own and name not in lost]

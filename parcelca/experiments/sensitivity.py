@@ -21,7 +21,7 @@ from parcelca.experiments.versions import (
     model_with,
     scores_of,
 )
-from parcelca.models.evidence import Evidence
+from parcelca.models.evidence import Conditions, Evidence
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.pipeline import evidence_of, rule_of, simulation_of, validation_of
@@ -134,16 +134,14 @@ class _Bench:
         fitting, cells = task.fitting, self._cells[task.fitting.cell_size]
         if isinstance(cells, str):
             return [cells] * len(task.runnings)
-        conditions = cells.inputs.conditions
-        drivers = {k: v for k, v in conditions.drivers.items() if k != fitting.without_driver}
-        conditions = replace(conditions, drivers=drivers)
-        evidence = replace(cells.evidence, conditions=conditions, seed=task.seed)
+        inputs = _without(fitting.without_driver, cells.inputs)
+        evidence = replace(cells.evidence, conditions=inputs.conditions, seed=task.seed)
         try:
             with concerning("model"):
                 fit = model_with(self._study, dict(fitting.settings)).fit(evidence)
         except InputError as error:
             return [str(error)] * len(task.runnings)
-        rule, answers = rule_of(fit, replace(cells.inputs, conditions=conditions)), list[Means]()
+        rule, answers = rule_of(fit, inputs), list[Means]()
         for running in task.runnings:
             try:
                 changed = running.applied(rule, cells.inputs, task.seed)
@@ -166,6 +164,15 @@ class _Bench:
         validation = validation_of(self._study, inputs)
         assert validation is not None
         return _Cells(inputs, evidence_of(self._study, inputs, self._request), validation, common)
+
+
+def _without(driver: str | None, inputs: Inputs) -> Inputs:
+    def rest(conditions: Conditions) -> Conditions:
+        drivers = {name: values for name, values in conditions.drivers.items() if name != driver}
+        return conditions if driver is None else replace(conditions, drivers=drivers)
+
+    later = {year: (rest(then), zoning) for year, (then, zoning) in inputs.later.items()}
+    return replace(inputs, conditions=rest(inputs.conditions), later=later)
 
 
 def _by_seed(

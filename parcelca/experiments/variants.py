@@ -1,7 +1,7 @@
 """The experiments of a sensitivity analysis, each as variants of the study.
 
-Drivers, neighbourhood and cell size follow Li and Li 2015, and need a fit of their own. Schedule,
-selection and surface follow Lei and others 2024, and change the rule of the study's own fit.
+Drivers, neighbourhood and cell size follow Li and Li 2015; schedule, selection and surface follow
+Lei and others 2024. Variants that differ in their rule alone share a fit.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from parcelca.engine.inputs import Rule, Schedule, Selection
+from parcelca.engine.inputs import Rule, Schedule
 from parcelca.models.acca import Acca
 from parcelca.space.grid import GridSpace
 from parcelca.study.inputs import Inputs
@@ -102,12 +102,15 @@ def _schedule(study: StudyFile, inputs: Inputs) -> Iterator[Variant]:
 
 def _selection(study: StudyFile, inputs: Inputs) -> Iterator[Variant]:
     for name, schedule in (("CA", Schedule.ALPHA_ASYNCHRONOUS), ("ACCA", Schedule.ACCA)):
-        highest, roulette = (
-            _running(study, schedule=schedule, synchrony=1.0, selection=selection)
-            for selection in (Selection.HIGHEST, Selection.ROULETTE)
-        )
-        yield (base := Variant("selection", f"{name}, highest", running=highest))
-        yield Variant("selection", f"{name}, roulette", running=roulette, against=base)
+        running, base = _running(study, schedule=schedule, synchrony=1.0), None
+        for selection in ("highest", "roulette"):
+            # A setting of the fit, since a model may shape its scores for the selection.
+            fitting = Fitting(
+                () if selection == study.model.selection else (("selection", selection),)
+            )
+            yield (
+                base := Variant("selection", f"{name}, {selection}", None, fitting, running, base)
+            )
 
 
 def _surfaces(study: StudyFile, inputs: Inputs) -> Iterator[Variant]:

@@ -66,7 +66,7 @@ class SensitivityTable(Settings):
     experiments: list[ExperimentName] | None = Field(default=None, min_length=1)
     score: ScoreName = "fom"
     seeds: int = Field(default=5, ge=2, le=1_000)
-    runs: int = Field(default=4, ge=1, le=10_000)
+    runs: int = Field(default=2, ge=1, le=10_000)
     radii: list[Metres] | None = None
     windows: list[int] | None = None
     cell_sizes: list[PositiveFloat] | None = None

@@ -6,14 +6,18 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy.ndimage import convolve
+from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 from parcelca import GridSpace, InputError, Study
 from parcelca.cli import app
 from parcelca.engine.inputs import Rule
+from parcelca.experiments.design import design_of
 from parcelca.experiments.journal import JOURNAL
 from parcelca.experiments.trials import TrainingGround, spatial_folds
+from parcelca.experiments.versions import model_with
 from parcelca.factors.suitability import Suitability
+from parcelca.models import MODELS
 from parcelca.models.model import Fit
 from parcelca.models.mugica import Mugica
 from tests import towns
@@ -259,3 +263,20 @@ def test_data_given_in_python_stays_out_of_best_toml(tmp_path):
     text = (tmp_path / "best.toml").read_text()
     assert text.startswith("# Data that was given in Python")
     assert 'file = "<Raster>"' in text
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "mugica"])
+def test_every_default_search_is_of_settings_that_the_model_takes(name):
+    settings = towns.grid_study(model={"name": name}).settings
+    (stage,) = design_of(settings, []).stages
+    for key, values in stage.space.items():
+        assert len({str(model_with(settings, {key: value})) for value in values}) == len(values) > 1
+
+
+def test_estimators_of_one_kind_are_different_versions(tmp_path):
+    trees = [DecisionTreeClassifier(max_depth=depth, random_state=0) for depth in (1, 6)]
+    table = {"space": {"learner": trees}, "runs": 1, "folds": 1}
+    found = study(table, model={"name": "learned"}).calibrate()
+    assert found.table["fom"].nunique() == 2
+    saved = json.loads((found.save(tmp_path, report=False) / "calibration.json").read_text())
+    assert saved["settings"]["learner"] in map(repr, trees)
