@@ -22,8 +22,9 @@ Scores = dict[str, np.ndarray]
 
 def map_tasks(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator[Answer]:
     """Do independent tasks side by side, and yield their answers in order."""
-    # Fits silence their libraries one by one, but on threads they would undo each other's filters.
-    with warnings.catch_warnings(action="ignore"):
+    # Fits silence their libraries, but on threads they undo each other's filters. What then
+    # slips through is recorded, and so never shown.
+    with warnings.catch_warnings(record=True, action="ignore"):
         yield from side_by_side(work, tasks)
 
 
