@@ -1,8 +1,30 @@
 """Taking shapely geometries apart, and repairing polygons."""
 
+from collections.abc import Callable
+from functools import wraps
+
 import numpy as np
 import shapely
 from shapely import GeometryType
+
+from parcelca.threads import in_chunks
+
+TakeApart = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def _in_batches(take_apart: TakeApart) -> TakeApart:
+    """Shapely copies every part and ring that it hands out, so do a few thousand at a time."""
+
+    @wraps(take_apart)
+    def batched(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def batch(chunk: slice) -> tuple[np.ndarray, np.ndarray]:
+            rows, owner = take_apart(shapes[chunk])
+            return rows, (owner + chunk.start).astype(np.int32)
+
+        rows, owners = zip(*in_chunks(batch, len(shapes), 2_000), strict=True)
+        return np.concatenate(rows), np.concatenate(owners)
+
+    return batched
 
 
 def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +44,8 @@ def is_polygon(parts: np.ndarray) -> np.ndarray:
 def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each shape's polygonal part, made valid (None if it has none), and which were repaired."""
     shapes = shapes.copy()
-    broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
+    is_valid = in_chunks(lambda chunk: shapely.is_valid(shapes[chunk]), len(shapes), 2_000)
+    broken = ~np.concatenate(is_valid) & ~shapely.is_missing(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     for mixed in np.flatnonzero(shapely.get_type_id(shapes) == GeometryType.GEOMETRYCOLLECTION):
         parts, _ = simple_parts(shapes[[mixed]])
@@ -31,6 +54,7 @@ def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return shapes, broken
 
 
+@_in_batches
 def segments_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The outlines as rows of (x0, y0, x1, y1), and the shape of each row, in rising order.
 
@@ -49,6 +73,7 @@ def segments_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack([xy[begin], xy[end]]), path_owner[order][path[begin]]
 
 
+@_in_batches
 def first_vertices(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One vertex of every part, and the shape that it belongs to.
 

@@ -23,7 +23,7 @@ class Outlines(NamedTuple):
 
 def build_outlines(segments: np.ndarray, owner: np.ndarray, shapes: int) -> Outlines:
     """Index `segments`, which are sorted by the shape that owns them."""
-    starts = np.searchsorted(owner, np.arange(shapes + 1))
+    starts = np.searchsorted(owner, np.arange(shapes + 1, dtype=owner.dtype))
     segments = np.ascontiguousarray(segments, dtype=np.float64)
     return Outlines(segments, *_build_trees(segments, starts))
 

@@ -69,6 +69,8 @@ class Projection:
                 f"its coordinates cannot be taken from its CRS '{layer.crs.name}' to that of the "
                 'cells. Name the right one beside the file, as in crs = "EPSG:26986".'
             )
+        if self.metres_per_unit == 1 and not shapely.has_z(on_plane).any():
+            return on_plane  # A copy would double the memory of a large cadastre.
         return shapely.transform(on_plane, lambda xy: xy * self.metres_per_unit)
 
     def points(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
