@@ -56,6 +56,36 @@ def _options(
 
 
 @app.command()
+def init(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Parcels or rasters, and other layers.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="The study file to write, or a folder for it.")
+    ] = Path("study.toml"),
+    use: Annotated[str | None, typer.Option(metavar="COLUMN", help="Today's land use.")] = None,
+    year_built: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Derive past maps from this year.")
+    ] = None,
+    until: Annotated[
+        int | None, typer.Option(metavar="YEAR", help="Forecast to this year.")
+    ] = None,
+    crs: Annotated[
+        str | None, typer.Option("--crs", metavar="CRS", help="For layers that have none.")
+    ] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Look at some layers, and write a commented study file to start from."""
+    from parcelca.api import Study
+
+    path = out if out.suffix.lower() == ".toml" else out / "study.toml"
+    Study.from_layers(*files, save_as=path, use=use, year_built=year_built, until=until, crs=crs)
+    if not quiet:
+        typer.echo(path.read_text(encoding="utf-8"))
+        typer.echo(f"Wrote {path}. Correct its guesses, then run: parcelca check {path}")
+
+
+@app.command()
 def check(
     study: StudyPath,
     out: Annotated[

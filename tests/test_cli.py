@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 import rasterio
 
-from parcelca.cli import main
-from parcelca.report.terminal import COMPILING
 from tests.towns import SAMPLE, raster, town, town_parcels, write_raster
 
 STUDY = """
@@ -35,18 +33,6 @@ source = "observed"
 simulate = [2010, 2020]
 runs = 5
 """
-
-
-@pytest.fixture
-def parcelca(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["parcelca", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        return stop.value.code, printed.out, printed.err.replace(f"{COMPILING}\n", "")
-
-    return call
 
 
 @pytest.fixture

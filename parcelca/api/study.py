@@ -19,6 +19,7 @@ from parcelca.memory import refusing_excess
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
 from parcelca.study.checks import checked_inputs
+from parcelca.study.drafting.draft import write_draft
 from parcelca.study.inputs import Inputs, read_space
 from parcelca.study.stages import Stages
 from parcelca.study.studyfile import read_tables, validated, with_setting
@@ -55,6 +56,26 @@ class Study:
         """Read a study file, with any `changes` as in `with_settings`."""
         with concerning(str(path)):
             return cls._of(read_tables(Path(path)), changes or {}, Path(path).parent)
+
+    @classmethod
+    def from_layers(
+        cls,
+        *files: str | Path,
+        save_as: str | Path = "study.toml",
+        use: str | None = None,
+        year_built: str | None = None,
+        until: int | None = None,
+        crs: str | None = None,
+    ) -> Study:
+        """Guess a study from some layers, and save it as a commented file, as `parcelca init` does.
+
+        `use` and `year_built` name columns of the parcels, `until` asks for a forecast to that
+        year, and `crs` is for layers that have none.
+        """
+        paths, path = [Path(file) for file in files], Path(save_as)
+        with refusing_excess():
+            write_draft(paths, path, use=use, year_built=year_built, until=until, crs=crs)
+        return cls.from_file(path)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Study:
         """A copy with some dotted keys set, such as `{"model.radius": 100}`."""

@@ -26,7 +26,7 @@ from parcelca.errors import InputError, listed, suggestion
 BEGINNINGS = {
     ".gpkg": rb"SQLite format 3\x00",
     ".shp": rb"\x00\x00\x27\x0a",
-    ".fgb": rb"fgb.fgb\x00",
+    ".fgb": rb"fgb.fgb",
     ".gml": rb"[^<]{0,9}<.*opengis\.net/gml",
     ".xml": rb"[^<]{0,9}<.*opengis\.net/gml",
     ".kml": rb"[^<]{0,9}<.*kml",
@@ -38,9 +38,16 @@ VECTOR_SUFFIXES = (*BEGINNINGS, *JSON, *PARQUET, ".gdb", ".zip")
 OFFLINE = {
     "GML_DOWNLOAD_SCHEMA": "NO",
     "GML_DOWNLOAD_WFS_SCHEMA": "NO",
+    "GML_USE_SCHEMA_IMPORT": "NO",
     "GML_SKIP_RESOLVE_ELEMS": "ALL",
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
 }
+
+
+class SeveralLayersError(InputError):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f'it has the layers {listed(names)}. Choose one with layer = "...".')
+        self.names = names
 
 
 def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
@@ -56,6 +63,8 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
                 path, layer = _dataset_in(path, layer)
             if path.suffix.lower() in PARQUET:
                 return gpd.read_parquet(path)
+            if re.search(r"[!;]", str(path)):
+                path = _copied_to(Path(scratch, "renamed"), path)
             with _offline(Path(scratch)):
                 return _read(_vetted(path, Path(scratch)), layer, encoding)
     except InputError:
@@ -75,15 +84,19 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
 def _read(name: str, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
     names = [found for found, geometry in pyogrio.list_layers(name) if geometry is not None]
     if layer is None and len(names) > 1:
-        raise _several_layers(names)
+        raise SeveralLayersError(names)
     if layer is not None and layer not in names:
         raise InputError(f"it has no layer '{layer}'. {suggestion(layer, names)}")
     chosen = layer or next(iter(names), None)
-    return pyogrio.read_dataframe(name, layer=chosen, encoding=encoding, on_invalid="fix")
-
-
-def _several_layers(names: list[str]) -> InputError:
-    return InputError(f'it has the layers {listed(names)}. Choose one with layer = "...".')
+    table = pyogrio.read_dataframe(
+        name, layer=chosen, encoding=encoding, on_invalid="fix", fid_as_index=True
+    )
+    # A GIS shows a database's row numbers as a column, so a user may take them for the id.
+    if name.lower().endswith((".gpkg", ".gdb")):
+        numbers = pyogrio.read_info(name, layer=chosen)["fid_column"]
+        if numbers and numbers not in table.columns:
+            table[numbers] = table.index
+    return table.reset_index(drop=True)
 
 
 def _dataset_in(folder: Path, layer: str | None) -> tuple[Path, str | None]:
@@ -99,8 +112,20 @@ def _dataset_in(folder: Path, layer: str | None) -> tuple[Path, str | None]:
     if len(found) == 1:
         return found.popitem()[1], layer
     if layer not in found:
-        raise _several_layers(list(found))
+        raise SeveralLayersError(list(found))
     return found[layer], None
+
+
+def _copied_to(folder: Path, path: Path) -> Path:
+    """pyogrio takes a path for a URI, and cuts it at '!' and ';'."""
+    folder.mkdir()
+    stem = re.sub(r"[!;]", "_", path.stem)
+    for part in path.parent.iterdir():
+        if part.stem == path.stem:
+            (shutil.copytree if part.is_dir() else shutil.copyfile)(
+                part, folder / f"{stem}{part.suffix}"
+            )
+    return folder / f"{stem}{path.suffix}"
 
 
 def _vetted(path: Path, scratch: Path) -> str:
