@@ -49,14 +49,16 @@ class ParcelSpace(CellSpace):
     has_form = True
 
     def __init__(self, parcels: gpd.GeoDataFrame, *, id: str | None = None) -> None:
-        if id is not None and id not in parcels.columns:
-            raise InputError(f"it has no column '{id}'. {suggestion(id, parcels.columns)}")
+        if id is not None and id not in (columns := parcels.columns.drop(parcels.geometry.name)):
+            raise InputError(f"it has no column '{id}'. {suggestion(id, columns)}")
         if not (shapely.get_dimensions(parcels.geometry.to_numpy()) == 2).any():
             raise InputError("it has no polygons. The cells must be polygons or a raster.")
         if len(parcels) > MOST_PARCELS:
             raise InputError(f"the limit is {MOST_PARCELS:,} parcels. Clip it to the study area.")
         self.id = id
         self.rows = parcels[[*([id] if id else []), parcels.geometry.name]].copy()
+        if id and self.rows[id].dtype.kind == "f":  # Whole numbers are read so if one is missing.
+            self.rows[id] = self.rows[id].convert_dtypes()
         self.bounds = parcels.total_bounds
         # The median, since a stray parcel at (0, 0) would move the middle of the bounds.
         usual = np.nanmedian(shapely.bounds(parcels.geometry.to_numpy()), axis=0)

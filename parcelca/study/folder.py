@@ -42,8 +42,8 @@ def replacing_results(folder: Path, inputs: Collection[Path] = ()) -> Iterator[P
         with FileLock(folder / LOCK):
             _tidy(folder)
             try:
-                (folder / STAGING / "new").mkdir(parents=True)
-                yield folder / STAGING / "new"
+                with _staged(folder / STAGING / "new") as staging:
+                    yield staging
                 _swap(folder, inputs)
             finally:
                 _tidy(folder)
@@ -73,6 +73,17 @@ def check_free(folder: Path, names: Collection[str], inputs: Collection[Path] = 
         with FileLock(folder / LOCK):
             _tidy(folder)
             _replaceable(folder, names, inputs)
+
+
+@contextmanager
+def _staged(new: Path) -> Iterator[Path]:
+    if "!" not in str(new):
+        new.mkdir(parents=True)
+        yield new
+        return
+    with TemporaryDirectory() as elsewhere:  # pyogrio takes such a path for one into an archive.
+        yield Path(elsewhere)
+        shutil.copytree(elsewhere, new)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """From the labels on the observed maps to a legend and maps of class numbers."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -121,7 +120,7 @@ def _unlisted(labels: pd.Categorical, new: pd.Index, shares: Shares, legend: Leg
     others = f" Nor are {listed(counts.index[1:], 8)}." if len(counts) > 1 else ""
     if len(counts) > MOST_CLASSES:
         others = f" It has {len(shares.values):,} different values: is it a map of classes?"
-    if re.search("[\x80-\x9f\ufffd]|[\xc2\xc3][\xa0-\xbf]", "".join(new)):
+    if not "".join(new).isascii():
         others += ' If that looks garbled, name the file\'s encoding, as in encoding = "cp1252".'
     if {"0", "255", "65535"} & set(new):
         others += " If a value stands for no class, say so beside the file, as in nodata = 0."
