@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from parcelca.analysis.metrics import Agreement
+from parcelca.analysis.tally import area_by
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
@@ -32,6 +34,8 @@ class Regridded:
     """From the study's own cells to the grid."""
     lost_drivers: list[str]
     """Those of size and shape, which a grid cannot have of its own."""
+    borrowed_drivers: list[str]
+    """Those that come from the study's own cells, and not from a layer of their own."""
 
 
 def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) -> Regridded:
@@ -89,7 +93,8 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
         conditions = replace(own, drivers=drivers)
         zoning = zoning_of(change.zoning, own_zoning) if change.zoning else zoning
         moved.later[year] = conditions, zoning
-    return Regridded(moved, transfer, lost)
+    borrowed = [name for name in moved.conditions.drivers if not is_read_again(study.drivers[name])]
+    return Regridded(moved, transfer, lost, borrowed)
 
 
 class CommonGround:
@@ -104,6 +109,7 @@ class CommonGround:
         outside = own.areas - overlap.sum(axis=0)
         cell, areas = np.append(overlap.indices, cells), np.append(overlap.data, outside.clip(0))
         self._pieces = Validation(own.start[cell], own.observed[cell], areas, own.legend)
+        self._cell_of_piece = cell
         self._pieces_of = sparse.csr_array(
             (np.arange(overlap.nnz), overlap.indices, overlap.indptr), overlap.shape
         )
@@ -111,6 +117,12 @@ class CommonGround:
     def tables(self, runs: Sequence[Changes]) -> np.ndarray:
         """As `Validation.tables`."""
         return self._pieces.tables([self._on_pieces(changes) for changes in runs])
+
+    def agreement_by(self, group: np.ndarray, changes: Changes) -> np.ndarray:
+        """[group, Agreement] in square metres. `group` numbers the study's own cells."""
+        kinds = self._pieces.agreement(self._on_pieces(changes)).codes
+        keys = group[self._cell_of_piece], kinds.clip(0)
+        return area_by(keys, (group.max() + 1, len(Agreement)), self._pieces.areas * (kinds >= 0))
 
     def _on_pieces(self, changes: Changes) -> Changes:
         under = self._pieces_of[changes.cells].tocoo()

@@ -5,6 +5,7 @@ from typing import Any
 
 from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import run_ensemble
+from parcelca.analysis.tally import Scorer
 from parcelca.analysis.validation import Validation
 from parcelca.engine.inputs import Demand, Rule
 from parcelca.engine.simulation import Simulation
@@ -30,14 +31,16 @@ def outcome_of(
     request: Request | None,
     notes: list[str],
     stages: Stages,
+    score: Scorer | None = None,
 ) -> Outcome:
-    """Simulate a fitted model, and score it."""
+    """Simulate a fitted model, and score it. `score` replaces the usual scores of each run."""
     seed, runs = study.run.seed, study.run.runs
     with stages.stage("prepare"):
         simulation = simulation_of(study, inputs, rule_of(fit, inputs), request)
         validation = validation_of(study, inputs)
     with stages.stage("simulate", runs):
-        score, district = validation.scores if validation else None, inputs.districts()[1]
+        score = score or (validation.scores if validation else None)
+        district = inputs.districts()[1]
         ensemble = run_ensemble(
             simulation, runs, seed, score=score, district=district, advance=stages.advance
         )
