@@ -1,0 +1,269 @@
+"""One model and one demand on a study's own cells and on grids, scored on the same ground."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from parcelca.analysis import metrics
+from parcelca.analysis.resampling import blocks_of, middle_95, resampled_figures_of_merit
+from parcelca.analysis.validation import Validation
+from parcelca.engine.simulation import Changes
+from parcelca.errors import InputError, concerning
+from parcelca.experiments.regrid import CommonGround, Regridded, on_grid
+from parcelca.factors.request import Request
+from parcelca.memory import check_fits
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.grid import GridSpace
+from parcelca.space.transfer import Transfer
+from parcelca.study.demand import requested_change
+from parcelca.study.inputs import Inputs
+from parcelca.study.outcome import Outcome
+from parcelca.study.pipeline import evidence_of, outcome_of, rule_of, simulation_of, validation_of
+from parcelca.study.schema import StudyFile
+from parcelca.study.stages import Stages
+
+FITTING, SIMULATING = ("fit",), ("prepare", "simulate", "consensus")
+BYTES_PER_CELL = 250
+"""Roughly, for a grid's overlap, inputs and results."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """The study in one space."""
+
+    name: str
+    cell_size: float
+    """Metres; NaN for parcels."""
+    outcome: Outcome
+    transfer: Transfer
+    """From the study's own cells to this space."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    """What a comparison found."""
+
+    sides: list[Side]
+    """The study's own cells, then the grids from fine to coarse."""
+    table: pd.DataFrame
+    """As in comparison.csv, with a row for each side."""
+    lost_drivers: list[str]
+    borrowed_drivers: list[str]
+    notes: list[str]
+
+    @property
+    def own(self) -> Outcome:
+        return self.sides[0].outcome
+
+
+def checked_cell_sizes(cell_sizes: float | Iterable[float]) -> list[float]:
+    """Each size once, the smallest first."""
+    is_many = isinstance(cell_sizes, Iterable) and not isinstance(cell_sizes, str)
+    sizes: list[Any] = list(cell_sizes) if is_many else [cell_sizes]  # type: ignore[arg-type]
+    if not sizes:
+        raise InputError("give at least one cell size in metres, such as 100.")
+    for size in sizes:
+        if not isinstance(size, Real) or not 0 < float(size) < math.inf:
+            raise InputError(f"a cell size is a number of metres above 0, not {size!r}.")
+    return sorted({float(size) for size in sizes})
+
+
+def compare(
+    study: StudyFile, inputs: Inputs, folder: Path, cell_sizes: list[float], stages: Stages
+) -> Compared:
+    """The demand is worked out once, on the study's own cells. Relative paths start at `folder`."""
+    notes, space = list(inputs.notes), inputs.space
+    with concerning("demand"):
+        request = requested_change(study, inputs, notes)
+    in_place = Transfer(space, space, sparse.diags_array(space.areas, format="csr"))
+    spaces = [(*_name_and_size(space), Regridded(inputs, in_place, [], []))]
+    with stages.stage("rasterise"):
+        for size in cell_sizes:
+            with concerning(name := f"Grid of {size:g} m"):
+                cells = space.areas.sum() / size / size
+                check_fits(cells * BYTES_PER_CELL, "it", "Choose larger cells.")
+                spaces.append((name, size, on_grid(study, inputs, folder, size)))
+    with stages.stage("load"), concerning(spaces[-1][0]):
+        _warm_up(study, spaces[-1][2].inputs, request)
+    validation, sides = validation_of(study, inputs), []
+    for name, size, moved in spaces:
+        with concerning(name):
+            outcome = _run(study, moved, request, validation, _Timed(stages, name))
+        sides.append(Side(name, size, outcome, moved.transfer))
+    if study.scenarios:
+        notes.append("The scenarios were not run: the comparison is of the study itself.")
+    drivers = moved.lost_drivers, moved.borrowed_drivers
+    return Compared(sides, _table(sides), *drivers, _notes(sides, notes))
+
+
+class _Timed(Stages):
+    """Keeps the seconds of one space, and shows its progress with that of the whole."""
+
+    def __init__(self, whole: Stages, space: str) -> None:
+        super().__init__()
+        self._whole, self._space = whole, space
+
+    def begin(self, name: str, steps: int | None) -> None:
+        self._whole.begin(f"{self._space}: {name}", steps)
+
+    def advance(self, steps: int) -> None:
+        self._whole.advance(steps)
+
+
+def _name_and_size(space: CellSpace) -> tuple[str, float]:
+    if not isinstance(space, GridSpace):
+        return "Parcels", math.nan
+    side = round(math.sqrt(space.cell_width * space.cell_height), 2)
+    return f"Own grid of {side:g} m", side
+
+
+def _warm_up(study: StudyFile, inputs: Inputs, request: Request | None) -> None:
+    """Or else the first space would be charged for loading the libraries and the engine."""
+    with concerning("model"):
+        fit = study.model.fit(evidence_of(study, inputs, request))
+    simulation_of(study, inputs, rule_of(fit, inputs), request).run(study.run.seed)
+
+
+def _run(
+    study: StudyFile,
+    moved: Regridded,
+    request: Request | None,
+    own: Validation | None,
+    stages: Stages,
+) -> Outcome:
+    inputs, score = moved.inputs, None
+    evidence = evidence_of(study, inputs, request)
+    with stages.stage("fit"), concerning("model"):
+        fit = study.model.fit(evidence)
+    if own and (validation := validation_of(study, inputs)):
+        score = partial(_scores_of_runs, validation, CommonGround(own, moved.transfer))
+    return outcome_of(study, inputs, evidence, fit, request, list(inputs.notes), stages, score)
+
+
+def _scores_of_runs(
+    validation: Validation, ground: CommonGround, runs: Sequence[Changes]
+) -> dict[str, np.ndarray]:
+    on_ground = metrics.figure_of_merit(ground.tables(runs))
+    return validation.scores(runs) | {"fom_on_common_ground": on_ground}
+
+
+def _table(sides: list[Side]) -> pd.DataFrame:
+    own = sides[0].outcome
+    growing = [own.inputs.legend.names[k] for k in np.flatnonzero(own.ensemble.flows.any(axis=0))]
+    rows = [
+        {
+            "space": "parcels" if side.outcome.inputs.space.has_form else "grid",
+            "cell_size": side.cell_size,
+            **scores,
+            "cells": side.outcome.inputs.space.size,
+            **_against_own_consensus(side, own),
+            "misclassified_share": _misclassified_share(side, own),
+            **_pattern(side.outcome, growing),
+            **_seconds(side.outcome),
+        }
+        for side, scores in zip(sides, _scores(sides), strict=True)
+    ]
+    return pd.DataFrame(rows)
+
+
+def _scores(sides: list[Side]) -> list[dict[str, float]]:
+    """Those of each side's consensus and runs, against the maps of the study's own cells."""
+    own = sides[0].outcome
+    if own.validation is None:
+        return [{"fom": math.nan} for _ in sides]
+    blocks, rows, draws = blocks_of(own.inputs.space), [], []
+    for side in sides:
+        outcome, ground = side.outcome, CommonGround(own.validation, side.transfer)
+        real = _observed_changes(outcome)
+        table, round_trip = ground.tables([outcome.simulated, real])
+        by_block = ground.agreement_by(blocks, outcome.simulated)
+        draws.append(resampled_figures_of_merit(by_block, own.study.run.seed))
+        scores = {name: float(score) for name, score in metrics.headline_scores(table).items()}
+        fom, by_run = scores.pop("fom"), outcome.ensemble.runs["fom_on_common_ground"]
+        rows.append({"fom": fom, **middle_95("fom", draws[-1])})
+        rows[-1] |= {
+            "fom_change": fom - rows[0]["fom"],
+            **middle_95("fom_change", draws[-1] - draws[0]),
+            "fom_of_runs": by_run.mean(),
+            **middle_95("fom_of_runs", by_run.to_numpy()),
+            **scores,
+            "fom_on_own_cells": outcome.scores["fom"],
+            "fom_round_trip": float(metrics.figure_of_merit(round_trip)),
+            "observed_change_ha": _hectares(real, outcome),
+        }
+    return rows
+
+
+def _observed_changes(outcome: Outcome) -> Changes:
+    """What a model would simulate that got every cell of its space right."""
+    maps = outcome.validation
+    assert maps is not None
+    cells = np.flatnonzero((maps.observed != maps.start) & maps.is_scored)
+    return Changes(cells, maps.observed[cells], np.zeros(len(cells), np.int16), 0)
+
+
+def _against_own_consensus(side: Side, own: Outcome) -> dict[str, float]:
+    """The own cells' consensus stands in for an observed map, so a forecast has these too."""
+    space, end = own.inputs.space, own.simulated.applied_to(own.start)
+    ground = CommonGround(Validation(own.start, end, space.areas, own.inputs.legend), side.transfer)
+    table = ground.tables([side.outcome.simulated])[0].round(3) / SQUARE_METRES_PER_HA
+    _, alike, unlike, only_own, only_here = metrics.agreement_areas(table)
+    return {
+        "changed_ha": _hectares(side.outcome.simulated, side.outcome),
+        "changed_on_ground_ha": alike + unlike + only_here,
+        "overlap": float(metrics.figure_of_merit(table)),
+        "same_change_ha": alike,
+        "other_class_ha": unlike,
+        "only_own_ha": only_own,
+        "only_grid_ha": only_here,
+    }
+
+
+def _misclassified_share(side: Side, own: Outcome) -> float:
+    """Of the land that takes part, the share that starts in another class or off the grid."""
+    pieces, takes_part = side.transfer.overlap.tocoo(), own.inputs.legend.visible[own.start]
+    is_kept = (side.outcome.start[pieces.row] == own.start[pieces.col]) & takes_part[pieces.col]
+    kept = metrics.ratio(pieces.data @ is_kept, own.inputs.space.areas @ takes_part)
+    return float(np.round(1 - kept, 9).clip(0))
+
+
+def _pattern(outcome: Outcome, classes: list[str]) -> dict[str, float]:
+    return {
+        f"{which}_{measure}_{name}": value
+        for name in classes
+        for which, by_class in outcome.scores["pattern"].items()
+        for measure, value in by_class[name].items()
+    }
+
+
+def _seconds(outcome: Outcome) -> dict[str, float]:
+    fitting, simulating = (
+        round(sum(outcome.seconds[name] for name in names), 3) for names in (FITTING, SIMULATING)
+    )
+    whole = round(fitting + simulating, 3)
+    return {"seconds": whole, "seconds_to_fit": fitting, "seconds_to_simulate": simulating}
+
+
+def _hectares(changes: Changes, outcome: Outcome) -> float:
+    return float(outcome.inputs.space.areas[changes.cells].sum() / SQUARE_METRES_PER_HA)
+
+
+def _notes(sides: list[Side], of_inputs: list[str]) -> list[str]:
+    """A note that does not hold for all spaces names those that it holds for."""
+    names_of: dict[str, list[str]] = {}
+    for side in sides:
+        for note in dict.fromkeys(side.outcome.notes):
+            if note not in of_inputs:
+                names_of.setdefault(note, []).append(side.name)
+    return of_inputs + [
+        note if len(names) == len(sides) else f"{', '.join(names)}: {note}"
+        for note, names in names_of.items()
+    ]
