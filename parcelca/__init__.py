@@ -8,6 +8,7 @@ from parcelca.version import __version__ as __version__
 __all__ = [
     "Calibration",
     "Check",
+    "Comparison",
     "GridSpace",
     "InputError",
     "Neighbourhood",
@@ -19,7 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from parcelca.api import Calibration, Check, Result, Sensitivity, Study
+    from parcelca.api import Calibration, Check, Comparison, Result, Sensitivity, Study
     from parcelca.errors import InputError
     from parcelca.space.grid import GridSpace
     from parcelca.space.neighbourhood import Neighbourhood
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Calibration": "api",
     "Check": "api",
+    "Comparison": "api",
     "GridSpace": "space.grid",
     "InputError": "errors",
     "Neighbourhood": "space.neighbourhood",

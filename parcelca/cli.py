@@ -11,7 +11,7 @@ from parcelca.errors import InputError, Problems
 from parcelca.version import __version__
 
 if TYPE_CHECKING:
-    from parcelca.api import Calibration, Result, Sensitivity, Study
+    from parcelca.api import Calibration, Comparison, Result, Sensitivity, Study
 
 app = typer.Typer(
     help="Simulate urban growth and land-use change on parcels and on grids.",
@@ -178,6 +178,28 @@ def sensitivity(
 
 
 @app.command()
+def compare(
+    study: StudyPath,
+    cell_size: Annotated[
+        list[float], typer.Option(metavar="M", help="A grid's cell size in metres; repeatable.")
+    ],
+    out: Out = Path("comparison"),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    quiet: Quiet = False,
+    no_report: NoReport = False,
+) -> None:
+    """Run parcels and grids side by side, and score them on the same ground."""
+    from parcelca.api import Comparison
+
+    chosen = _opened(study, model, sets, out, Comparison.FILES)
+    found = chosen.compare(cell_size, workers=workers, scheduler=scheduler, progress=not quiet)
+    _hand_over(found, out, quiet, "maps", not no_report)
+
+
+@app.command()
 def demo(
     folder: Annotated[
         Path, typer.Argument(metavar="[DIR]", help="The folder for the sample study.")
@@ -226,7 +248,7 @@ def _opened(
 
 
 def _hand_over(
-    result: "Result | Calibration | Sensitivity",
+    result: "Result | Calibration | Comparison | Sensitivity",
     out: Path,
     quiet: bool,
     pictures: str,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from parcelca.api.transferred import ResultMaps, Transferable
 from parcelca.report.terminal import print_summary
 from parcelca.space.cellspace import CellSpace
 from parcelca.study.folder import replacing_file, replacing_results
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Result:
+class Result(Transferable):
     """What `Study.run` gives."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -111,6 +112,9 @@ class Result:
         with replacing_results(Path(folder), self._outcome.inputs.paths) as staging:
             self._write(staging, report)
         return Path(folder)
+
+    def _maps(self) -> ResultMaps:
+        return ResultMaps.of(self._outcome)
 
     def _write(self, folder: Path, report: bool) -> None:
         stages, outcome = Stages(), self._outcome

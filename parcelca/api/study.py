@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from parcelca.api.check import Check
+from parcelca.api.comparison import Comparison
 from parcelca.api.experiments import Calibration, Sensitivity
 from parcelca.api.result import Result
 from parcelca.errors import InputError, concerning
 from parcelca.experiments.calibration import calibrate
+from parcelca.experiments.comparison import checked_cell_sizes, compare
 from parcelca.experiments.scenarios import run_study
 from parcelca.experiments.sensitivity import sensitivity
 from parcelca.memory import refusing_excess
@@ -132,6 +134,19 @@ class Study:
             return Sensitivity(
                 sensitivity(self.settings, inputs, self.folder, stages), inputs.paths
             )
+
+    def compare(
+        self,
+        cell_sizes: float | Iterable[float],
+        *,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = True,
+    ) -> Comparison:
+        """Run on the study's own cells and on grids of so many metres, and score all alike."""
+        sizes = checked_cell_sizes(cell_sizes)
+        with self._at_work(workers, scheduler, progress) as (inputs, stages):
+            return Comparison(compare(self.settings, inputs, self.folder, sizes, stages))
 
     @contextmanager
     def _at_work(
