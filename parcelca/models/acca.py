@@ -12,7 +12,7 @@ from pydantic import Field
 from parcelca.engine.inputs import Rule
 from parcelca.factors.occurrence import Occurrence, Sampling, neural_network, sample_cells
 from parcelca.models.evidence import Conditions, Evidence
-from parcelca.models.model import Fit, Model, ScheduleName, SelectionName
+from parcelca.models.model import MOST_CELLS_WITH_FACTORS, Fit, Model, ScheduleName, SelectionName
 
 
 class Acca(Model):
@@ -40,9 +40,9 @@ class Acca(Model):
         legend, start, drivers = evidence.legend, evidence.start, evidence.conditions.drivers
         dynamics = self._dynamics(legend, self.alpha)
         neighbourhood = self._neighbourhood(evidence)
+        key = self.learner, self.hidden, self.sampling, self.samples
         cells, occurrence = evidence.shared(
-            ("occurrence", self.learner, self.hidden, self.sampling, self.samples),
-            lambda: self._occurrence(evidence),
+            ("occurrence", *key), lambda: self._occurrence(evidence)
         )
 
         def rule(conditions: Conditions) -> Rule:
@@ -58,7 +58,10 @@ class Acca(Model):
         if occurrence is None:
             note = "No driver tells the classes apart, so the neighbours alone decide."
             return Fit(rule, notes=[note])
-        return Fit(rule, {"occurrence": occurrence.table(drivers, cells, start)})
+        columns = evidence.shared(
+            ("occurrence by cell", *key), lambda: _occurrence_by_cell(occurrence, evidence)
+        )
+        return Fit(rule, {"occurrence": occurrence.table(drivers, cells, start)}, [], columns)
 
     def _occurrence(self, evidence: Evidence) -> tuple[np.ndarray, Occurrence | None]:
         """The sampled cells, and what was learnt from them."""
@@ -73,3 +76,12 @@ class Acca(Model):
         if self.learner == "logistic":
             return LogisticRegression(max_iter=1_000)
         return neural_network((self.hidden,), seed)
+
+
+def _occurrence_by_cell(occurrence: Occurrence, evidence: Evidence) -> dict[str, np.ndarray]:
+    """p(i, k) for each class that can take land."""
+    legend, size = evidence.legend, evidence.space.size
+    if size > MOST_CELLS_WITH_FACTORS:
+        return {}
+    p = occurrence.probability(evidence.conditions.drivers, np.arange(size))
+    return {f"occurrence_{legend.names[k]}": p[:, k] for k in np.flatnonzero(legend.takes)}

@@ -19,6 +19,8 @@ from parcelca.space.neighbourhood import Neighbourhood
 
 ScheduleName = Literal["synchronous", "alpha_asynchronous", "fully_asynchronous", "acca"]
 SelectionName = Literal["roulette", "highest", "ranked", "lottery"]
+MOST_CELLS_WITH_FACTORS = 500_000
+"""On a larger space, numbers for each cell are not worth their memory."""
 
 
 @dataclass(frozen=True)

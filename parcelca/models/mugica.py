@@ -24,7 +24,7 @@ from parcelca.factors.curves import (
 from parcelca.factors.suitability import Suitability
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
-from parcelca.models.model import Fit, Model
+from parcelca.models.model import MOST_CELLS_WITH_FACTORS, Fit, Model
 from parcelca.settings import Metres
 from parcelca.space.neighbourhood import Neighbourhood
 
@@ -78,15 +78,22 @@ class Mugica(Model):
         )
         typical_cost = float(self._travel_cost(evidence, evidence.conditions).mean())
 
-        def rule(conditions: Conditions) -> Rule:
+        def factors(conditions: Conditions) -> tuple[np.ndarray, np.ndarray]:
+            """A, and a row of S for each regression after one for the classes that have none."""
             access = accessibility(self._travel_cost(evidence, conditions), typical_cost)
             surfaces = np.ones((len(suitabilities) + 1, space.size), np.float32)
-            surface_of_class = np.zeros(legend.size, int)
-            for row, (classes, suitability) in enumerate(suitabilities.values(), start=1):
+            for row, (_, suitability) in enumerate(suitabilities.values(), start=1):
                 probability = suitability.probability(conditions.drivers, np.arange(space.size))
                 top = probability.max(where=evidence.giving[evidence.start], initial=1e-300)
-                surfaces[row], surface_of_class[classes] = (probability / top).clip(1e-20, 1), row
+                surfaces[row] = (probability / top).clip(1e-20, 1)
+            return access, surfaces
+
+        def rule(conditions: Conditions) -> Rule:
+            access, surfaces = factors(conditions)
             surfaces *= access
+            surface_of_class = np.zeros(legend.size, int)
+            for row, (classes, _) in enumerate(suitabilities.values(), start=1):
+                surface_of_class[classes] = row
             return Rule(
                 score=lambda cells: surfaces[:, cells].T[:, surface_of_class] * legend.takes,
                 neighbourhood=neighbourhood,
@@ -101,7 +108,15 @@ class Mugica(Model):
         if suitabilities:
             by_growth = {name: s.regression for name, (_, s) in suitabilities.items()}
             tables["coefficients"] = coefficients_table(by_growth)
-        return Fit(rule, tables, curve_notes + notes)
+        columns = {}
+        if space.size <= MOST_CELLS_WITH_FACTORS:
+            access, surfaces = factors(evidence.conditions)
+            names = [f"suitability_{name}" for name in suitabilities]
+            names = ["suitability"] if names and self.suitability == "all_growth" else names
+            columns = dict(zip(names, surfaces[1:], strict=True))
+            if evidence.conditions.roads is not None:
+                columns["accessibility"] = access.astype(np.float32)
+        return Fit(rule, tables, curve_notes + notes, columns)
 
     def _curves(self, evidence: Evidence, around: Neighbourhood) -> tuple[Curves, list[str]]:
         given = self.curves
