@@ -1,0 +1,138 @@
+"""What the page holds and says, without a browser."""
+
+import base64
+import json
+import re
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from rasterio.transform import Affine
+
+from parcelca import Raster
+from parcelca.report import charts, wording
+from parcelca.report.excerpt import Excerpt
+from parcelca.report.ground import MOST_PIXELS, ground_of
+from parcelca.report.model_parts import model_parts
+from tests import towns
+
+NO_PRINTS = {"formats": []}
+
+
+@pytest.fixture(scope="module")
+def outcome():
+    return towns.grid_study(model="mugica").run()._outcome
+
+
+def page_and_data(result, folder):
+    page = (result.save(folder) / "report.html").read_text(encoding="utf-8")
+    return page, json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def test_columns_that_the_study_does_not_use_reach_no_output(tmp_path):
+    layer = towns.town_parcels().assign(owner_column="Private Person")
+    page, data = page_and_data(towns.parcel_study(layer, model="mugica").run(), tmp_path)
+    assert ["17"] in data["ids"]
+    packed = re.findall(r'"deflated":"(.*?)"', page)
+    contents = [zlib.decompress(base64.b64decode(text)) for text in packed]
+    contents += [path.read_bytes() for path in tmp_path.iterdir()]
+    assert {"frequency.png", "frequency_a3.pdf"} < {path.name for path in tmp_path.iterdir()}
+    assert not [c for c in contents if b"Private Person" in c or b"owner_column" in c]
+
+
+def test_pieces_carry_their_parents_id(tmp_path):
+    boxes = shapely.box(0, -100, 100, 0), shapely.box(100, -100, 500, 0)
+    layer = towns.parcels(boxes, pixel=["007", "farm"], use_2010=[2, 1], slope=[0.0, 1.0])
+    study = towns.parcel_study(
+        layer,
+        cells={"file": layer, "id": "pixel", "split_above_ha": 1},
+        run={"simulate": [2010, 2020], "runs": 2},
+        demand={"gain_ha": {"houses": 1}},
+        model="mugica",
+        output=NO_PRINTS,
+    )
+    page, data = page_and_data(study.run(), tmp_path)
+    assert data["ids"] == [["007"], *[["farm (one of 4 pieces)"]] * 4]
+    assert "These maps have not been tested" in page
+    listed = pd.read_csv(tmp_path / "parcels.csv", dtype={"pixel": str})
+    assert listed[["pixel", "area_ha"]].to_numpy().tolist() == [["farm", 4], ["007", 1]]
+
+
+@pytest.mark.parametrize(
+    ("observed", "skill", "train", "are_probabilities"),
+    [
+        ([0.02, 0.75], 0.3, (2000, 2010), True),
+        ([0.02, 0.40], 0.1, (2000, 2010), False),
+        ([0.02, 0.75], -0.1, (2000, 2010), False),
+        ([0.02, 0.75], 0.3, (2010, 2020), False),
+    ],
+)
+def test_frequencies_are_probabilities_only_where_they_held(
+    outcome, observed, skill, train, are_probabilities
+):
+    # The large bin of low frequencies is right in all cases, and must not hide the other.
+    table = {"area_ha": [1000, 50], "mean_frequency": [0.02, 0.8], "observed_share": observed}
+    study = outcome.study.model_copy(
+        update={"run": outcome.study.run.model_copy(update={"train": train})}
+    )
+    scores = outcome.scores | {"reliability": table, "brier_skill": skill}
+    sentence = wording.frequency_or_probability(replace(outcome, scores=scores, study=study))
+    assert ("can be read as probabilities" in sentence) == are_probabilities
+
+
+def test_a_large_grid_shows_true_cells_at_even_steps(outcome):
+    ground = ground_of(outcome.inputs, detail=200 / MOST_PIXELS)
+    assert ground.coarsened == "The map shows one cell of every 3 by 3."
+    assert ground.cells.tolist() == np.arange(36 * 40).reshape(36, 40)[::3, ::3].ravel().tolist()
+    whole = outcome.ensemble.frequency_of_change()[ground.cells]
+    assert whole.any()
+    assert Excerpt(outcome, ground.cells).frequency.tolist() == whole.tolist()
+
+
+def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_place():
+    south_up = Affine(50, 0, towns.WEST, 0, 50, towns.NORTH - 1800)
+    layer = Raster(towns.town()[0][2010][::-1], south_up, towns.CRS)
+    roads = {
+        "file": towns.parcels([shapely.LineString([(100, -200), (900, -300)])]),
+        "targets": towns.parcels([shapely.Point(100, -200)]),
+    }
+    run, demand = {"simulate": [2010, 2020], "runs": 1}, {"gain_ha": {"houses": 1}}
+    study = towns.grid_study(
+        {2010: layer.values},
+        cells=layer,
+        land_use={2010: layer},
+        roads=roads,
+        run=run,
+        demand=demand,
+    ).with_settings({"model": {"name": "mugica"}})
+    outcome = study.run()._outcome
+    ground = ground_of(outcome.inputs)
+    names = outcome.inputs.legend.named(outcome.start[ground.cells]).reshape(36, 40)
+    assert ((names == "houses") == (towns.town()[0][2010] == towns.HOUSES)).all()
+    assert ground.roads.ravel() == pytest.approx([100, 200, 900, 300])
+    assert ground.north == pytest.approx(0, abs=0.1)
+
+
+def test_a_chart_places_values_between_its_ticks():
+    chart = charts.line_chart("", {"a": ([0, 50, 100], [0, None, 1])}, x=("", ""), y=("", ".0%"))
+    assert chart.lines[0].points == [[0, charts.HEIGHT], [charts.WIDTH, 0]]
+    assert (chart.x_ticks[-1], chart.y_ticks[-1]) == ((charts.WIDTH, "100"), (0, "100%"))
+
+
+def test_known_tables_are_charted_and_others_are_shown():
+    response = {"driver": ["slope"] * 2 + ["soil"] * 2, "value": [0, 9, "clay", "sand"]}
+    tables = {
+        "odd_one": pd.DataFrame({"n": [123456], "p": [0.123456], "kept": [True], "x": [np.nan]}),
+        "importance": pd.DataFrame({"driver": ["soil", "slope"], "importance": [0.2, 0.8]}),
+        "response": pd.DataFrame(response | {"probability": [0.4, 0.1, 0.1, 0.2]}),
+        "rules": pd.DataFrame({"rule": ["weak", "strong"], "strength": [1.0, 2.0]}),
+    }
+    importance, numeric, categorical, rules, odd = model_parts(tables)
+    assert [bar[:3] for bar in importance.bars] == [("Slope", 1, "80%"), ("Soil", 0.25, "20%")]
+    assert [chart.title for chart in numeric.charts] == ["Slope"]
+    assert [bar.label for bar in categorical.bars] == ["clay", "sand"]
+    assert rules.table["Rule"].tolist() == ["strong", "weak"]
+    assert odd.table.to_numpy().tolist() == [["123,456", "0.123", "yes", ""]]
