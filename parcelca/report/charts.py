@@ -70,6 +70,7 @@ def line_chart(
     x: tuple[str, str],
     y: tuple[str, str],
     reference: Sequence[tuple[float, float]] = (),
+    y_spans: Sequence[float] = (),
     names: Sequence[str] = (),
 ) -> Chart:
     """`x` and `y` are a label and a format. Charts with the same `names` have the same colours."""
@@ -78,7 +79,7 @@ def line_chart(
     guide = np.reshape(reference, (-1, 2))
     everything = np.vstack([*points.values(), guide])
     everything = everything if len(everything) else np.eye(2)
-    across, up = (_ticks(values) for values in everything.T)
+    across, up = _ticks(everything[:, 0]), _ticks(np.append(everything[:, 1], y_spans))
 
     def placed(xy: np.ndarray) -> list[list[float]]:
         share = (xy - (across[0], up[0])) / (np.ptp(across), np.ptp(up))

@@ -1,6 +1,6 @@
 """Maps of what goes into a simulation: zoning, drivers, and what the model gives for each cell."""
 
-from itertools import cycle, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from parcelca.study import palette
 from parcelca.study.source_tables import DriverEntry
 
 SHAPE_UNITS = {"area": " (ha)", "perimeter": " (m)", "width": " (m)"}
-MOST_CATEGORIES = 11
 CELLS_FOR_QUANTILES = 100_000
 
 
@@ -67,10 +66,10 @@ def _by_category(
 ) -> tuple[np.ndarray, list[tuple[str, str]]]:
     """The largest categories have a colour each, and the rest share one."""
     areas = np.bincount(values.codes[counts], hectares[counts], len(values.categories))
-    largest = np.argsort(-areas, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(areas))]
+    largest = np.argsort(-areas, kind="stable")[: min(len(palette.SOFT), np.count_nonzero(areas))]
     code_of = np.full(len(areas) + 1, len(largest), np.int8)
     code_of[largest] = np.arange(len(largest))
-    categories = list(zip(map(str, values.categories[largest]), cycle(palette.DISTINCT)))
+    categories = list(zip(map(str, values.categories[largest]), palette.SOFT, strict=False))
     rest = np.count_nonzero(areas) - len(largest)
     return code_of[values.codes], [*categories, (f"{rest:,} more" if rest else "", "#999999")]
 

@@ -8,8 +8,9 @@ from parcelca.report import wording
 from parcelca.report.charts import Chart, Part, as_text, bars, line_chart
 
 MOST_BARS = 12
-MOST_PANELS = 9
+MOST_PANELS = 6
 MOST_ROWS = 200
+FOLDED = ("cross_validation",)
 ABOUT = {
     "coefficients": "A positive coefficient raises the chance of growth; a negative one lowers it.",
     "cross_validation": "Scores on parts of the training period's map that the fit did not see.",
@@ -21,7 +22,7 @@ ABOUT = {
 def model_parts(tables: dict[str, pd.DataFrame]) -> list[Part]:
     known: dict[str, Callable[[pd.DataFrame], list[Part]]] = {
         "importance": _importance,
-        "response": _response,
+        "response": lambda table: _response(table, tables.get("importance")),
         "rules": _rules,
         "curves": _curves,
         "enrichment": _enrichment,
@@ -38,7 +39,7 @@ def model_parts(tables: dict[str, pd.DataFrame]) -> list[Part]:
 def _table(name: str, table: pd.DataFrame, title: str, text: str) -> Part:
     if len(table) > MOST_ROWS:
         text += f" These are the first {MOST_ROWS} rows, and {name}.csv has all {len(table):,}."
-    return Part(title, text, table=as_text(table.head(MOST_ROWS)))
+    return Part(title, text, table=as_text(table.head(MOST_ROWS)), is_folded=name in FOLDED)
 
 
 def _importance(table: pd.DataFrame) -> list[Part]:
@@ -51,25 +52,24 @@ def _importance(table: pd.DataFrame) -> list[Part]:
     return [Part("What matters most?", text, bars(shares, "{:.0%}"))]
 
 
-def _response(table: pd.DataFrame) -> list[Part]:
-    charts, parts = [], []
-    for driver, rows in table.groupby("driver", sort=False):
-        name, chance = wording.plain(driver), rows["probability"]
-        if any(isinstance(value, str) for value in rows["value"]):
-            chances = dict(zip(rows["value"].astype(str), chance, strict=True))
+def _response(table: pd.DataFrame, importance: pd.DataFrame | None) -> list[Part]:
+    """The most important factors first, all on one scale."""
+    by_driver = dict(list(table.groupby("driver", sort=False)))
+    weight = {} if importance is None else importance.set_index("driver")["importance"].to_dict()
+    highest, charts, parts = table["probability"].max(), [], []
+    for driver in sorted(by_driver, key=lambda driver: -weight.get(driver, 0)):
+        values, chance = by_driver[driver]["value"], by_driver[driver]["probability"]
+        if any(isinstance(value, str) for value in values):
+            chances = dict(zip(values.astype(str), chance, strict=True))
             parts.append(Part(f"Chance by {driver}", bars=bars(chances, "{:.1%}"), is_folded=True))
-        else:
-            charts.append(_over_zero(name, rows["value"], chance))
+        elif len(values) > 1:
+            curve, y = {"": (values, chance)}, ("Chance", ".0%" if highest > 0.05 else ".2%")
+            title = wording.plain(driver)
+            charts.append(line_chart(title, curve, x=("", ""), y=y, y_spans=(0, highest)))
     text = "The model's mean chance of change as one factor varies and the others stay as they are."
     more = [Part("Further factors", charts=charts[MOST_PANELS:], is_folded=True)]
     first = Part("How does each factor act?", text, charts=charts[:MOST_PANELS])
     return [first, *more[: len(charts) > MOST_PANELS], *parts]
-
-
-def _over_zero(title: str, x: pd.Series, chance: pd.Series) -> Chart:
-    floor = [(x.min(), 0), (x.max(), 0)]
-    y = "Chance of change", ".0%" if chance.max() > 0.05 else ".2%"
-    return line_chart(title, {"": (x, chance)}, x=("", ""), y=y, reference=floor)
 
 
 def _rules(table: pd.DataFrame) -> list[Part]:
@@ -90,13 +90,11 @@ def _curves(table: pd.DataFrame) -> list[Part]:
 
 
 def _enrichment(table: pd.DataFrame) -> list[Part]:
-    text = "How common each class is around new growth, against its share of the whole map."
-    return [
-        Part("What surrounds new growth?", text, charts=_by_distance(table, "Enrichment", None))
-    ]
+    text = "Above the dashed line a class is more common around new growth than on the whole map."
+    return [Part("What surrounds new growth?", text, charts=_by_distance(table, "Enrichment", 1))]
 
 
-def _by_distance(table: pd.DataFrame, label: str, neutral: float | None = 0) -> list[Chart]:
+def _by_distance(table: pd.DataFrame, label: str, neutral: float = 0) -> list[Chart]:
     """A chart for each growing class, with a line for each class of neighbour."""
     value, names = table.columns[-1], table["neighbour"].unique().tolist()
     ends = table["metres"].min(), table["metres"].max()
@@ -106,7 +104,7 @@ def _by_distance(table: pd.DataFrame, label: str, neutral: float | None = 0) -> 
             {n: (c["metres"], c[value]) for n, c in panel.groupby("neighbour", sort=False)},
             x=("Metres to the neighbour", ""),
             y=(label, ""),
-            reference=[] if neutral is None else [(metres, neutral) for metres in ends],
+            reference=[(metres, neutral) for metres in ends],
             names=names,
         )
         for growing, panel in table.groupby("growing", sort=False)

@@ -32,7 +32,7 @@ def what_was_run(outcome: Outcome) -> str:
     cells = f"{space.size:,} {'parcels' if space.has_form else 'grid cells'}"
     if study.cells.split_above_ha and space.has_form:
         cells += " and pieces of parcels"
-    return f"{runs} of {study.model.name} on {cells}, from {first} to {last}."
+    return f"{runs} of the model {study.model.name!r} on {cells}, from {first} to {last}."
 
 
 def what_it_rests_on(outcome: Outcome) -> str:

@@ -51,7 +51,10 @@ def write_layer(table: Any, layer: str, path: Path) -> str:
     taken = {name.casefold() for name in table.columns}
     own = {"FID": "fid", "GEOMETRY_NAME": "geom"}
     options = {key: f"{name}_" if name in taken else name for key, name in own.items()}
-    pyogrio.write_dataframe(table, path, layer=layer, driver="GPKG", layer_options=options)
+    # Older versions of QGIS warn of a newer version, which has nothing that is needed here.
+    pyogrio.write_dataframe(
+        table, path, layer, "GPKG", dataset_options={"VERSION": "1.2"}, layer_options=options
+    )
     return options["GEOMETRY_NAME"]
 
 

@@ -32,6 +32,11 @@ DISTINCT = (
     *("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#f0e442", "#332288", "#882255", "#999933", "#44aa99", "#333333"),
 )
+SOFT = (
+    *("#eedd88", "#ee8866", "#44bb99", "#77aadd", "#ffaabb", "#99ddff"),
+    *("#aaaa00", "#882255", "#332288", "#117733", "#aa4499"),
+)
+"""For categories that fill the whole map."""
 LIGHT_TO_DARK = ("#edf8b1", "#b4e2b6", "#62c2bf", "#2496c1", "#2456a4", "#0c1e5c")
 UNCHANGED = "#f3f2ee"
 QUIET_BY_ROLE = {
