@@ -50,7 +50,7 @@ def logistic_regression(
     # A 0/1 term keeps its unit, so that the prior weighs the same on a rare zone as on a large one.
     scale = np.where(is_constant | np.isin(matrix, (0, 1)).all(axis=0), 1, spread)
     scaled = (matrix - mean) / scale
-    kept = _independent(scaled, np.flatnonzero(~is_constant))
+    kept = independent(scaled, np.flatnonzero(~is_constant))
     status = np.where(is_constant, "constant", "collinear").astype(object)
     estimates = np.full((len(terms) + 1, 2), np.nan)
     while True:
@@ -79,7 +79,7 @@ def _two_sided_p(z: np.ndarray) -> np.ndarray:
     return 2 * ndtr(-np.abs(z))
 
 
-def _independent(centred: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def independent(centred: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The columns that are no combination of those before them."""
     gram, kept = centred.T @ centred, np.zeros(0, int)
     for j in columns:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import joblib
 
-from parcelca.errors import InputError, concerning
+from parcelca.errors import concerning
 from parcelca.factors.legend import Legend
 from parcelca.memory import check_fits
 from parcelca.space.cadastre import isolates, overlapping
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
 from parcelca.study.demand import requested_change
+from parcelca.study.idle_drivers import idle_driver_notes
 from parcelca.study.inputs import Inputs, read_inputs
 from parcelca.study.reading.findings import Findings
 from parcelca.study.schema import StudyFile
@@ -38,8 +39,9 @@ def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = N
             _check_memory(study, findings.space, legend)
     if inputs is not None:
         _check_demands(study, inputs, findings)
-    if isinstance(findings.space, ParcelSpace) and findings.maps and not problems.found:
-        _note_oddities(study, findings.space, findings, inputs)
+        notes = [*_odd_parcels(study, inputs, findings), *idle_driver_notes(inputs, study.train)]
+        for case in (inputs, *inputs.scenarios.values()):
+            case.notes.extend(notes)
     problems.raise_any()
     assert inputs is not None
     return inputs
@@ -92,19 +94,17 @@ def _check_demands(study: StudyFile, inputs: Inputs, findings: Findings) -> None
                 requested_change(study.in_scenario(name), its_inputs, [])
 
 
-def _note_oddities(
-    study: StudyFile, space: ParcelSpace, findings: Findings, inputs: Inputs | None
-) -> None:
-    assert inputs is not None
-    radius = space.local_radius if study.model.radius is None else study.model.radius
-    is_seen = inputs.legend.visible[inputs.maps[study.run.simulate[0]]]
+def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterator[str]:
+    space, is_seen = inputs.space, inputs.legend.visible[inputs.maps[study.run.simulate[0]]]
     if not is_seen.any():
-        raise InputError("classes: all the land is of an ignored class. Give one another role.")
-    odd = {
-        f"with no neighbour within {radius:g} m": isolates(space, radius, is_seen),
-        "on top of a larger one, whose land counts twice": overlapping(space),
-    }
-    for how, cells in odd.items():
-        findings.flag(how, space, cells)
-        for case in (inputs, *inputs.scenarios.values()) if len(cells) else ():
-            case.notes.append(f"Parcels {how}: {len(cells):,}.")
+        findings.problems.found.append("classes: all the land is ignored. Give it another role.")
+    elif isinstance(space, ParcelSpace):
+        radius = space.local_radius if study.model.radius is None else study.model.radius
+        odd = {
+            f"with no neighbour within {radius:g} m": isolates(space, radius, is_seen),
+            "on top of a larger one, whose land counts twice": overlapping(space),
+        }
+        for how, cells in odd.items():
+            findings.flag(how, space, cells)
+            if len(cells):
+                yield f"Parcels {how}: {len(cells):,}."

@@ -13,7 +13,7 @@ import rasterio
 from parcelca import InputError, Study, memory
 from parcelca.models import MODELS, model_named
 from tests.study.reading.street import USES, street, study_of
-from tests.towns import CRS, REPOSITORY, grid_study, raster, squares, town
+from tests.towns import CRS, REPOSITORY, WORKS, grid_study, raster, squares, town
 
 STUDY = """
 title = "Zoë's 町"
@@ -110,6 +110,25 @@ def test_with_one_map_a_model_runs_or_the_check_says_that_it_needs_two(name):
         assert "needs two maps" in study.check().problems[0]
     else:
         assert study.run().demand["allocated_ha"][0] > 0
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_idle_drivers_are_named_and_every_model_still_fits(name):
+    maps, slope = town(shape=(20, 20))
+    maps[2010] = np.where(maps[2010] == WORKS, maps[2000], maps[2010])
+    is_quiet = (maps[2000] == maps[2010]) & (np.arange(20) < 6)
+    drivers = {"slope": raster(slope), "flat": raster(slope * 0), "twin": raster(2 * slope + 1)}
+    far = {"drivers": {"slope": raster(np.where(is_quiet, 1e20, slope))}}
+    drivers["zone"] = {"file": raster(np.where(is_quiet, "quiet", "busy")), "categorical": True}
+    study = grid_study(maps, slope, drivers=drivers, model=name, scenarios={"far": far})
+    result = study.run().scenarios["far"]
+    assert {
+        "Drivers that are the same on every cell: 'flat'.",
+        "Drivers that only repeat what others say: 'twin'.",
+        "No land changed in training where 'zone' is 'quiet'.",
+    } <= set(result.notes)
+    assert sum("far outside the range" in note for note in result.notes) == 1
+    assert list(result.demand["missing_ha"]) == [0] * len(result.demand)
 
 
 def test_spaces_accents_and_a_console_that_is_not_utf_8(path):

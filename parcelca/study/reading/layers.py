@@ -69,6 +69,8 @@ class Layers:
 
     def numbers(self, source: Values) -> np.ndarray | Shares:
         """The source's mean over each cell or, if it holds text, its shares."""
+        if isinstance(source.file, Raster) and source.file.values.dtype.kind not in "biuf":
+            return self.shares(source)
         if self.files.is_raster(source):
             raster = self.raster(source, holds_codes=False)
             mean = self.space.raster_mean(raster)
