@@ -55,7 +55,8 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
         notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
 
     def is_read_again(source: Values) -> bool:
-        return inputs.space.has_form and not layers.is_by_row(source)
+        is_distance_or_cover = source.file is None and source.data is not None
+        return inputs.space.has_form and (is_distance_or_cover or not layers.is_by_row(source))
 
     def drivers_of(entries: Mapping[str, DriverEntry], own: Drivers) -> Drivers:
         kept = [name for name in entries if name in own and name not in lost]

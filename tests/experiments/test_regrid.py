@@ -59,12 +59,16 @@ def test_layers_of_their_own_are_read_again_and_shapes_are_lost():
         "height": towns.raster(np.array([[1.0, 2, 3, 4]] * 2)),
         "soil": {"column": "soil"},
         "size": {"shape": "area"},
+        "to_road": {"distance_to": towns.parcels([shapely.LineString([(0, 0), (0, -100)])])},
+        "flood": {"cover": towns.parcels([shapely.box(0, -100, 75, 0)])},
     }
     _, grid = regridded(two_lots(drivers=drivers), 50)
     moved = grid.inputs.conditions.drivers
     assert moved["height"].tolist() == [1, 2, 3, 4] * 2
     assert moved["soil"].tolist() == ["clay", "clay", "clay", "sand"] * 2
-    assert grid.lost_drivers == ["size"]
+    assert moved["to_road"].tolist() == [0, 50, 100, 150] * 2
+    assert moved["flood"].tolist() == [1, 0.5, 0, 0] * 2
+    assert (grid.lost_drivers, grid.borrowed_drivers) == (["size"], ["soil"])
     assert "size" not in moved
 
 
