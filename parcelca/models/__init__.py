@@ -1,13 +1,19 @@
 """One file for each model. A model fits, and hands the engine a rule."""
 
-from importlib import import_module
-
+from parcelca.models.acca import Acca
+from parcelca.models.classifier import Classifier
+from parcelca.models.learned import Learned
+from parcelca.models.lnca import Lnca
 from parcelca.models.model import Model
+from parcelca.models.monte_carlo import MonteCarlo
+from parcelca.models.mugica import Mugica
 
-MODELS = ("mugica", "acca", "monte_carlo", "lnca", "classifier", "learned")
-DEFAULT_MODEL = "mugica"
-
-
-def model_named(name: str) -> type[Model]:
-    """The class `MonteCarlo` of the module `monte_carlo`, and so on."""
-    return getattr(import_module(f"parcelca.models.{name}"), name.title().replace("_", ""))
+MODELS: dict[str, type[Model]] = {
+    "learned": Learned,
+    "mugica": Mugica,
+    "acca": Acca,
+    "monte_carlo": MonteCarlo,
+    "lnca": Lnca,
+    "classifier": Classifier,
+}
+DEFAULT_MODEL = "learned"

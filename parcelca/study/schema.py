@@ -10,7 +10,7 @@ from pydantic import (
 )
 
 from parcelca.errors import listed, suggestion
-from parcelca.models import DEFAULT_MODEL, MODELS, model_named
+from parcelca.models import DEFAULT_MODEL, MODELS
 from parcelca.models.model import Model
 from parcelca.settings import Settings
 from parcelca.study.demand_table import DemandTable
@@ -77,7 +77,7 @@ class StudyFile(Settings):
         name = table.get("name", DEFAULT_MODEL)
         if not isinstance(name, str) or name not in MODELS:
             raise ValueError(f"there is no model '{name}'. {suggestion(name, MODELS)}")
-        return model_named(name).model_validate(table)
+        return MODELS[name].model_validate(table)
 
     @model_validator(mode="after")
     def _has_the_maps_it_needs(self) -> Self:

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from parcelca import ParcelSpace
+from parcelca.models import MODELS
 from tests.towns import CLASSES, FIELD, HOUSES, grid_study, parcel_study, raster, town, town_parcels
 
-MODELS = pytest.mark.parametrize("model", ["mugica", "acca"])
+EVERY_MODEL = pytest.mark.parametrize("model", MODELS)
 SIMULATED = ["simulated", "freq_change", "freq_houses", "freq_works", "year"]
 GAINS = {"gain_ha": {"houses": 25, "works": 5}}
 
@@ -39,7 +40,7 @@ def test_square_parcels_and_the_equal_grid_give_the_identical_map(model):
     pd.testing.assert_frame_equal(on_grid, on_parcels, check_exact=True)
 
 
-@MODELS
+@EVERY_MODEL
 def test_a_seed_fixes_the_result_whatever_the_workers_or_the_row_order(model):
     study = parcel_study(model=model).with_settings({"run.runs": 12})
     first = simulated(study, workers=1)
@@ -48,7 +49,7 @@ def test_a_seed_fixes_the_result_whatever_the_workers_or_the_row_order(model):
     assert not first.equals(simulated(study.with_settings({"run.seed": 2})))
 
 
-@MODELS
+@EVERY_MODEL
 @pytest.mark.parametrize("demand", [GAINS, {"source": "observed"}], ids=["gain_ha", "observed"])
 def test_scrambling_the_later_map_changes_no_simulated_cell(model, demand):
     maps, slope = town()
@@ -71,7 +72,7 @@ def test_a_later_map_cannot_leak_as_the_cells_file_or_through_unlisted_classes()
     assert results[0]["freq_change"].equals(results[1]["freq_change"])
 
 
-@MODELS
+@pytest.mark.parametrize("model", ["mugica", "acca", "monte_carlo", "lnca", "classifier"])
 def test_a_users_own_graph_drives_the_simulation(model):
     layer = town_parcels().sample(frac=1, random_state=0)
     layer["pixel"] = layer["pixel"].map("lot {:04}".format)
@@ -94,7 +95,7 @@ def test_growth_follows_the_links_of_the_graph_and_not_the_geometry():
     assert result.metrics["fallback_share"] == 0
 
 
-@MODELS
+@EVERY_MODEL
 @pytest.mark.parametrize("make", [grid_study, parcel_study])
 def test_roles_zoning_and_costs_hold_and_the_demand_is_met(model, make):
     maps, _ = town()
