@@ -68,6 +68,14 @@ class Land:
         admits = np.logical_or.reduce([self.admits, *self.later_admits.values()])
         return replace(self, admits=admits, later_admits={})
 
+    def groups(self) -> np.ndarray:
+        """Each cell's region * classes + starting class."""
+        return (
+            self.start
+            if self.region is None
+            else self.region.astype(np.int32) * self.classes + self.start
+        )
+
     def region_of(self, cells: np.ndarray) -> np.ndarray:
         return np.zeros(len(cells), np.uint16) if self.region is None else self.region[cells]
 
@@ -183,6 +191,11 @@ class Demand:
     def at_once(self) -> "Demand":
         """The mean totals in a single period."""
         return Demand(self.years[[0, -1]], self.drawn(0.5).limits[[0, -1]], self.drawn(0.5).net)
+
+
+def conversions(ease: np.ndarray) -> np.ndarray:
+    """[m, k]: the changes that have any ease."""
+    return (ease > 0) & ~np.eye(len(ease), dtype=bool)
 
 
 def limits_table(

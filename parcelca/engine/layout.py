@@ -3,7 +3,15 @@
 import numpy as np
 
 from parcelca.engine.admission import with_slack
-from parcelca.engine.inputs import Demand, Land, Rule, Schedule, Selection, equal_scores
+from parcelca.engine.inputs import (
+    Demand,
+    Land,
+    Rule,
+    Schedule,
+    Selection,
+    conversions,
+    equal_scores,
+)
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
 from parcelca.errors import InputError
@@ -39,7 +47,7 @@ def options_of(rule: Rule) -> Options:
 
 def flows_of(demand: Demand, ease: np.ndarray, compete_freely: bool) -> np.ndarray:
     """[group, k]: whether a cell of the group can ever turn into k."""
-    convertible = (ease > 0) & ~np.eye(len(ease), dtype=bool)
+    convertible = conversions(ease)
     if compete_freely:
         if demand.limits.shape[1] > 1:
             raise InputError(
@@ -52,11 +60,7 @@ def flows_of(demand: Demand, ease: np.ndarray, compete_freely: bool) -> np.ndarr
 
 
 def board_of(land: Land, flows: np.ndarray, ease: np.ndarray) -> Board:
-    group = (
-        land.start
-        if land.region is None
-        else land.region.astype(np.int32) * land.classes + land.start
-    )
+    group = land.groups()
     cell = np.flatnonzero((flows @ land.may_admit.T)[group, land.zone]).astype(np.int32)
     cell = cell[np.argsort(group[cell], kind="stable")]
     slot = np.full(len(land.start), -1, np.int32)

@@ -10,7 +10,7 @@ def open_protected_land(
     cells: np.ndarray, areas: np.ndarray, quota: float, key: np.uint64, k: int
 ) -> np.ndarray:
     """Which of the protected cells join class k's candidates in one run, up to `quota` in area."""
-    return _first_that_fit(np.argsort(_lots(cells, key, k)), areas[cells], quota)
+    return first_that_fit(np.argsort(_lots(cells, key, k)), areas[cells], quota)
 
 
 @kernel
@@ -22,8 +22,9 @@ def _lots(cells: np.ndarray, key: np.uint64, k: int) -> np.ndarray:
 
 
 @kernel
-def _first_that_fit(order: np.ndarray, areas: np.ndarray, quota: float) -> np.ndarray:
-    chosen = np.zeros(len(order), np.bool_)
+def first_that_fit(order: np.ndarray, areas: np.ndarray, quota: float) -> np.ndarray:
+    """Take cells in `order` while they fit the quota."""
+    chosen = np.zeros(len(areas), np.bool_)
     for at in order:
         if areas[at] <= quota:
             chosen[at] = True

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from parcelca.errors import InputError
-from parcelca.study.demand_table import DemandTable
+from parcelca.study.demand_settings import DemandTable
 from parcelca.study.inputs import Inputs
 from parcelca.study.schema import StudyFile
 

@@ -23,6 +23,8 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
         with concerning("demand" if name is None else f"scenarios.{name}: demand"):
             requests[name] = requested_change(*case, notes[name])
     evidence = evidence_of(study, inputs, requests[None], graph)
+    others = (requests[name] for name in study.scenarios)
+    evidence = replace(evidence, other_requests=tuple(r.total if r else None for r in others))
     with stages.stage("fit"), concerning("model"):
         fit = study.model.fit(evidence)
     outcome = outcome_of(study, inputs, evidence, fit, requests[None], notes[None], stages)

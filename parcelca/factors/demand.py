@@ -4,13 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from parcelca.engine.inputs import UNLIMITED, Demand, Land, limits_table
-from parcelca.errors import InputError
+from parcelca.engine.inputs import UNLIMITED, Demand, Land, conversions, limits_table
 from parcelca.factors.flows import fit_flows
 from parcelca.factors.request import Request
-
-ROUNDING = 0.05
-"""Typed losses may exceed the gains by this share, and are then scaled down."""
 
 
 def demand_for(
@@ -27,18 +23,11 @@ def demand_for(
     """
     if request is None:
         return Demand.none(years, land.classes)
-    convertible = (ease > 0) & ~np.eye(len(ease), dtype=bool)
-    regions = request.low.shape[1]
-    group = (
-        land.start if land.region is None else land.region.astype(int) * land.classes + land.start
-    )
-    takers = (
-        (request.high > 0).any(axis=(0, 1))
-        if expected_flows is None
-        else convertible.sum(axis=0) > 0
-    )
-    is_open_zone = land.may_admit @ takers
-    supply = np.bincount(group, land.areas * is_open_zone[land.zone], regions * land.classes)
+    convertible, regions = conversions(ease), request.low.shape[1]
+    is_asked = ((request.low > 0) | (request.high > 0)).any(axis=(0, 1))
+    takers = is_asked if expected_flows is None else convertible.sum(axis=0) > 0
+    open_areas = land.areas * (land.may_admit @ takers)[land.zone]
+    supply = np.bincount(land.groups(), open_areas, regions * land.classes)
     supply = supply.reshape(regions, land.classes)
     rates = None
     if expected_flows is not None:
@@ -51,9 +40,18 @@ def demand_for(
             length = request.years[span + 1] - request.years[span]
             expected = None if rates is None else rates * left[region, :, None] * length
             asked = change[span, region]
-            tables[span, region], given = _limits(asked, left[region], convertible, expected)
-            net += _balanced(asked, left[region])
-            left[region] = (left[region] - given).clip(0)
+            balanced = _balanced(asked, left[region])
+            if expected is not None:
+                flows = fit_flows(expected, left[region], asked, convertible)
+                tables[span, region] = limits_table(flows.sum(axis=0), UNLIMITED, flows)
+            elif (change[:, region] < 0).any():
+                tables[span, region] = _limits(balanced, left[region], convertible)
+            else:
+                tables[span, region] = limits_table(
+                    balanced.clip(0), UNLIMITED * np.isnan(asked), UNLIMITED
+                )
+            net += balanced
+            left[region] = (left[region] + balanced.clip(max=0)).clip(0)
         # One loser's total follows from the gains, and a limit on it would only hold them back.
         losers = tables[:, :, :-1, -1].sum(axis=0) > 0
         tables[0, :, :-1, -1][losers & (losers.sum(axis=1, keepdims=True) == 1)] = UNLIMITED
@@ -66,26 +64,17 @@ def demand_for(
 def _balanced(change: np.ndarray, supply: np.ndarray) -> np.ndarray:
     """A change in which the classes that give as needed (NaN) do so in proportion to their land."""
     asked = np.nan_to_num(change)
-    if -asked.sum() > ROUNDING * asked.clip(0).sum() + 1e-3:
-        raise InputError("the classes lose more than others gain. Say which class gains the rest.")
     return asked - _share_out(max(asked.sum(), 0), supply * np.isnan(change), np.inf)
 
 
-def _limits(
-    change: np.ndarray, supply: np.ndarray, convertible: np.ndarray, expected: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """One region's table for one span of years, and how much each class is likely to give."""
-    gains, losses = np.nan_to_num(change).clip(0), (-_balanced(change, supply)).clip(0)
-    if expected is not None:
-        flows = fit_flows(expected, supply, change, convertible)
-        return limits_table(flows.sum(axis=0), UNLIMITED, flows), flows.sum(axis=1)
-    if not (change < 0).any():
-        return limits_table(gains, UNLIMITED * np.isnan(change), UNLIMITED), losses
-    losses = _share_out(gains.sum(), losses, supply)
+def _limits(change: np.ndarray, supply: np.ndarray, convertible: np.ndarray) -> np.ndarray:
+    """One region's table for one span of years, where each class's loss is limited too."""
+    gains = change.clip(0)
+    losses = _share_out(gains.sum(), (-change).clip(0), supply)
     if convertible[np.ix_(losses > 0, gains > 0)].all():
-        return limits_table(gains, losses, UNLIMITED), losses
+        return limits_table(gains, losses, UNLIMITED)
     flows = _route(gains, losses, convertible, supply)
-    return limits_table(flows.sum(axis=0), flows.sum(axis=1), flows), flows.sum(axis=1)
+    return limits_table(flows.sum(axis=0), flows.sum(axis=1), flows)
 
 
 def _share_out(total: float, weights: np.ndarray, most: np.ndarray | float) -> np.ndarray:

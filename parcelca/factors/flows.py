@@ -13,12 +13,27 @@ def fit_flows(
     """The flows [m, k] nearest to `expected` that add up to the requested net changes.
 
     `supply` is each class's area that can change. Classes whose request is NaN make up the
-    balance together. This is iterative proportional fitting of the whole transition table.
+    balance together, and none of them gains.
+    This is iterative proportional fitting of the whole transition table.
 
     >>> expected, supply = np.array([[0, 10.0], [10, 0]]), np.array([100.0, 100])
     >>> fit_flows(expected, supply, np.array([-9.0, 9]), expected > 0).round().tolist()
     [[0.0, 15.0], [6.0, 0.0]]
     """
+    asked = np.nan_to_num(request).clip(0).sum()
+    if asked > (available := supply[~(request >= 0)].sum()):
+        request = np.where(request > 0, request * available / asked, request)
+    while True:
+        flows = _fitted(expected, supply, request, convertible)
+        gains = np.isnan(request) & (flows.sum(axis=0) - flows.sum(axis=1) > 1e-9 * supply.sum())
+        if not gains.any():
+            return flows
+        request = np.where(gains, 0, request)
+
+
+def _fitted(
+    expected: np.ndarray, supply: np.ndarray, request: np.ndarray, convertible: np.ndarray
+) -> np.ndarray:
     table = np.maximum(expected, LEAST_RATE * supply[:, None]) * convertible
     np.fill_diagonal(table, np.maximum(supply - table.sum(axis=1), LEAST_RATE * supply))
     is_open = np.isnan(request)

@@ -11,7 +11,8 @@ from parcelca.factors.legend import Legend
 class Request:
     """Net square metres [span, region, class], for the span between each two `years`.
 
-    NaN lets a class give whatever is needed. `low` and `high` differ where a range was given.
+    NaN lets a class give whatever is needed. `low` and `high` are the least and the most change,
+    and differ where a range was given.
     """
 
     years: np.ndarray

@@ -45,6 +45,8 @@ class Evidence:
     """The first and last year to simulate."""
     request: np.ndarray | None
     """The demand: net square metres by class, NaN for one that gives as needed. Or none."""
+    other_requests: tuple[np.ndarray | None, ...] = ()
+    """Those of scenarios, which the same fit has to serve."""
     seed: int = 0
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
@@ -55,13 +57,19 @@ class Evidence:
 
     @property
     def growing(self) -> np.ndarray:
-        """For each class, whether it is to gain land."""
-        return self.legend.takes if self.request is None else self.request > 0
+        """For each class, whether it is urban or any demand has it gain land."""
+        gains = [
+            self.legend.takes if r is None else r > 0 for r in (self.request, *self.other_requests)
+        ]
+        return np.logical_or.reduce([self.legend.having("urban"), *gains])
 
     @property
     def giving(self) -> np.ndarray:
-        """For each class, whether it may lose land."""
-        return self.legend.gives if self.request is None else ~(self.request >= 0)
+        """For each class, whether any demand lets it lose land."""
+        requests = self.request, *self.other_requests
+        return np.logical_or.reduce(
+            [self.legend.gives if r is None else ~(r >= 0) for r in requests]
+        )
 
     @property
     def first_map(self) -> np.ndarray:

@@ -54,7 +54,11 @@ def demand_table(
         "allocated_ha": allocated,
         "missing_ha": (np.sign(due) * (due - allocated.cumsum(axis=0))).clip(0),
         "mean_of_runs_ha": mean,
-        **({"requested_low_ha": asked[0], "requested_high_ha": asked[1]} if is_range else {}),
+        **(
+            {"requested_low_ha": asked.min(axis=0), "requested_high_ha": asked.max(axis=0)}
+            if is_range
+            else {}
+        ),
     }
     is_shown = allocated != 0 if request is None else np.nan_to_num(asked).any(axis=(0, 1))
     span, r, k = np.nonzero(np.broadcast_to(is_shown, allocated.shape))

@@ -17,13 +17,15 @@ from parcelca.factors.request import (
     within_roles,
 )
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.demand_table import DemandTable
+from parcelca.study.demand_settings import DemandTable
 from parcelca.study.inputs import Inputs
 from parcelca.study.reading.demand_rows import DemandRows
 from parcelca.study.schema import StudyFile
 
 # Totals are typed rounded, so a class that cannot change may seem to by this share of its area.
-ROUNDING = 0.005
+TYPED_TOTALS = 0.005
+IMBALANCE = 0.05
+"""Typed gains and losses may differ by this share; the losses are then scaled to match."""
 
 
 def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> Request | None:
@@ -34,7 +36,7 @@ def requested_change(study: StudyFile, inputs: Inputs, notes: list[str]) -> Requ
     if inputs.demand_rows is not None and table.kind == "file":
         return _from_rows(inputs.demand_rows, study, inputs, notes)
     if table.kind == "stated":
-        return Request.whole(years, *_kept_to_roles(_stated(table, legend), legend))
+        return Request.whole(years, *_checked(_stated(table, legend), legend))
     first, last = years if table.kind == "observed" else _training_years(study)
     if table.kind == "markov":
         totals = legend.totals(inputs.maps[years[0]], inputs.space.areas)
@@ -101,14 +103,14 @@ def _from_rows(given: DemandRows, study: StudyFile, inputs: Inputs, notes: list[
     region = np.zeros(inputs.space.size, int) if region is None else region
     shape, hectares = (len(names) + 1, legend.size), inputs.space.areas / SQUARE_METRES_PER_HA
     present = area_by((region, inputs.maps[first]), shape, hectares)
-    holds = given.holds or _plainly_gains(given, present, first)
-    rows = rows[rows["year"] > first]
-    if rows.empty:
+    holds = given.holds or _plainly_gains(given, present, first, study.demand)
+    if rows["year"].max() <= first:
         raise InputError(f"its table has no year after {first}, when the simulation starts.")
-    listed_years = np.unique([first, *rows["year"]])
+    rows = rows[rows["year"] > first] if holds == "total_ha" else rows
+    listed_years = np.unique([min(first, rows["year"].min()), *rows["year"]])
     if listed_years[-1] < last:
         notes.append(f"The demand table ends in {listed_years[-1]}, so nothing changes after that.")
-    years = np.unique([*listed_years[listed_years < last], last])
+    years = np.unique([first, *listed_years.clip(first, last), last])
     change = np.full((2, len(years) - 1, *present.shape), np.nan)
     for (r, k), series in rows.sort_values("year").groupby(["region", "k"]):
         for end, column in enumerate(("low", "high")):
@@ -121,15 +123,20 @@ def _from_rows(given: DemandRows, study: StudyFile, inputs: Inputs, notes: list[
     # A class that the table names anywhere does not give land where it is not named.
     change[np.isnan(change) & np.isin(np.arange(legend.size), rows["k"])] = 0
     if holds == "total_ha":
-        change[_against_role(change, legend) & (abs(change) <= ROUNDING * present + 0.5)] = 0
+        change[_against_role(change, legend) & (abs(change) <= TYPED_TOTALS * present + 0.5)] = 0
     elif holds == "population_gain":
         change = _land_for(change, study.demand, legend)
-    low, high = _kept_to_roles(change * SQUARE_METRES_PER_HA, legend)
+    low, high = _checked(change * SQUARE_METRES_PER_HA, legend)
     return Request(years, low, high, names)
 
 
-def _plainly_gains(given: DemandRows, present: np.ndarray, first: int) -> str:
+def _plainly_gains(given: DemandRows, present: np.ndarray, first: int, table: DemandTable) -> str:
     """Unlabelled numbers are gains, unless they could as well be each class's whole area."""
+    if table.people_per_ha:
+        raise InputError(
+            "the table's numbers may be people or hectares. Say which, with "
+            'holds = "population_gain" or holds = "gain_ha".'
+        )
     rows = given.rows
     now = present[rows["region"], rows["k"]]
     like_totals = (rows["low"] >= now / 2).all() and now.any()
@@ -141,14 +148,27 @@ def _plainly_gains(given: DemandRows, present: np.ndarray, first: int) -> str:
     return "gain_ha"
 
 
-def _kept_to_roles(change: np.ndarray, legend: Legend) -> np.ndarray:
-    """Refuse what a role forbids. A class that is not named gives as needed, if it may."""
+def _checked(change: np.ndarray, legend: Legend) -> np.ndarray:
+    """Refuse what roles or arithmetic forbid. A class that is not named gives as needed, if it may.
+
+    The ends of ranges, along the first axis, are put in the order of least and most change.
+    """
     for *place, k in np.argwhere(_against_role(change, legend)):
         raise InputError(
             f"'{legend.names[k]}' cannot {'gain' if change[*place, k] > 0 else 'lose'} land, as "
             f"its role is '{legend.classes[k].role}'. Change the role or the demand."
         )
-    return np.where(np.isnan(change) & ~legend.gives, 0, change)
+    change = np.where((change <= 0).all(axis=0), change[::-1], change)
+    change = np.where(np.isnan(change) & ~legend.gives, 0, change)
+    gains, losses = (np.nansum(side.clip(0), axis=-1) for side in (change, -change))
+    if (losses > gains * (1 + IMBALANCE)).any():
+        raise InputError("the classes lose more than others gain. Say which class gains the rest.")
+    if ((gains > losses * (1 + IMBALANCE)) & ~np.isnan(change).any(axis=-1)).any():
+        raise InputError(
+            "the classes gain more than others lose, and no class is left to give the rest. Leave "
+            "out one that may give land, or make the losses match."
+        )
+    return change
 
 
 def _against_role(change: np.ndarray, legend: Legend) -> np.ndarray:

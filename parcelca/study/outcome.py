@@ -12,6 +12,7 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.engine.steps import TOLERANCE
+from parcelca.errors import listed
 from parcelca.factors.request import Request
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.pieces import PieceSpace
@@ -99,9 +100,15 @@ class Outcome:
         why = "the rule did not get there in its steps"
         if not self.study.model.compete_freely:
             why = "no more cells are both allowed to change and small enough"
-        for name, requested, _, missing in self.demand_by_class.iloc[:, :4].to_numpy():
+        for name, requested, allocated, missing in self.demand_by_class.iloc[:, :4].to_numpy():
             if missing > TOLERANCE * abs(requested):
                 notes.append(f"'{name}' is {missing:,.2f} ha short of {requested:+,.2f} ha: {why}.")
+            elif abs(allocated - requested) > TOLERANCE * abs(requested):
+                notes.append(f"'{name}' changes by {allocated:+,.2f} ha, not {requested:+,.2f} ha.")
+        if unused := [year for year in self.study.changes if year > self.study.run.simulate[1]]:
+            notes.append(
+                f"The changes of {listed(unused)} come after the last year, and do nothing."
+            )
         if self.request is not None and self.demand.empty:
             notes.append("The demand asks no class to gain land, so nothing had to change.")
         elif self.request is None and not self.ensemble.flows.any():

@@ -45,13 +45,10 @@ def outcome_of(
             simulation, runs, seed, score=score, district=district, advance=stages.advance
         )
     with stages.stage("consensus"):
-        land, demand, ranks = (
-            simulation.land,
-            simulation.demand,
-            ranks_of_changes(ensemble, simulation),
-        )
+        land, demand = simulation.land, simulation.demand
+        ranks = ranks_of_changes(ensemble, simulation)
         del simulation  # Its arrays are the largest, and what follows makes its own.
-        simulated = consensus(ensemble, ranks, land, study.run.simulate, seed)
+        simulated = consensus(ensemble, ranks, land, demand, seed)
         del ranks
     if demand.is_none:  # The baselines then change as much as the model did.
         demand = Demand.of_flows(demand.years, ensemble.flows)

@@ -13,7 +13,7 @@ from parcelca.errors import listed, suggestion
 from parcelca.models import DEFAULT_MODEL, MODELS
 from parcelca.models.model import Model
 from parcelca.settings import Settings
-from parcelca.study.demand_table import DemandTable
+from parcelca.study.demand_settings import DemandTable
 from parcelca.study.experiment_tables import CalibrateTable, SensitivityTable
 from parcelca.study.output_table import OutputTable
 from parcelca.study.source_tables import (

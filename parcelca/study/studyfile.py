@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from parcelca.errors import InputError
-from parcelca.study.demand_table import without_other_kinds
+from parcelca.study.demand_settings import without_other_kinds
 from parcelca.study.schema import StudyFile
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from parcelca.settings import Settings
-from parcelca.study.demand_table import DemandTable, without_other_kinds
+from parcelca.study.demand_settings import DemandTable, without_other_kinds
 from parcelca.study.source_tables import DriverEntry, RoadsTable, Year, ZoningTable
 
 OF_ONE_FILE = ("layer", "band", "crs", "encoding", "nodata", "sheet", "decimal")

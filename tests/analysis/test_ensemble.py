@@ -22,8 +22,8 @@ def simulation_on(space, hectares=(NAN, NAN, 12, 5)):
 
 
 def agreed_on(ensemble, simulation, seed):
-    years = tuple(simulation.demand.years[[0, -1]])
-    return consensus(ensemble, ranks_of_changes(ensemble, simulation), simulation.land, years, seed)
+    ranks = ranks_of_changes(ensemble, simulation)
+    return consensus(ensemble, ranks, simulation.land, simulation.demand, seed)
 
 
 def test_sums_equal_those_of_the_runs_kept_whole():
@@ -81,3 +81,30 @@ def test_the_consensus_goes_by_frequency_and_then_by_potential():
     one_run = run_ensemble(simulation, 1, 1)
     ensemble = replace(one_run, counts=counts, year_sums=counts[:, 1] * 2001)
     assert list(agreed_on(ensemble, simulation, 1).cells) == [2, 4]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_consensus_meets_a_demand_of_a_few_parcels(seed):
+    simulation = simulation_on(lots(300), (NAN, NAN, 1.5, 1))
+    agreed = agreed_on(run_ensemble(simulation, 40, seed), simulation, seed)
+    assert net_hectares(simulation.land, agreed)[2:] == pytest.approx([1.5, 1], rel=0.01)
+
+
+def park(**zoning):
+    """Twelve cells that the rule much prefers, and that are closed at the start."""
+    zones = {"admits": np.array([[1, 1], [0, 0]], bool), "protected": np.array([False, True])}
+    zone = (np.arange(400) < 12).astype(np.uint8)
+    land = land_of(grid(20, 20), np.zeros(400), 2, zone=zone, **zones, **zoning)
+    rule = rule_of(np.column_stack([np.zeros(400), 1 + 1e4 * zone]), selection=Selection.LOTTERY)
+    simulation = Simulation(land, rule, demand_of(land, rule, [NAN, 80], years=10))
+    return agreed_on(run_ensemble(simulation, 50, 1), simulation, 1)
+
+
+def test_the_consensus_keeps_to_the_share_of_protected_land():
+    assert (park(protected_share=np.array([0, 0.1])).cells < 12).sum() == 8
+
+
+def test_the_consensus_dates_no_change_before_its_zone_opens():
+    agreed = park(later_admits={2003: np.ones((2, 2), bool)})
+    assert (agreed.cells < 12).sum() == 12
+    assert agreed.years[agreed.cells < 12].min() == 2003

@@ -8,7 +8,7 @@ import shapely
 
 from parcelca import InputError, Study
 from parcelca.models import MODELS
-from tests.towns import FIELD, grid_study, parcels, raster, real_study, town
+from tests.towns import CLASSES, FIELD, grid_study, parcels, raster, real_study, town
 
 MAPS, SLOPE = town()
 SIDES = raster(np.tile(np.where(np.arange(40) < 20, 1, 2), (36, 1)))
@@ -120,3 +120,15 @@ def test_northampton_runs_as_it_stands_and_saves_each_scenario(tmp_path):
         assert f"residential,{hectares}" in (folder / "demand.csv").read_text()
         assert json.loads((folder / "metrics.json").read_text())["validation"] == "not_validated"
         assert (folder / "result.gpkg").exists()
+
+
+@pytest.mark.parametrize("classes", [CLASSES, {}], ids=["roles", "all dynamic"])
+def test_the_fit_serves_a_scenario_that_grows_what_the_study_does_not(classes):
+    houses = "houses" if classes else "2"
+    none, growth = ({"gain_ha": {houses: hectares}} for hectares in (0, 20))
+    varied = study(classes=classes, demand=none, scenarios={"growth": {"demand": growth}})
+    assert (
+        varied.run()
+        .scenarios["growth"]
+        .cells.equals(study(classes=classes, demand=growth).run().cells)
+    )

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from parcelca import InputError
 from parcelca.factors.flows import fit_flows
-from tests.towns import FIELD, HOUSES, WORKS, grid_study, raster, town
+from tests.towns import CLASSES, FIELD, HOUSES, WORKS, grid_study, raster, town
 
 MAPS, _ = town()
 AHEAD = {"simulate": [2020, 2030], "runs": 3}
@@ -155,6 +155,7 @@ def test_every_form_of_a_table_gives_its_hectares_in_its_years(form, tmp_path):
         ("year,lake\n2030,1\n", "'lake' cannot gain"),
         ("year,region,houses\n2030,west,1\n", r"\[regions\]"),
         ("jahr,houses\n2030,1\n", "a column called 'year'"),
+        ("year,houses\n2030,25 35\n", "'25 35' is not a number"),
         ("year,houses\n2030,lots\n", "'lots' is not a number"),
     ],
 )
@@ -194,3 +195,47 @@ def test_each_region_gets_its_own_demand_and_its_own_shortfall(model):
     ]
     assert result.cells.query("column < 20")["freq_change"].sum() == pytest.approx(30)
     assert list(result.districts["consensus_ha"]) == [7.5, fields_in_the_east]
+
+
+def test_a_row_that_straddles_the_start_counts_in_proportion():
+    table = pd.DataFrame({"year": [2015, 2025, 2035], "houses": [20, 20, 20]})
+    assert list(forecast({"file": table, "holds": "gain_ha"}).demand["allocated_ha"]) == [10, 10]
+
+
+def test_a_table_beside_a_density_must_say_what_it_holds():
+    table = pd.DataFrame({"year": [2030], "houses": [25]})
+    with pytest.raises(InputError, match="people or hectares"):
+        forecast({"file": table, "people_per_ha": {"houses": 25}})
+
+
+def with_woods(demand, **changes):
+    """The western fields are woods, and both may give land."""
+    maps = {y: np.where((m == FIELD) & (SIDES.values == 1), 9, m) for y, m in MAPS.items()}
+    classes = CLASSES | {"wood": {"codes": [9], "role": "open"}}
+    tables = {"model": "mugica", "classes": classes, "demand": demand, "run": AHEAD}
+    return grid_study(maps, **tables | changes).run()
+
+
+def test_a_loss_holds_though_another_year_states_none():
+    table = pd.DataFrame({"year": [2025, 2030], "houses": [10, 10], "wood": [0, -9]})
+    demand = with_woods({"file": table, "holds": "gain_ha"}).demand
+    assert list(demand.query("`class` == 'wood'")["allocated_ha"]) == [0, -9]
+
+
+def test_a_fast_future_has_the_largest_gain_and_the_largest_loss():
+    result = with_woods({"gain_ha": {"houses": [10, 20], "wood": [-20, -10], "field": 0}})
+    assert sum(column(result, "allocated_ha").values()) == 0
+    assert result.cells.query("start == 'field'")["freq_change"].sum() == 0
+
+
+@pytest.mark.parametrize(("wood", "cause"), [(-2, "gain more"), (-30, "lose more")])
+def test_gains_and_losses_that_cannot_match_are_refused(wood, cause):
+    with pytest.raises(InputError, match=cause):
+        with_woods({"gain_ha": {"houses": 20, "wood": wood, "field": -3}})
+
+
+def test_flows_share_out_too_little_land_among_the_growing_classes():
+    allocated = column(
+        forecast({"gain_ha": {"houses": 900, "works": 100}, "flows": True}), "allocated_ha"
+    )
+    assert allocated["houses"] == pytest.approx(9 * allocated["works"], rel=0.02)

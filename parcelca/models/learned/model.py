@@ -150,7 +150,7 @@ def _flows_both_ways(evidence: Evidence, flows: np.ndarray, periods: float) -> n
     supply = evidence.legend.totals(evidence.start, evidence.space.areas * ~evidence.is_protected)
     if evidence.training is None or np.count_nonzero(supply * evidence.legend.gives) < 2:
         return None
-    if evidence.request is not None and not evidence.growing.any():
+    if evidence.request is not None and not (evidence.request > 0).any():
         return None
     return expected_flows(flows, supply, periods)
 

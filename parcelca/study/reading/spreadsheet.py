@@ -15,7 +15,7 @@ from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.legend import label_key
 
 MOST_BYTES = 50_000_000
-GROUPING = r"[\s'\u2019]"
+GROUPING = r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))"
 
 
 def heading(text: object) -> str:
