@@ -88,10 +88,9 @@ class Simulation:
         scratch, stale = layout.new_scratch(board, self._flows), no_stale_buffers()
         clock, current, rescore = np.zeros(len(Clock), np.int64), None, None
         for first, last, options, era in self._stretches:
-            if current is None or era.rule is not current.rule:
+            if era is not current:  # New zoning too starts a rescorer afresh.
                 rescore = era.rule.rescorer and era.rule.rescorer(self.cells, number)
                 run = run._replace(score=era.score.copy() if rescore else era.score)
-            if era is not current:
                 run = run._replace(permitted=self._with_protected(era.permitted, run, ledger))
             current, run.asleep[:] = era, False
             if rescore:
