@@ -1,6 +1,6 @@
 """Logistic regression on a smooth curve of each feature, with a ridge penalty.
 
-log odds = b0 + sum over features j and waves w of b(j, w) cos(pi w rank(j)) / sqrt(w)
+log odds = b0 + sum over features j and waves w of b(j, w) spread(j) cos(pi w rank(j)) / sqrt(w)
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from parcelca.models.learned.bins import BINS
 from parcelca.models.learned.examples import FOLDS
 
 WAVES = 4
-PENALTIES = (10_000, 3_000, 1_000, 300, 100, 30, 10, 3, 1)
+PENALTIES = (8192, 2048, 512, 256, 128, 64, 32, 16, 8, 4, 1)
 MOST_STEPS = 25
 
 
@@ -31,7 +31,13 @@ class Terms:
     """The feature and bin of each category."""
 
     @classmethod
-    def fit(cls, bins: np.ndarray, weights: np.ndarray, categorical: Collection[int]) -> "Terms":
+    def fit(
+        cls,
+        bins: np.ndarray,
+        weights: np.ndarray,
+        spreads: np.ndarray,
+        categorical: Collection[int],
+    ) -> "Terms":
         mass = np.array([np.bincount(column, weights, BINS) for column in bins.T]) / weights.sum()
         ranks, waves = mass.cumsum(axis=1) - mass / 2, np.arange(1, WAVES + 1)
         blocks, levels = [np.zeros((0, 1))], []
@@ -40,7 +46,7 @@ class Terms:
             if j in categorical:
                 block = np.eye(BINS)[:, used]
                 levels += [(j, int(level)) for level in used]
-            blocks.append((block - mass[j] @ block)[:, : BINS * (len(used) > 1)])
+            blocks.append(spreads[j] * (block - mass[j] @ block)[:, : BINS * (len(used) > 1)])
         return cls(ranks.astype(np.float32), sparse.csr_array(linalg.block_diag(*blocks)), levels)
 
     def design(self, bins: np.ndarray) -> np.ndarray:
@@ -81,8 +87,9 @@ def best_regression(
     fold: np.ndarray,
     prior: Regression | None = None,
 ) -> tuple[Regression, list[Regression]]:
-    """Relax the penalty until the held-out loss rises. Returns the best fit, and all tried.
+    """Relax the penalty until the held-out loss rises. Returns the chosen fit, and all tried.
 
+    It is one step stricter than the best, as the next period differs more than another fold.
     Coefficients are drawn towards those of `prior`, or else towards 0.
     """
     parts = [(design[at], changed[at], weights[at]) for at in np.arange(FOLDS)[:, None] == fold]
@@ -95,7 +102,7 @@ def best_regression(
         tried.append(_fit(parts, penalty, centres, tried[-1].coefficients if tried else centres[0]))
         if len(tried) > 3 and tried[-1].loss > tried[-2].loss * (1 - 1e-3):
             break
-    return min(tried, key=lambda regression: regression.loss), tried
+    return tried[max(int(np.argmin([fit.loss for fit in tried])) - 1, 0)], tried
 
 
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -81,6 +81,24 @@ def add_effects(tables: np.ndarray, table: np.ndarray, bins: np.ndarray, sums: n
     """sums[i, k] += tables[table[i], j, bins[i, j], k] for each feature j."""
     for i in range(len(bins)):
         for j in range(bins.shape[1]):
-            effect = tables[table[i], j, bins[i, j]]
-            for k in range(len(effect)):
-                sums[i, k] += effect[k]
+            m, at = np.uint64(table[i]), np.uint64(bins[i, j])  # Unsigned, so never wrapped.
+            for k in range(tables.shape[3]):
+                sums[i, k] += tables[m, j, at, k]
+
+
+@kernel
+def add_differences(
+    tables: np.ndarray,
+    table: np.ndarray,
+    new: np.ndarray,
+    old: np.ndarray,
+    weight: np.float32,
+    sums: np.ndarray,
+) -> None:
+    """Move `sums` part of the way from the effects of the `old` bins to those of the `new`."""
+    for i in range(len(new)):
+        for j in range(new.shape[1]):
+            if new[i, j] != old[i, j]:
+                for k in range(tables.shape[3]):
+                    gain = tables[table[i], j, new[i, j], k] - tables[table[i], j, old[i, j], k]
+                    sums[i, k] += weight * gain

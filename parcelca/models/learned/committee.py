@@ -16,7 +16,7 @@ def forest(cells: int) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier
 
     trees = int(np.clip(5_000_000 // cells, 6, 40))
-    return ExtraTreesClassifier(trees, min_samples_leaf=8, max_features=0.3)
+    return ExtraTreesClassifier(trees, min_samples_leaf=12, max_features=0.5)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from parcelca.models.learned.bins import Values
 from parcelca.space.neighbourhood import Neighbourhood
 
 SECONDS_ALONG_ROADS = 4
+# Class shares are many and vary together, and the far ones can memorise where a boom was.
+NEAR_SPREAD, FAR_SPREAD = 0.5, 0.4
 
 
 class Feature(NamedTuple):
@@ -24,24 +26,20 @@ class Feature(NamedTuple):
     factor: str
     low: str  # A low value in plain words,
     high: str  # and a high one.
+    spread: float = 1.0  # How large an effect is expected before the data are seen.
 
     @classmethod
-    def of_driver(cls, name: str) -> "Feature":
-        return cls(name, f"low {name}", f"high {name}")
-
-    @classmethod
-    def of_share(cls, what: str) -> "Feature":
-        return cls(what, f"little {what}", f"much {what}")
+    def of_share(cls, what: str, spread: float = 1.0) -> "Feature":
+        return cls(what, f"little {what}", f"much {what}", spread)
 
 
 FORM = {
-    "area": Feature("lot area", "small lot", "large lot"),
+    "area": Feature("lot area", "small lot", "large lot", 3.0),
     "perimeter": Feature("lot perimeter", "short outline", "long outline"),
     "compactness": Feature("lot compactness", "sprawling shape", "compact shape"),
     "rectangularity": Feature("lot rectangularity", "irregular shape", "rectangular shape"),
-    "width": Feature("lot width", "narrow lot", "wide lot"),
 }
-FRONTAGE = Feature("frontage", "little frontage", "much frontage")
+FRONTAGE = Feature("frontage", "little frontage", "much frontage", 1.5)
 TRAVEL = Feature("travel time", "short drive", "long drive")
 SIMILAR, RELATIVE = "similar lots nearby", "size against neighbours"
 AMONG_LOTS = [
@@ -75,13 +73,17 @@ class Features:
 
     def describe_near(self) -> list[Feature]:
         names = self.evidence.legend.names
-        shares = [Feature.of_share(f"{names[k]} nearby") for k in self.classes]
+        shares = [Feature.of_share(f"{names[k]} nearby", NEAR_SPREAD) for k in self.classes]
         return [f for f in shares + AMONG_LOTS * self.has_form for _ in self.radii]
 
     def describe_far(self) -> list[Feature]:
         names = self.evidence.legend.names
         rings = range(len(self.rings.radii) - 1) if self.rings else ()
-        return [Feature.of_share(f"{names[k]} farther off") for k in self.classes for _ in rings]
+        return [
+            Feature.of_share(f"{names[k]} farther off", FAR_SPREAD)
+            for k in self.classes
+            for _ in rings
+        ]
 
     def near(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
         """[feature, cell], for cells that are taken to be of the classes `own`."""
@@ -105,7 +107,7 @@ class Features:
         """What does not depend on the map, for all cells."""
         evidence = self.evidence
         found = [
-            (Feature.of_driver(name), conditions.drivers.get(name, fitted))
+            (self._of_driver(name), conditions.drivers.get(name, fitted))
             for name, fitted in evidence.conditions.drivers.items()
             if self.has_form or name not in evidence.shape_drivers
         ]
@@ -116,6 +118,11 @@ class Features:
         if self.has_form:
             found += evidence.shared("form", self._form)
         return found
+
+    def _of_driver(self, name: str) -> Feature:
+        if (measure := self.evidence.shape_drivers.get(name)) in FORM:
+            return FORM[measure]._replace(factor=name)
+        return Feature(name, f"low {name}", f"high {name}")
 
     def _form(self) -> list[tuple[Feature, Values]]:
         evidence, space = self.evidence, self.evidence.space

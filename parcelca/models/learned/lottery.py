@@ -17,8 +17,9 @@ from parcelca.engine.chance import uniform
 def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
     """A number strictly between 0 and 1."""
     tens, hundreds = run // 10, run // 100
-    tenth = (run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
-    hundredth = (tens + int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))) % 10
+    # Strides of three keep an unfinished ten spread out too.
+    tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
+    hundredth = (3 * tens + int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))) % 10
     return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, cell)) / 100, 1 - 2.0**-53)
 
 
@@ -26,7 +27,7 @@ def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
 def divide_by_waits(key: np.uint64, run: int, cells: np.ndarray, hazards: np.ndarray) -> None:
     """Turn hazards [cell, k] into the priorities of an exponential race.
 
-    A cell keeps its waits all through a run, which for fixed hazards is the same as new draws.
+    The race is run once: a cell changes when its hazard, summed over the years, reaches its wait.
     """
     for i, cell in enumerate(cells):
         for k in range(hazards.shape[1]):

@@ -10,6 +10,7 @@ from parcelca.engine.inputs import Rule, Selection
 from parcelca.errors import InputError, listed
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.learned.additive import Terms
 from parcelca.models.learned.bins import Binning
 from parcelca.models.learned.committee import forest
 from parcelca.models.learned.examples import Examples, gather_examples, training_flows
@@ -23,10 +24,12 @@ from parcelca.models.model import Fit, Model, SelectionName
 from parcelca.settings import Share
 
 FOREST_SHARES = {"auto": (0.0, 0.5, ALONE), "additive": (), "forest": (ALONE,)}
-NEAR_CELLS = 3
-FAR_RINGS = (1, 3, 10)
+NEAR_CELLS = 2
+FAR_RINGS = (1, 4, 12)
 """Their borders, as multiples of the near radius."""
 ODDS_WITHOUT_TRAINING = 0.1
+MOMENTUM = {False: 2.0, True: 0.75}
+"""By whether form is used: the similar lots nearby already tell of a subdivision under way."""
 
 
 def _name_or_classifier(learner: Any) -> Any:
@@ -59,7 +62,7 @@ class Learned(Model):
     ] = "auto"
     form: bool = True
     follow: Share = 0.5
-    momentum: float = Field(1.5, ge=0, le=10)
+    momentum: float | None = Field(None, ge=0, le=10)
     reversal: float = Field(1.5, ge=0, le=10)
     uncertainty: bool = True
     selection: SelectionName = "lottery"
@@ -84,8 +87,9 @@ class Learned(Model):
 
         def rule(conditions: Conditions) -> Rule:
             survey = surveyed if conditions is evidence.conditions else odds.survey(conditions)
-            step = 1 / (years * self.steps_per_year)
-            scores = Scores(odds, survey, step, self.follow, self.uncertainty, is_lottery)
+            scores = Scores(
+                odds, survey, years, self.steps_per_year, self.follow, self.uncertainty, is_lottery
+            )
             return Rule(scores.at_start, scores.rescorer, expected_flows=expected, **dynamics)
 
         tables = explanation_tables(odds, surveyed, horizon / years)
@@ -103,7 +107,7 @@ class Learned(Model):
         rings = None
         if evidence.own_neighbourhood is None:
             rings = Rings.build(space, np.multiply(FAR_RINGS, max(reach, usual)).tolist())
-        radii = (0.0, reach / NEAR_CELLS, reach) if reach else (0.0,)
+        radii = (0.0, reach / 2, reach) if reach else (0.0,)
         return Features(evidence, neighbourhood, radii, rings, self.form and space.has_form)
 
     def _learner(self, evidence: Evidence) -> Learner | None:
@@ -127,15 +131,18 @@ class Learned(Model):
         binning = Binning.fit([_joined(parts) for parts in zip(*columns, strict=True)])
         usual_odds = (events + 0.5) / (events.diagonal()[:, None] + 0.5 / ODDS_WITHOUT_TRAINING)
         usual_odds *= legend.convertible
+        spreads = np.array([feature.spread for feature in features.describe()])
         transitions, rows = [], []
         for some, found in zip(examples, columns, strict=False):
             bins, learner = binning.of_columns(found), self._learner(evidence)
+            terms = Terms.fit(bins, some.weights, spreads, binning.levels)
             transition, trials = fit_transition(
-                some, bins, binning.levels, learner, usual_odds[some.source], evidence.seed
+                some, bins, terms, learner, usual_odds[some.source], evidence.seed
             )
             transitions.append(transition)
             rows += [_row(trial, some, legend.names) for trial in trials]
-        history = History.of(features, flows, self.momentum, self.reversal)
+        momentum = MOMENTUM[features.has_form] if self.momentum is None else self.momentum
+        history = History.of(features, flows, momentum, self.reversal)
         return Odds(features, binning, transitions, usual_odds, history), pd.DataFrame(rows)
 
 

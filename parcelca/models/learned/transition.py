@@ -1,6 +1,5 @@
 """The odds of going from one class to some others, by the learner that does best out of fold."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -77,13 +76,12 @@ class Transition:
 def fit_transition(
     examples: Examples,
     bins: np.ndarray,
-    categorical: Collection[int],
+    terms: Terms,
     learner: Learner | None,
     usual_odds: np.ndarray,
     seed: int,
 ) -> tuple[Transition, list[Trial]]:
     """`usual_odds` of each class set the level where the examples show no change."""
-    terms = Terms.fit(bins, examples.weights, categorical)
     design = terms.design(bins)
     regressions, trials = _regressions(design, examples)
     coefficients = np.column_stack([r.coefficients for r in regressions])
