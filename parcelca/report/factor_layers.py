@@ -44,7 +44,7 @@ def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> La
     if isinstance(values, pd.Categorical):
         codes, categories = _by_category(values, counts, shown.hectares)
     else:
-        codes, categories = _by_quantile(values.astype(float), counts)
+        codes, categories = _by_quantile(values.astype(float), counts, shown.hectares)
         description += " Darker is higher."
     return Layer(name, description, name, np.where(counts, codes, -1), categories)
 
@@ -75,17 +75,23 @@ def _by_category(
 
 
 def _by_quantile(
-    values: np.ndarray, counts: np.ndarray
+    values: np.ndarray, counts: np.ndarray, hectares: np.ndarray
 ) -> tuple[np.ndarray, list[tuple[str, str]]]:
-    """About equally many cells in each class, with round borders."""
-    sample = values[counts][:: len(values) // CELLS_FOR_QUANTILES + 1]
-    if not len(sample):
+    """Classes of about equal weight, with round borders."""
+    cells = np.flatnonzero(counts)[:: len(values) // CELLS_FOR_QUANTILES + 1]
+    if not len(cells):
         return np.zeros(len(values), np.int8), []
-    lowest, colours = sample.min(), palette.LIGHT_TO_DARK
-    shares = np.linspace(0, 1, len(colours) + 1)[1:-1]
-    borders = np.quantile(sample, shares)
+    # By count the countryside would be one colour, and by area the town.
+    sample, weights, colours = values[cells], np.sqrt(hectares[cells]), palette.LIGHT_TO_DARK
+
+    def quantiles(among: np.ndarray, classes: int) -> np.ndarray:
+        shares = np.arange(1, classes) / classes
+        return np.quantile(sample[among], shares, method="inverted_cdf", weights=weights[among])
+
+    lowest = sample.min()
+    borders = quantiles(sample >= lowest, len(colours))
     if borders[1] == lowest < sample.max():  # Many cells at the least value get one class.
-        borders = np.append(lowest, np.quantile(sample[sample > lowest], [0.2, 0.4, 0.6, 0.8]))
+        borders = np.append(lowest, quantiles(sample > lowest, len(colours) - 1))
     digits = 2 if len(np.unique(wording.rounded(borders, 2))) == len(np.unique(borders)) else 4
     borders = np.unique(wording.rounded(borders, digits))
     borders = borders[borders < sample.max()]

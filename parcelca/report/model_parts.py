@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from parcelca.report import wording
-from parcelca.report.charts import Chart, Part, as_text, bars, line_chart
+from parcelca.report.charts import WIDTH, Chart, Part, as_text, bars, line_chart
 
 MOST_BARS = 12
 MOST_PANELS = 6
@@ -63,13 +64,25 @@ def _response(table: pd.DataFrame, importance: pd.DataFrame | None) -> list[Part
             chances = dict(zip(values.astype(str), chance, strict=True))
             parts.append(Part(f"Chance by {driver}", bars=bars(chances, "{:.1%}"), is_folded=True))
         elif len(values) > 1:
-            curve, y = {"": (values, chance)}, ("Chance", ".0%" if highest > 0.05 else ".2%")
-            title = wording.plain(driver)
-            charts.append(line_chart(title, curve, x=("", ""), y=y, y_spans=(0, highest)))
+            values = values.to_numpy(float)
+            charts.append(_response_curve(wording.plain(driver), values, chance, highest))
     text = "The model's mean chance of change as one factor varies and the others stay as they are."
     more = [Part("Further factors", charts=charts[MOST_PANELS:], is_folded=True)]
     first = Part("How does each factor act?", text, charts=charts[:MOST_PANELS])
     return [first, *more[: len(charts) > MOST_PANELS], *parts]
+
+
+def _response_curve(title: str, values: np.ndarray, chance: pd.Series, highest: float) -> Chart:
+    """Values that crowd at one end are set out evenly instead."""
+    is_skewed = len(values) > 4 and np.median(values) < values.min() + 0.15 * np.ptp(values)
+    x = np.linspace(0, 1, len(values)) if is_skewed else values
+    y = "Chance", ".0%" if highest > 0.05 else ".2%"
+    chart = line_chart(title, {"": (x, chance)}, x=("", ""), y=y, y_spans=(0, highest))
+    if not is_skewed:
+        return chart
+    named = np.linspace(0, len(values) - 1, 5).round().astype(int)
+    ticks = [(WIDTH * x[at], wording.figure(values[at], 2)) for at in named]
+    return chart._replace(title=f"{title} (uneven scale)", x_ticks=ticks)
 
 
 def _rules(table: pd.DataFrame) -> list[Part]:
