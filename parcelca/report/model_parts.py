@@ -81,7 +81,7 @@ def _response_curve(title: str, values: np.ndarray, chance: pd.Series, highest: 
     if not is_skewed:
         return chart
     named = np.linspace(0, len(values) - 1, 5).round().astype(int)
-    ticks = [(WIDTH * x[at], wording.figure(values[at], 2)) for at in named]
+    ticks = [(WIDTH * float(x[at]), wording.figure(values[at], 2)) for at in named]
     return chart._replace(title=f"{title} (uneven scale)", x_ticks=ticks)
 
 
