@@ -200,7 +200,7 @@ def _pattern(found: Compared) -> Section | None:
 def _run_time(found: Compared) -> Section:
     text = (
         "Seconds on the clock, measured once, without reading and rasterising. Neighbours are "
-        "found during the fit."
+        "found during the fit. The first time after installing, they include some compiling."
     )
     columns = {"Fit": "seconds_to_fit", "All runs": "seconds_to_simulate", "Total": "seconds"}
     return Section("Run time", text, _table(found, {h: (c, ",.2f") for h, c in columns.items()}))
