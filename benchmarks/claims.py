@@ -1,8 +1,9 @@
-"""Whether the main claims of the MUGICA and ACCA papers hold on the real studies."""
+"""Print the table of docs/accuracy.md on whether each paper's claims hold on the real studies."""
 
 from yardsticks import data_folder
 
 from parcelca import Study
+from parcelca.experiments.versions import mean_with_interval
 
 STUDIES = ("easthampton", "plum_island")
 
@@ -69,13 +70,66 @@ def acca_claims(path):
     }
 
 
+def run(path, model, **changes):
+    return Study.from_file(path, {"model": model, **changes}).run(progress=False)
+
+
+def monte_carlo_claims(path):
+    """With no demand, as in the paper, but out of time."""
+    result = run(path, {"name": "monte_carlo"}, demand={"source": "none"})
+    mean, unchanged = result.runs.mean(), result.metrics["baselines"]["persistence"]
+    measured = "; ".join(
+        f"{name}{scores['overall_accuracy']:.3f} and {scores['kappa']:.3f}"
+        for name, scores in (("", mean), ("the unchanged map has ", unchanged))
+    )
+    held = mean["overall_accuracy"] > 0.819 and mean["kappa"] > 0.71
+    return {"accuracy above 0.819 and kappa above 0.71": (held, measured)}
+
+
+def lnca_claims(path):
+    """The two versions share their random numbers, so runs are compared in pairs."""
+    full, plain = (
+        run(path, {"name": "lnca", "large_neighbourhood": large}).runs["fom"]
+        for large in (True, False)
+    )
+    gain = mean_with_interval("gain", (full - plain).to_numpy())
+    measured = "figure of merit {gain:+.4f} ({gain_low:+.4f} to {gain_high:+.4f})".format(**gain)
+    return {"far rings beat Logistic-CA": (gain["gain_low"] > 0, measured)}
+
+
+def classifier_claims(path):
+    """As in the paper: the training period again, and the rules decide how much changes."""
+    again = {"run.simulate": list(Study.from_file(path).settings.train), "run.runs": 1}
+    model = {"name": "classifier", "selection": "highest"}
+    result = run(path, model, demand={"source": "none"}, **again)
+    rules = result.tables["rules"]
+    cells = result.cells[result.cells["start"].isin(rules["from"])]
+    wrong, unchanged = (
+        (cells[map_] != cells["observed"]).mean() for map_ in ("simulated", "start")
+    )
+    measured = f"{wrong:.1%}; the unchanged map has {unchanged:.1%}"
+    return {"at most 4% of cells are wrong, in-sample": (wrong <= 0.04, measured)}
+
+
 def main():
     data = data_folder(__doc__)
     print("| Model | Claim | Study | Held | Measured |\n|---|---|---|---|---|")
-    for model, claims_of in (("mugica", mugica_claims), ("acca", acca_claims)):
+    for claims_of in (
+        mugica_claims,
+        acca_claims,
+        monte_carlo_claims,
+        lnca_claims,
+        classifier_claims,
+    ):
+        model, rows = claims_of.__name__.removesuffix("_claims"), {}
         for name in STUDIES:
             for claim, (held, measured) in claims_of(data / name / "study.toml").items():
-                print(f"| `{model}` | {claim} | {name} | {'yes' if held else 'no'} | {measured} |")
+                rows.setdefault(claim, []).append(
+                    f"{name} | {'yes' if held else 'no'} | {measured}"
+                )
+        for claim, findings in rows.items():
+            for finding in findings:
+                print(f"| `{model}` | {claim} | {finding} |", flush=True)
 
 
 if __name__ == "__main__":
