@@ -8,7 +8,7 @@ from parcelca.errors import listed
 from parcelca.experiments.comparison import Compared
 from parcelca.report import comparison_charts as charts
 from parcelca.report.sheet import Chart, Section, Sheet
-from parcelca.report.wording import BASELINES, SCORES, counted
+from parcelca.report.wording import BASELINES, SCORES, counted, credit
 
 PATTERN = {
     "patch_count": ("Patches", ",.0f"),
@@ -36,8 +36,8 @@ def _what_was_run(found: Compared) -> str:
         "not_validated": f"There is no map of {last}, so none can be called more accurate.",
     }
     text = (
-        f"{counted(study.run.runs, 'run')} of {study.model.name} from {first} to {last}, fitted "
-        f"anew in each space, {demand}. {standing[own.standing]}"
+        f"{counted(study.run.runs, 'run')} of the model '{study.model.name}' from {first} to "
+        f"{last}, fitted anew in each space, {demand}. {standing[own.standing]}"
     )
     if own.inputs.space.has_form and study.model.radius is None:
         text += " The model's radius is not set, so its default may differ between the spaces."
@@ -62,6 +62,11 @@ def _finding(found: Compared) -> str:
         verdict = f"The lead of the {_own(found)} is clear."
     elif best["fom_change_low"] > 0:
         verdict = "The lead of this grid is clear."
+    if found.lost_drivers:
+        verdict += f" The grids run without {listed(found.lost_drivers)}."
+    rule, score = _best_rule(found)
+    if not (found.table["fom"] > score).any():
+        verdict += f" No space beats the best simple rule, {rule} ({score:.3f})."
     return (
         f"Figure of merit on the same ground: {_text(own['fom'])} on the {_own(found)}, and "
         f"{best['fom']:.3f} on the {'best ' * (len(grids) > 1)}grid, of {best['cell_size']:g} m. "
@@ -69,11 +74,17 @@ def _finding(found: Compared) -> str:
     )
 
 
+def _best_rule(found: Compared) -> tuple[str, float]:
+    scores = {name: rule["fom"] or 0 for name, rule in found.own.metrics["baselines"].items()}
+    best = max(scores, key=scores.__getitem__)
+    return BASELINES[best].lower(), scores[best]
+
+
 def _maps(found: Compared) -> Section:
     text = (
         "How often each cell changes. A grid cell changes as a whole, but part of it may be "
         f"land that the {_own(found)} show cannot change that way, such as a street or a lot "
-        "that is built on already. Only the rest counts on the ground."
+        "that is built on already. Only the rest counts on the ground. " + credit(found.own)
     )
     table = _table(
         found,
@@ -106,9 +117,8 @@ def _scores(found: Compared) -> Section | None:
         },
     )
     table.loc[0, "Difference"] = ""
-    rules = {name: s["fom"] or 0 for name, s in found.own.metrics["baselines"].items()}
-    rule = max(rules, key=rules.__getitem__)
-    baseline = f"Best simple rule on the {_own(found)}: {BASELINES[rule].lower()}", rules[rule]
+    rule, score = _best_rule(found)
+    baseline = f"Best simple rule on the {_own(found)}: {rule}", score
     names = list(table["Space"])
     draw = partial(charts.score_intervals, table=found.table, names=names, baseline=baseline)
     return Section("Scores", text, table, Chart(draw, 1.2 + 0.45 * len(table)))

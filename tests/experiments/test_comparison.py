@@ -109,6 +109,11 @@ def test_the_interval_of_blocks_is_the_binomial_one_when_each_is_a_hit_or_a_miss
 def test_the_page_names_lost_drivers_and_keeps_text_as_text(compared, tmp_path):
     page = (compared.save(tmp_path) / "report.html").read_text(encoding="utf-8")
     assert "A grid cannot have &#39;&lt;b&gt;size&#39; of its own" in page
+    assert "The grids run without &#39;&lt;b&gt;size&#39;." in page
+    beaten = compared.table["fom"].max() > max(
+        rule["fom"] for rule in compared.own.metrics["baselines"].values()
+    )
+    assert ("No space beats the best simple rule" in page) != beaten
     assert "Borrowed from the parcels" in page
     assert "<script>" not in page
     assert page.count('<img src="data:image/png') == 3
