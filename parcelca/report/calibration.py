@@ -28,7 +28,8 @@ def calibration_sheet(found: Calibrated) -> Sheet:
     sections = [_stage_section(found, stage, trials) for stage in found.design.stages]
     if found.later:
         sections.insert(0, _later_section(found.later))
-    return Sheet(study.title, what, finding + _verdict(found.later), sections, found.notes)
+    title = f"{study.title}: calibration"
+    return Sheet(title, what, finding + _verdict(found.later), sections, found.notes)
 
 
 def _what_scores_rest_on(found: Calibrated) -> str:

@@ -21,9 +21,8 @@ PATTERN = {
 def comparison_sheet(found: Compared) -> Sheet:
     parts = _maps, _scores, _disagreement, _rasterising, _drivers, _pattern, _run_time
     sections = [section for part in parts if (section := part(found))]
-    return Sheet(
-        found.own.study.title, _what_was_run(found), _finding(found), sections, found.notes
-    )
+    title = f"{found.own.study.title}: spaces compared"
+    return Sheet(title, _what_was_run(found), _finding(found), sections, found.notes)
 
 
 def _what_was_run(found: Compared) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from textwrap import fill, shorten
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ MARGIN, SIDE, TOP = 14, 328, 257
 PNG_DPI, GIF_DPI = 150, 80
 POSTER_DETAIL, GIF_DETAIL = 4, 0.25
 MOST_FRAMES = 50
+MOST_LETTERS = 150
 
 
 def write_prints(shown: Excerpt, ground: Ground, folder: Path) -> None:
@@ -112,8 +113,9 @@ def _save(shown: Excerpt, ground: Ground, name: str, paper: str, paths: list[Pat
         for path in paths:
             if path.suffix.lower() == ".png":
                 figure.savefig(path, dpi=PNG_DPI, pil_kwargs={"compress_level": 3})
-            else:
-                figure.savefig(path, dpi=PNG_DPI)
+            else:  # Without a date, the same result gives the same file.
+                date = "Date" if path.suffix.lower() == ".svg" else "CreationDate"
+                figure.savefig(path, dpi=PNG_DPI, metadata={date: None})
 
 
 class _Sheet:
@@ -135,7 +137,8 @@ class _Sheet:
         backdrop = layers.backdrop(shown)
         codes, categories = layer.over(backdrop)
         draw_land(self.map, ground, codes, categories)
-        title = shorten(shown.outcome.study.title, 150, placeholder=" ...")
+        title = " ".join(shown.outcome.study.title.split())
+        title = title[:MOST_LETTERS] + "..." * (len(title) > MOST_LETTERS)
         size = min(26, 1450 / max(len(title), 1))
         self.text(MARGIN, TOP + 19, title, size, weight="bold", va="baseline")
         self.text(MARGIN, TOP + 9, layer.title, 18, color=MUTED, va="baseline")

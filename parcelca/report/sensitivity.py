@@ -51,7 +51,7 @@ def sensitivity_sheet(found: Sensitivities) -> Sheet:
         "are over the seeds: they cover the model's chance, and not another town or period."
     )
     sections = [_section(found, name) for name in table["experiment"].unique()[1:]]
-    return Sheet(study.title, what, _finding(found), sections, found.notes)
+    return Sheet(f"{study.title}: sensitivity", what, _finding(found), sections, found.notes)
 
 
 def _finding(found: Sensitivities) -> str:
