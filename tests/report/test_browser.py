@@ -208,3 +208,11 @@ def test_without_javascript_there_is_a_still_map(visit, reports):
     still = Image.open(io.BytesIO(page.locator("#still").screenshot())).convert("RGB")
     darkest_red = np.abs(np.array(still) - (110, 0, 38)).sum(axis=2) < 10
     assert darkest_red.mean() > 0.002
+
+
+def test_an_experiments_page_opens_offline_with_its_charts(visit, tmp_path):
+    asked = {"experiments": ["drivers"], "seeds": 2, "runs": 1}
+    study = towns.grid_study(title=MARKUP, model="mugica", sensitivity=asked)
+    page = visit(study.sensitivity().save(tmp_path) / "report.html")
+    assert page.inner_text("h1") == f"{MARKUP}: sensitivity"
+    assert page.locator("main img").evaluate("image => image.naturalWidth") > 1000
