@@ -12,6 +12,7 @@ from rasterio.warp import transform_bounds
 
 from parcelca.errors import InputError
 from parcelca.factors.drivers import MOST_LEVELS
+from parcelca.factors.legend import label_key
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import Raster
@@ -23,6 +24,7 @@ from parcelca.study.reading.sources import about
 from parcelca.study.schema import StudyFile
 from parcelca.study.source_tables import CellsTable, Source, Values
 
+NO_NUMBER = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 MOST_RASTER_CODES = 10_000
 FARTHEST = 500_000
 """A layer that is this many metres from every cell is of another place."""
@@ -179,7 +181,7 @@ def _are_numbers(values: pd.Index) -> bool:
     if pd.api.types.is_numeric_dtype(values.infer_objects()):
         return True
     words = values[np.isnan(_as_numbers(values))]
-    return len(values) > MOST_LEVELS and all(not str(word).strip() for word in words)
+    return len(values) > MOST_LEVELS and all(label_key(word) in NO_NUMBER for word in words)
 
 
 def _extent(bounds: Any) -> str:

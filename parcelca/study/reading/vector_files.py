@@ -66,6 +66,8 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
             if re.search(r"[!;]", str(path)):
                 path = _copied_to(Path(scratch, "renamed"), path)
             with _offline(Path(scratch)):
+                if path.suffix.lower() in JSON:
+                    return _read_json(path, layer, encoding)
                 return _read(_vetted(path, Path(scratch)), layer, encoding)
     except InputError:
         raise
@@ -133,8 +135,6 @@ def _vetted(path: Path, scratch: Path) -> str:
     suffix = path.suffix.lower()
     if suffix == ".gdb" and (path / "a00000001.gdbtable").is_file():
         return str(path)
-    if suffix in JSON:
-        return f"{_json_driver(path)}:{path}"
     if suffix not in BEGINNINGS:
         raise InputError(
             f"it cannot be read: its format is none of {listed(VECTOR_SUFFIXES, 20)}, nor a "
@@ -155,19 +155,29 @@ def _vetted(path: Path, scratch: Path) -> str:
     return str(_copied_gml(path, scratch) if suffix in (".gml", ".xml") else path)
 
 
-def _json_driver(path: Path) -> str:
+def _read_json(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
     """GeoJSON of 2008 may give its CRS as a link, which GDAL would follow."""
 
-    def keys_of(pairs: list[tuple[str, Any]]) -> set[str]:
-        keys = {key.lower() for key, _ in pairs}
+    def outline(pairs: list[tuple[str, Any]]) -> tuple[str, int] | None:
+        """Of a collection, its driver and its number of features. Nothing else is kept."""
+        keys = {key.lower(): value for key, value in pairs}
         kinds = (str(value).lower() for key, value in pairs if key.lower() == "type")
         if "properties" in keys and any(kind.startswith(("link", "url")) for kind in kinds):
             raise InputError("its CRS is a link, and parcelca opens none. Export it again.")
-        return keys
+        if not isinstance(features := keys.get("features"), list):
+            return None
+        return "ESRIJSON" if "geometrytype" in keys else "GeoJSON", len(features)
 
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    keys = json.loads(text, object_pairs_hook=keys_of, parse_float=len, strict=False)
-    return "ESRIJSON" if isinstance(keys, set) and "geometrytype" in keys else "GeoJSON"
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        found = json.load(file, object_pairs_hook=outline, parse_float=len, strict=False)
+    driver, features = found if isinstance(found, tuple) else ("GeoJSON", 0)
+    table = _read(f"{driver}:{path}", layer, encoding)
+    if len(table) < features:
+        raise InputError(
+            f"only {len(table):,} of its {features:,} features can be read. Each needs "
+            '"type": "Feature", spelt just so.'
+        )
+    return table
 
 
 def _copied_gml(path: Path, scratch: Path) -> Path:

@@ -112,6 +112,23 @@ def test_geojson_in_metres_without_a_crs_is_not_taken_for_degrees(tmp_path):
     assert is_the_street(read("lots.geojson", tmp_path, crs="EPSG:32631"))
 
 
+def test_a_feature_that_gdal_would_skip_is_not_lost_in_silence(tmp_path):
+    (tmp_path / "lots.json").write_text(street().to_json().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(InputError, match="only 5 of its 6 features"):
+        read("lots.json", tmp_path)
+
+
+def test_the_json_of_a_map_server_is_read(tmp_path):
+    features = [
+        {"attributes": {"use": use}, "geometry": {"rings": [list(lot.reverse().exterior.coords)]}}
+        for use, lot in zip(USES, street().geometry, strict=True)
+    ]
+    head = {"geometryType": "esriGeometryPolygon", "spatialReference": {"wkid": 32631}}
+    fields = [{"name": "use", "type": "esriFieldTypeString"}]
+    (tmp_path / "lots.json").write_text(json.dumps(head | {"fields": fields, "features": features}))
+    assert is_the_street(read("lots.json", tmp_path))
+
+
 def test_a_stray_parcel_at_the_origin_does_not_distort_the_rest():
     layer = street().to_crs("EPSG:4326")
     stray = layer[:1].set_geometry([shapely.box(0, -60, 1e-4, -59.9999)], crs=layer.crs)
@@ -271,7 +288,7 @@ def test_columns_of_sentinels_lists_and_numbers_as_text_make_drivers():
     assert list(drivers["tax"]) == [1, 2, 2, 2, 3, 2]
     assert list(drivers["tags"]) == ["[1]", "[1]", "[2]", "(none)", "[2]", "[2]"]
     boxes = shapely.box(np.arange(50), 0, np.arange(1, 51), 1)
-    layer = parcels(boxes, use="vacant", tax=[" ", *(f"{n}.5" for n in range(49))])
+    layer = parcels(boxes, use="vacant", tax=["N/A", *(f"{n}.5" for n in range(49))])
     assert read(layer, drivers={"tax": {"column": "tax"}}).conditions.drivers["tax"][2] == 1.5
 
 
