@@ -100,4 +100,5 @@ def _where_it_moved(
     ]
     told += [note for note in scenario.notes if note not in outcome.notes]
     table = table.loc[order].reset_index(names="District")
-    return Part(f"Where growth moves under “{name}”", " ".join(told), table=table, view=name)
+    title = f"Where growth moves under “{name}”"
+    return Part(title, " ".join(told), table=table, view=f"{name}: difference")

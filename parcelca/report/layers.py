@@ -22,6 +22,7 @@ DIFFERENCE_CLASSES = [
     ("20 to 50 more", "#e67e0c"),
     ("Over 50 points more", "#8c3a04"),
 ]
+NEW_WATER = "#0b3d91"
 MOST_NAMES = 3
 
 
@@ -82,7 +83,7 @@ def frequency(shown: Excerpt, k: int | None = None) -> Layer:
 def consensus(shown: Excerpt) -> Layer:
     code_of_class = np.full(shown.legend.size, -1, np.int16)
     code_of_class[shown.growing] = np.arange(len(shown.growing))
-    colours = palette.class_colours(shown.legend)
+    colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(shown.legend)]
     return Layer(
         f"The consensus for {shown.last}",
         f"One future that meets the demand with the {wording.unit(shown.outcome)}s that changed "

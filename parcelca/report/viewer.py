@@ -114,8 +114,11 @@ def _add_scenarios(menu: _Menu, base: Excerpt, scenarios: dict[str, Excerpt]) ->
         name = "Side by side" + (f", {first // (MOST_PANES - 1) + 1}" if first else "")
         panes = {0: ("Base study", own), **dict(others[first : first + MOST_PANES - 1])}
         menu.add_panes("Scenarios", name, own, panes)
-    for study, (name, scenario) in enumerate(zip(names, scenarios.values(), strict=True), 1):
-        menu.add("Scenarios", name, layers.difference(base, scenario, name), study)
+    for (study, (name, layer)), scenario in zip(others, scenarios.values(), strict=True):
+        if len(others) > 1:  # Two maps alone are much larger.
+            pair = {0: ("Base study", own), study: (name, layer)}
+            menu.add_panes("Scenarios", f"{name}: beside the base", own, pair)
+        menu.add("Scenarios", f"{name}: difference", layers.difference(base, scenario, name), study)
 
 
 def _ground(ground: Ground) -> dict[str, Any]:

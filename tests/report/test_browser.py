@@ -172,7 +172,8 @@ def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     base, boom = (r.cells["freq_change"] for r in (result, result.scenarios["boom"]))
     for pane, frequency in enumerate((base, boom)):
         assert_shows(reader.labels(pane), class_of(frequency), FREQUENCIES)
-    reader.choose("Boom", "Where growth moves")
+    page.get_by_role("button", name="Show on the map").last.click()
+    page.locator("#heading").get_by_text("Where growth moves").wait_for()
     labels, more_runs = reader.labels(), ((boom - base) * RUNS).round()
     assert np.char.endswith(labels, "more").tolist() == (more_runs > 1).tolist()
     assert np.char.endswith(labels, "less").tolist() == (more_runs < -1).tolist()
