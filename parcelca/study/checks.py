@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import joblib
-
 from parcelca.errors import concerning
 from parcelca.factors.legend import Legend
 from parcelca.memory import check_fits
@@ -16,9 +14,7 @@ from parcelca.study.idle_drivers import idle_driver_notes
 from parcelca.study.inputs import Inputs, read_inputs
 from parcelca.study.reading.findings import Findings
 from parcelca.study.schema import StudyFile
-
-USUAL_RADIUS = 250.0
-"""Stands for a model's own radius on parcels, in the estimate of memory."""
+from parcelca.threads import thread_count
 
 
 def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = None) -> Inputs:
@@ -48,16 +44,17 @@ def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = N
 
 
 def memory_needed(study: StudyFile, space: CellSpace, legend: Legend | None) -> dict[str, float]:
-    """Roughly the bytes that a run takes on top of the libraries, by what to do about them."""
+    """Roughly the bytes that a run takes on top of the libraries, by what to do about them.
+
+    A model's default radius is not known here. It is checked when its neighbourhood is built.
+    """
     model, classes = study.model, legend.size if legend else 8
-    radius = model.radius
-    if radius is None and model.window is None and space.has_form:
-        radius = USUAL_RADIUS
     with concerning("model"):
-        links = space.count_links(radius, window=model.window, size=model.window_size)
+        links = space.count_links(model.radius, window=model.window, size=model.window_size)
     # A grid's cells share their links, but each of ACCA's runs has a buffer for every one.
-    per_link = BYTES_PER_LINK * space.has_form + (model.schedule == "acca") * joblib.cpu_count()
-    per_cell = 3_000 * space.has_form + 30 + 4 * len(study.drivers) + 8 * classes
+    buffers = min(thread_count(), study.run.runs) * (model.schedule == "acca")
+    per_link = BYTES_PER_LINK * space.has_form + buffers
+    per_cell = 1_500 * space.has_form + 30 + 4 * len(study.drivers) + 8 * classes
     cases = 1 + len(study.scenarios)
     return {
         "Use fewer or larger cells.": space.size * (per_cell + (cases - 1) * 2 * classes),
