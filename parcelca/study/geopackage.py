@@ -55,6 +55,9 @@ def write_layer(table: Any, layer: str, path: Path) -> str:
     pyogrio.write_dataframe(
         table, path, layer, "GPKG", dataset_options={"VERSION": "1.2"}, layer_options=options
     )
+    # GDAL raises no error if the disk fills up while it builds the index.
+    if not pyogrio.read_info(path, layer)["capabilities"]["fast_spatial_filter"]:
+        raise OSError(f"{path.name} could not be finished")
     return options["GEOMETRY_NAME"]
 
 

@@ -64,11 +64,13 @@ def _write_classes(
     names: Mapping[int, str],
     classes: Sequence[Entry],
 ) -> None:
-    _write_bands(path, space, [path.stem], lambda _: values, nodata, pixels_by_value(classes))
-    with rasterio.open(path, "r+") as file:
+    def label(file: Any) -> None:
         file.update_tags(**{f"class_{code}": name for code, name in names.items()})
         if nodata.dtype in (np.uint8, np.uint16):  # TIFF has no colour table for other types.
             file.write_colormap(1, {code: palette.rgb(colour) for code, _, colour in classes})
+
+    style = pixels_by_value(classes)
+    _write_bands(path, space, [path.stem], lambda _: values, nodata, style, label)
 
 
 def _write_bands(
@@ -78,28 +80,31 @@ def _write_bands(
     values_of: Callable[[int], np.ndarray],
     nodata: np.number[Any],
     style: str,
+    label: Callable[[Any], None] = lambda _: None,
 ) -> None:
     """Write one band at a time, in the type of `nodata`, so that only one is ever in memory."""
-    with rasterio.open(
-        path,
-        "w",
-        driver="GTiff",
-        height=space.shape[0],
-        width=space.shape[1],
-        count=len(names),
-        dtype=nodata.dtype,
-        nodata=nodata,
-        crs=space.projection.crs,
-        transform=space.transform,
-        tiled=True,
-        interleave="band",
-        photometric="minisblack",
-        compress="deflate",
-        zlevel=1,
-        bigtiff="if_safer",
-    ) as file:
-        for band, name in enumerate(names):
-            values = space.to_map(values_of(band).astype(nodata.dtype)).values
-            file.write(np.ma.filled(values, nodata), band + 1)
-            file.set_band_description(band + 1, name)
+    with rasterio.MemoryFile() as packed:
+        with packed.open(
+            driver="GTiff",
+            height=space.shape[0],
+            width=space.shape[1],
+            count=len(names),
+            dtype=nodata.dtype,
+            nodata=nodata,
+            crs=space.projection.crs,
+            transform=space.transform,
+            tiled=True,
+            interleave="band",
+            photometric="minisblack",
+            compress="deflate",
+            zlevel=1,
+            bigtiff="if_safer",
+        ) as file:
+            label(file)
+            for band, name in enumerate(names):
+                values = space.to_map(values_of(band).astype(nodata.dtype)).values
+                file.write(np.ma.filled(values, nodata), band + 1)
+                file.set_band_description(band + 1, name)
+        # GDAL raises no error if the disk fills up while it closes a file.
+        path.write_bytes(packed.getbuffer())
     path.with_suffix(".qml").write_text(style, encoding="utf-8")

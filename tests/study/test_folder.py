@@ -9,7 +9,7 @@ import pytest
 
 from parcelca import InputError
 from parcelca.study.folder import MARKER, STAGING, check_free, replacing_results
-from tests.towns import grid_study, parcel_study
+from tests.towns import grid_study, parcel_study, town, town_parcels
 
 OLD = dict.fromkeys(("metrics.json", "result.gpkg", "scenarios/a/metrics.json", "stale.csv"), "old")
 NEW = dict.fromkeys(("metrics.json", "result.gpkg", "scenarios/b/metrics.json", "runs.csv"), "new")
@@ -101,9 +101,11 @@ def test_an_interruption_or_a_locked_file_leaves_the_earlier_results(out, error,
 @pytest.mark.parametrize("study", [grid_study, parcel_study])
 def test_a_full_disk_leaves_the_earlier_results(tmp_path, study):
     resource = pytest.importorskip("resource")
-    result = study(model={"name": "mugica"}).run()
+    maps, slope = town(shape=(120, 120) if study is grid_study else (20, 20))
+    layers = (maps, slope) if study is grid_study else (town_parcels(maps, slope),)
+    result = study(*layers, model={"name": "mugica"}).run()
     before = visible(result.save(tmp_path, report=False), Path.read_bytes)
-    largest = max(len(content) for content in before.values())
+    largest = max(len(before[name]) for name in before if name.endswith((".tif", ".gpkg")))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     for room in (0, largest // 2, largest - 100):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
