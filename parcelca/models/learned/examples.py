@@ -50,7 +50,7 @@ def gather_examples(evidence: Evidence, events: np.ndarray) -> list[Examples]:
     """From change where a flow had enough `events`; else, for a growing class, where it stands."""
     legend, training, start = evidence.legend, evidence.training, evidence.start
     standing = np.bincount(start, minlength=legend.size)
-    is_wanted = (evidence.growing | legend.having("urban")) & (standing >= LEAST_EVENTS)
+    is_wanted = evidence.growing & (standing >= LEAST_EVENTS)
     centres, found = evidence.space.centres().round(2), []
     for m in np.flatnonzero(legend.gives & (standing > 0)).tolist():
         is_learnt = legend.convertible[m] & (np.minimum(events[m], events[m, m]) >= LEAST_EVENTS)
