@@ -1,6 +1,9 @@
 """A scikit-learn classifier, fitted once without each fold. The copies then vote together."""
 
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +11,15 @@ import numpy as np
 
 from parcelca.errors import InputError
 from parcelca.models.learned.examples import FOLDS, Examples
-from parcelca.threads import in_threads
+
+_TURN = threading.RLock()
+
+
+@contextmanager
+def _alone_and_silent() -> Iterator[None]:
+    """scikit-learn swaps the warning filters, which all threads share, so calls take turns."""
+    with _TURN, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def forest(cells: int) -> Any:
@@ -35,23 +46,27 @@ class Committee:
         outcome, outcomes = examples.outcome, len(examples.sampled)
         folds = [f for f in range(FOLDS) if len(np.unique(outcome[examples.fold != f])) > 1]
 
+        held_out = np.full((len(matrix), outcomes), np.nan)
+
         def member(fold: int) -> Any:
             seen = examples.fold != fold
             state = int(np.random.SeedSequence([seed, fold]).generate_state(1)[0])
-            return _fitted(classifier, matrix[seen], outcome[seen], examples.weights[seen], state)
+            fitted = _fitted(classifier, matrix[seen], outcome[seen], examples.weights[seen], state)
+            held_out[~seen] = cls([fitted], outcomes).probabilities(matrix[~seen])
+            return fitted
 
-        with warnings.catch_warnings(action="ignore"):
-            members = list(in_threads(member, folds))
-        held_out = np.full((len(matrix), outcomes), np.nan)
-        for fold, fitted in zip(folds, members, strict=True):
-            unseen = examples.fold == fold
-            held_out[unseen] = cls([fitted], outcomes).probabilities(matrix[unseen])
+        try:
+            with _alone_and_silent():
+                members = [member(fold) for fold in folds]
+        except (ValueError, TypeError) as error:
+            name = type(classifier).__name__
+            raise InputError(f"the learner {name} could not be fitted: {error}") from None
         return cls(members, outcomes), held_out
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
         """[cell, outcome]"""
         total = np.zeros((len(matrix), self.outcomes))
-        with np.errstate(all="ignore"):
+        with _alone_and_silent():
             for member in self.members if len(matrix) else ():
                 total[:, member.classes_] += np.nan_to_num(member.predict_proba(matrix))
         return total / len(self.members)
@@ -70,8 +85,4 @@ def _fitted(
     weighted = {"sample_weight": weights} if has_fit_parameter(copy, "sample_weight") else {}
     if not hasattr(copy, "predict_proba"):
         copy = CalibratedClassifierCV(copy, cv=2)
-    try:
-        return copy.fit(matrix, outcome, **weighted)
-    except (ValueError, TypeError) as error:
-        name = type(classifier).__name__
-        raise InputError(f"the learner {name} could not be fitted: {error}") from None
+    return copy.fit(matrix, outcome, **weighted)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from parcelca.compiled import inner, kernel
 from parcelca.models.learned.bins import BINS
+from parcelca.models.learned.features import AMONG_LOTS
 from parcelca.models.learned.odds import CHUNK, Odds, Survey, chances
 from parcelca.threads import in_chunks
 
@@ -40,10 +41,13 @@ def explanation_tables(odds: Odds, survey: Survey, periods: float) -> dict[str, 
     importance = pd.DataFrame({"driver": factors, "importance": moved / (moved.sum() or 1)})
 
     columns = odds.features.columns(evidence.start, cells, classes)
-    curves = []
+    curves, on_map = [], len(columns) - len(odds.features.as_fitted)
+    unitless = {feature.factor for feature in AMONG_LOTS}
     for f in np.unique(factor[: len(columns)]):
         members = np.flatnonzero(factor == f)
-        if len(members) == 1 or described[members[0]].low.startswith("little"):
+        if factors[f] not in unitless:
+            if members[0] < on_map:  # A share is shown as in its widest band.
+                members = members[::-1]
             values, versions = _versions(bins, members, columns[members[0]])
             curve = {"driver": factors[f], "value": values, "probability": chance(versions).mean(1)}
             curves.append(pd.DataFrame(curve))

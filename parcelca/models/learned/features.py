@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from parcelca.factors.accessibility import travel_cost
 from parcelca.factors.composition import areas_around
@@ -60,8 +59,8 @@ class Features:
     evidence: Evidence
     neighbourhood: Neighbourhood
     radii: tuple[float, ...]
-    """Of the near discs."""
-    rings: Rings | None
+    """Of the near discs. The last holds the whole neighbourhood."""
+    rings: Rings
     has_form: bool
 
     @cached_property
@@ -78,7 +77,7 @@ class Features:
 
     def describe_far(self) -> list[Feature]:
         names = self.evidence.legend.names
-        rings = range(len(self.rings.radii) - 1) if self.rings else ()
+        rings = range(len(self.rings.radii) - 1)
         return [
             Feature.of_share(f"{names[k]} farther off", FAR_SPREAD)
             for k in self.classes
@@ -97,8 +96,6 @@ class Features:
 
     def far(self, land_use: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[feature, block], and each cell's block."""
-        if self.rings is None:
-            return np.zeros((0, 1)), np.zeros(len(cells), np.uint8)
         blocks, block = self.rings.blocks_of(cells)
         shares = self.rings.shares(land_use, self.evidence.legend.visible, blocks)
         return shares.T[self.classes].reshape(-1, len(blocks)), block
@@ -166,9 +163,7 @@ class Features:
             np.log(self.evidence.space.areas[cells], dtype=np.float32) - larger / (count + 1),
         ]
 
-    def columns(
-        self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray
-    ) -> list[np.ndarray | pd.Categorical]:
+    def columns(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> list[Values]:
         """All features of some cells, under the conditions of the fit."""
         far, block = self.far(land_use, cells)
         static = (values[cells] for _, values in self.as_fitted)

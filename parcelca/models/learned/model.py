@@ -1,5 +1,6 @@
 """The settings of `learned`, and its fit from the evidence to the engine's rule."""
 
+import math
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from parcelca.models.learned.scores import Scores
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
 from parcelca.models.model import Fit, Model, SelectionName
 from parcelca.settings import Share
+from parcelca.space.neighbourhood import TOUCHING
 
 FOREST_SHARES = {"auto": (0.0, 0.5, ALONE), "additive": (), "forest": (ALONE,)}
 NEAR_CELLS = 2
@@ -101,13 +103,11 @@ class Learned(Model):
         space = evidence.space
         usual = max(space.local_radius, NEAR_CELLS * round(typical_area(evidence) ** 0.5, 2))
         neighbourhood = self._neighbourhood(evidence, usual)
-        is_given = evidence.own_neighbourhood is not None or self.window is not None
-        radius = usual if self.radius is None else self.radius
-        reach = neighbourhood.max_distance + 1 if is_given else radius
-        rings = None
-        if evidence.own_neighbourhood is None:
-            rings = Rings.build(space, np.multiply(FAR_RINGS, max(reach, usual)).tolist())
-        radii = (0.0, reach / 2, reach) if reach else (0.0,)
+        reach = usual
+        if any(x is not None for x in (evidence.own_neighbourhood, self.window, self.radius)):
+            reach = math.ceil(neighbourhood.max_distance - TOUCHING)
+        rings = Rings.build(space, np.multiply(FAR_RINGS, max(reach, usual)).tolist())
+        radii = (0.0, reach / 2, math.inf) if reach else (math.inf,)
         return Features(evidence, neighbourhood, radii, rings, self.form and space.has_form)
 
     def _learner(self, evidence: Evidence) -> Learner | None:

@@ -82,9 +82,11 @@ class Odds:
         features, evidence, cells = self.features, self.features.evidence, self.cells
         start, is_fitted = evidence.start, conditions is evidence.conditions
         own = features.as_fitted if is_fitted else features.own(conditions)
-        far, block = features.far(start, cells)
         bins = np.zeros((len(start), self.best.tables.shape[1]), np.uint8)
         correction = np.zeros((len(start), evidence.legend.size), np.float32)
+        if not len(cells):
+            return Survey(bins, correction)
+        far, block = features.far(start, cells)
 
         def fill(chunk: slice) -> None:
             some = cells[chunk]
@@ -93,8 +95,7 @@ class Odds:
             bins[some] = np.hstack([found, self.history.bins(some)]) if self.history else found
             correction[some] = self.correction(start[some], found)
 
-        if len(cells):
-            in_chunks(fill, len(cells), 5 * CHUNK)
+        in_chunks(fill, len(cells), 5 * CHUNK)
         return Survey(bins, correction)
 
     def correction(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:

@@ -223,3 +223,30 @@ def test_a_class_both_gains_and_loses_while_its_total_meets_the_demand():
     changed = result.cells.query("start != simulated")["simulated"].value_counts()
     assert changed["2"] - changed["1"] == 40
     assert changed.sum() == pytest.approx((maps[2000] != maps[2010]).sum(), rel=0.1)
+
+
+def test_a_graph_gives_the_same_result_as_its_radius():
+    study = parcel_study(model=QUICK)
+    by_graph = frequencies(study, neighbourhood=study.space.neighbourhood(0).to_networkx())
+    assert np.array_equal(by_graph, frequencies(study.with_settings({"model.radius": 0})))
+
+
+def test_a_town_without_open_land_reports_its_shortfall():
+    maps = {year: np.where(use == FIELD, HOUSES, use) for year, use in town()[0].items()}
+    result = run(grid_study(maps, model="learned", demand=GAINS))
+    assert result.demand["missing_ha"].tolist() == [25, 5]
+
+
+def test_land_that_zoning_opens_later_has_no_head_start():
+    is_east = np.tile(np.arange(40) >= 20, (36, 1))
+    fields = {2020: np.full(is_east.shape, FIELD)}
+    study = grid_study(
+        fields,
+        model=QUICK,
+        zoning={"file": raster(is_east.astype(np.uint8)), "protected": [1]},
+        changes={2026: {"zoning": {"protected": []}}},
+        demand={"gain_ha": {"houses": 50}},
+        run={"simulate": [2020, 2030], "runs": 10},
+    )
+    # After 100 cells in the west, 100 more are drawn from 720 in the east and 620 in the west.
+    assert frequencies(study)[is_east.ravel()].sum() == pytest.approx(54, abs=6)
