@@ -11,7 +11,7 @@ import pytest
 import rasterio
 
 from parcelca import InputError, Study, memory
-from parcelca.models import MODELS, model_named
+from parcelca.models import MODELS
 from tests.study.reading.street import USES, street, study_of
 from tests.towns import CRS, REPOSITORY, WORKS, grid_study, raster, squares, town
 
@@ -106,7 +106,7 @@ def test_offending_pixels_are_points():
 @pytest.mark.parametrize("name", MODELS)
 def test_with_one_map_a_model_runs_or_the_check_says_that_it_needs_two(name):
     study = study_of(street(), model={"name": name})
-    if model_named(name).needs_two_maps:
+    if study.settings.model.needs_two_maps:
         assert "needs two maps" in study.check().problems[0]
     else:
         assert study.run().demand["allocated_ha"][0] > 0
