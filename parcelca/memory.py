@@ -1,9 +1,13 @@
-"""Refusing work that cannot fit in memory, before it begins."""
+"""Refusing work that cannot fit in memory, before it begins, and keeping the need low."""
 
+import ctypes
+import mmap
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from parcelca.errors import InputError
@@ -30,6 +34,22 @@ def check_fits(needed_bytes: float, what: str, remedy: str) -> None:
             f"{what} would need about {needed_bytes / 1e9:,.1f} GB of memory, and there are "
             f"{spare / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def sparsely_used(size: int, dtype: type) -> np.ndarray:
+    """An array of which only the parts that get written take up memory.
+
+    numpy would ask for pages of 2 MB, so that a few scattered writes make all of it resident.
+    """
+    if size < 1_000_000:
+        return np.empty(size, dtype)
+    return np.frombuffer(mmap.mmap(-1, size * np.dtype(dtype).itemsize), dtype)
+
+
+def hand_back_freed() -> None:
+    """glibc keeps freed arrays of up to 32 MB for itself, which on a large grid adds a quarter."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

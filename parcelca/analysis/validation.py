@@ -10,6 +10,7 @@ from parcelca.analysis import metrics
 from parcelca.engine.simulation import Changes
 from parcelca.factors.legend import Legend
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.threads import in_chunks
 
 
 class Validation:
@@ -83,5 +84,11 @@ class Validation:
     def _table(
         self, start: np.ndarray, observed: np.ndarray, end: np.ndarray, areas: np.ndarray | None
     ) -> np.ndarray:
-        table = metrics.tabulate(start, observed, end, classes=self.legend.size, areas=areas)
-        return table * self._is_scored[:, :, None]
+        def part(cells: slice) -> np.ndarray:
+            maps, weights = (
+                (start[cells], observed[cells], end[cells]),
+                None if areas is None else areas[cells],
+            )
+            return metrics.tabulate(*maps, classes=self.legend.size, areas=weights)
+
+        return np.sum(in_chunks(part, len(start), 1_000_000), axis=0) * self._is_scored[:, :, None]

@@ -15,6 +15,7 @@ from parcelca.engine.inputs import (
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
 from parcelca.errors import InputError
+from parcelca.memory import sparsely_used
 from parcelca.space.neighbourhood import no_links
 from parcelca.threads import in_chunks
 
@@ -143,8 +144,8 @@ def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
         queue_start=ends - room,
         queue_room=room,
         queue_size=np.zeros_like(room),
-        priority=np.empty(ends[-1, -1]),
-        proposer=np.empty(ends[-1, -1], np.int32),
+        priority=sparsely_used(ends[-1, -1], np.float64),
+        proposer=sparsely_used(ends[-1, -1], np.int32),
         changed=np.empty(len(board.cell), np.int32),
         was=np.empty(len(board.cell), np.uint8),
     )

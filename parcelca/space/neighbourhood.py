@@ -141,9 +141,47 @@ class Neighbourhood:
 def own_rows(cells: int, cell: np.ndarray, other: np.ndarray, distance: np.ndarray) -> Adjacency:
     """An adjacency in which each cell has its own row, from distinct pairs."""
     matrix = sparse.csr_array((distance.astype(np.float32), (cell, other)), shape=(cells, cells))
-    numbers = np.arange(cells, dtype=np.int32)
-    start, offset = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    return Adjacency(numbers, np.zeros(cells, np.int32), start, offset, matrix.data, numbers)
+    offset = matrix.indices.astype(np.int32, copy=False)
+    return _of_rows(matrix.indptr.astype(np.int64), offset, matrix.data)
+
+
+def mutual_rows(cells: int, batches: Sequence[tuple[np.ndarray, ...]]) -> Adjacency:
+    """As `own_rows`, from sorted batches of (cell, higher cell, distance) that see each other.
+
+    Rows are filled in place, since joining and mirroring the batches would treble their memory.
+    """
+    start = np.zeros(cells + 1, np.int64)
+    for cell, other, _ in batches:
+        np.add.at(start, np.append(cell, other) + 1, 1)
+    start = start.cumsum()
+    offset, distance, free = (
+        np.empty(start[-1], np.int32),
+        np.empty(start[-1], np.float32),
+        start.copy(),
+    )
+    for cell, other, metres in batches:
+        _link_both_ways(cell, other, metres, free, offset, distance)
+    return _of_rows(start, offset, distance)
+
+
+def _of_rows(start: np.ndarray, offset: np.ndarray, distance: np.ndarray) -> Adjacency:
+    numbers = np.arange(len(start) - 1, dtype=np.int32)
+    return Adjacency(numbers, np.zeros(len(numbers), np.int32), start, offset, distance, numbers)
+
+
+@kernel
+def _link_both_ways(
+    cell: np.ndarray,
+    other: np.ndarray,
+    metres: np.ndarray,
+    free: np.ndarray,
+    offset: np.ndarray,
+    distance: np.ndarray,
+) -> None:
+    for pair in range(len(cell)):
+        for a, b in ((cell[pair], other[pair]), (other[pair], cell[pair])):
+            offset[free[a]], distance[free[a]] = b, metres[pair]
+            free[a] += 1
 
 
 def no_links(cells: int) -> Adjacency:

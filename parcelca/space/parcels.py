@@ -18,7 +18,7 @@ from parcelca.space.form import MEASURES
 from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry import first_vertices, segments_of, simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
-from parcelca.space.neighbourhood import Neighbourhood, own_rows, reach
+from parcelca.space.neighbourhood import Neighbourhood, mutual_rows, reach
 from parcelca.space.outlines import Outlines, build_outlines, outline_distances
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, in_pixels
@@ -27,7 +27,7 @@ from parcelca.threads import in_chunks
 
 MOST_PARCELS = 20_000_000
 MOST_LINKS = 1_000_000_000
-BYTES_PER_LINK = 32
+BYTES_PER_LINK = 16
 """While the neighbourhood is built."""
 
 
@@ -103,13 +103,11 @@ class ParcelSpace(CellSpace):
             once = a + chunk.start < b
             cell, other = members[chunk][a[once]], members[b[once]]
             distance = self.distances(cell, other, limit)
-            near = distance <= limit
+            near = np.flatnonzero(distance <= limit)
+            near = near[np.argsort(cell[near].astype(np.int64) * self.size + other[near])]
             return cell[near], other[near], distance[near].astype(np.float32)
 
-        found = zip(*in_chunks(near_pairs, len(members), 500), strict=True)
-        a, b, distance = map(np.concatenate, found)
-        both_ways = np.append(b, a), np.append(a, b), np.tile(distance, 2)
-        return Neighbourhood(self, own_rows(self.size, *both_ways))
+        return Neighbourhood(self, mutual_rows(self.size, in_chunks(near_pairs, len(members), 500)))
 
     def count_links(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3

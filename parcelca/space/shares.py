@@ -60,12 +60,13 @@ class Shares:
         counts = np.diff(matrix.indptr)
         codes = np.full(len(counts), -1, np.int32)
         filled = counts > 0
-        starts = matrix.indptr[:-1][filled]
         # Rounded, so that noise does not settle an even split.
-        share = matrix.data.round(6)
-        top = np.maximum.reduceat(share, starts)
-        is_top = share == np.repeat(top, counts[filled])
-        winner = np.minimum.reduceat(np.where(is_top, matrix.indices, len(self.values)), starts)
-        least = 1 - np.add.reduceat(share, starts) if gaps_compete else SLIVER
-        codes[filled] = np.where(top >= least, winner, -1)
+        share = top = total = matrix.data.round(6)
+        winner = matrix.indices
+        if counts.max() > 1:
+            starts = matrix.indptr[:-1][filled]
+            top, total = np.maximum.reduceat(share, starts), np.add.reduceat(share, starts)
+            is_top = share == np.repeat(top, counts[filled])
+            winner = np.minimum.reduceat(np.where(is_top, winner, len(self.values)), starts)
+        codes[filled] = np.where(top >= (1 - total if gaps_compete else SLIVER), winner, -1)
         return pd.Categorical.from_codes(codes, self.values, validate=False)

@@ -12,6 +12,7 @@ from parcelca.engine.simulation import Simulation
 from parcelca.errors import concerning
 from parcelca.factors.demand import demand_for
 from parcelca.factors.request import Request
+from parcelca.memory import hand_back_freed
 from parcelca.models.evidence import Evidence, Training
 from parcelca.models.model import Fit
 from parcelca.space.neighbourhood import Neighbourhood
@@ -48,6 +49,7 @@ def outcome_of(
         land, demand = simulation.land, simulation.demand
         ranks = ranks_of_changes(ensemble, simulation)
         del simulation  # Its arrays are the largest, and what follows makes its own.
+        hand_back_freed()
         simulated = consensus(ensemble, ranks, land, demand, seed)
         del ranks
     if demand.is_none:  # The baselines then change as much as the model did.

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from parcelca.memory import hand_back_freed
+
 
 class Stages:
     """Keeps each stage's seconds. A subclass shows them as they happen."""
@@ -16,6 +18,7 @@ class Stages:
         self.begin(name, steps)
         began = time.perf_counter()
         yield
+        hand_back_freed()
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - began
 
     def begin(self, name: str, steps: int | None) -> None:
