@@ -9,6 +9,7 @@ import pandas as pd
 
 from parcelca.analysis.tally import Job, Scorer, tally_runs
 from parcelca.engine.simulation import Simulation
+from parcelca.memory import hand_back_freed
 from parcelca.threads import side_by_side
 
 CELLS_PER_BATCH = 40_000
@@ -88,6 +89,8 @@ def run_ensemble(
         np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
         sums = tally.sums if sums is None else sums.joined(tally.sums)
         rows.append(tally.scores)
+        if simulation.is_large:
+            hand_back_freed()
         if advance:
             advance(len(tally.scores["run"]))
     assert sums is not None

@@ -117,6 +117,12 @@ def scores_of(rule: Rule, cells: np.ndarray, classes: int) -> np.ndarray:
     return score
 
 
+def permitted_of(admits: np.ndarray, zone: np.ndarray) -> np.ndarray:
+    """[slot, k], or a single row where the slots' zones all agree."""
+    rows = np.unique(admits[np.flatnonzero(np.bincount(zone))], axis=0)
+    return rows if len(rows) == 1 else admits[zone]
+
+
 def ledger_of(demand: Demand, compete_freely: bool) -> Ledger:
     """A ledger with nothing used. Runs may share it, apart from what `unused` renews."""
     limits = Demand.none(demand.years, len(demand.net)).limits if compete_freely else demand.limits

@@ -7,7 +7,7 @@ that changes pushes the difference to the cells that see it.
 import numpy as np
 
 from parcelca.compiled import inner, kernel
-from parcelca.engine.state import Board, Influence, Options, Phase, Run, Scratch
+from parcelca.engine.state import Board, Influence, Options, Phase, Run, Scratch, is_permitted
 from parcelca.space.neighbourhood import Adjacency, links, neighbour
 
 FULL_SCALE = 2.0**30
@@ -118,6 +118,6 @@ def _range_over_candidates(
             continue
         start = group % len(board.ease)
         for slot in range(board.first_slot[group], board.first_slot[group + 1]):
-            if run.permitted[slot, k] and (options.compete_freely or run.now[slot] == start):
+            if is_permitted(run, slot, k) and (options.compete_freely or run.now[slot] == start):
                 low, high = min(low, run.local[slot, k]), max(high, run.local[slot, k])
     return low, high

@@ -9,7 +9,7 @@ import numpy as np
 
 from parcelca.compiled import inner
 from parcelca.engine.chance import Purpose, uniform
-from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step
+from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step, is_permitted
 
 # In a fallback even a score of 0 leaves a chance, so that land which exists is found.
 LEAST_SCORE = 1e-30
@@ -31,7 +31,7 @@ def fill_potentials(
     for k in range(len(scratch.potential)):
         local = max(scratch.local_base[k] + scratch.local_slope[k] * run.local[slot, k], 0.0)
         potential = max(run.score[row, k], least) * local * factor + summand
-        zoning_or_inertia = run.inertia[k] if k == m else run.permitted[slot, k]
+        zoning_or_inertia = run.inertia[k] if k == m else is_permitted(run, slot, k)
         potential *= board.ease[m, k] * zoning_or_inertia
         scratch.potential[k] = potential if potential > threshold else 0.0
 

@@ -115,7 +115,7 @@ class Simulation:
         """The potential of each slot for the class beside it, at the start and without chance."""
         options = self._stretches[0].options._replace(disturbance=-1.0, threshold=0.0)
         run = self._new_run(np.uint64(0))
-        run = run._replace(permitted=np.ones(run.permitted.shape, bool))
+        run = run._replace(permitted=np.ones((1, self.land.classes), bool))
         scratch = layout.new_scratch(self._board, self._flows)
         state = self._board, self._influence, options, run, scratch
         return undisturbed_potentials(*state, slots.astype(np.int64), classes.astype(np.int64))
@@ -132,7 +132,9 @@ class Simulation:
                 scores[ruled] = layout.scores_of(rule, self.cells, land.classes)
             if key not in eras:
                 admits = land.admits if zoned is None else land.later_admits[zoned]
-                eras[key] = _Era(rule, scores[ruled], admits[land.zone[self.cells]])
+                eras[key] = _Era(
+                    rule, scores[ruled], layout.permitted_of(admits, land.zone[self.cells])
+                )
             share = (end - years[period]) / rule.period_years if self.demand.is_none else 1.0
             own = options._replace(synchrony=float(options.synchrony * share))
             before = stretches[-1] if stretches and rule.rescorer is None else None
@@ -171,7 +173,8 @@ class Simulation:
         """Zoning with the protected cells that this run opens."""
         if not len(self._protected):
             return permitted
-        permitted, quotas = permitted.copy(), self.land.protected_share * ledger.net
+        permitted = np.broadcast_to(permitted, (len(self.cells), self.land.classes)).copy()
+        quotas = self.land.protected_share * ledger.net
         group = np.searchsorted(self._board.first_slot, self._protected, side="right") - 1
         for k in np.flatnonzero(quotas > 0).tolist():
             slots = self._protected[self._flows[group, k]]

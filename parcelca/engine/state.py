@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parcelca.compiled import inner
 from parcelca.space.neighbourhood import Adjacency
 
 
@@ -64,13 +65,18 @@ class Run(NamedTuple):
 
     key: np.uint64  # Stands for the seed and the run's number.
     score: np.ndarray  # [slot, k], or one row for all.
-    permitted: np.ndarray  # [slot, k], by zoning.
+    permitted: np.ndarray  # [slot, k] by zoning, or one row for all.
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
     now: np.ndarray  # For each slot, its class.
     year: np.ndarray  # For each slot, the year of its last change.
     asleep: np.ndarray  # For each slot, whether it has nothing to propose.
     inertia: np.ndarray  # For each class.
     gap: np.ndarray  # For each class, demand less allocation at the last step.
+
+
+@inner
+def is_permitted(run: Run, slot: int, k: int) -> bool:
+    return run.permitted[min(slot, len(run.permitted) - 1), k]
 
 
 class Ledger(NamedTuple):

@@ -4,6 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from parcelca.errors import concerning
+from parcelca.factors.legend import Legend, label_key
+from parcelca.factors.request import Request
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
@@ -18,8 +21,10 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
         name: (study.in_scenario(name), inputs.scenarios[name]) for name in study.scenarios
     }
     notes = {name: list(its_inputs.notes) for name, (_, its_inputs) in cases.items()}
-    requests = {}
+    requests: dict[str | None, Request | None] = {}
     for name, case in cases.items():
+        if name is not None and study.demand.kind != "stated" and case[0].demand.kind == "stated":
+            cases[name] = case = _with_other_gains(case[0], requests[None], inputs.legend), case[1]
         with concerning("demand" if name is None else f"scenarios.{name}: demand"):
             requests[name] = requested_change(*case, notes[name])
     evidence = evidence_of(study, inputs, requests[None], graph)
@@ -35,3 +40,17 @@ def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = Non
                 *cases[name], evidence, fit, requests[name], notes[name], stages
             )
     return replace(outcome, scenarios=scenarios)
+
+
+def _with_other_gains(scenario: StudyFile, base: Request | None, legend: Legend) -> StudyFile:
+    """The classes that a scenario's demand does not name gain what they do in the study."""
+    demand = scenario.demand
+    named = {label_key(name) for name in (*(demand.gain_ha or ()), *(demand.population_gain or ()))}
+    hectares = () if base is None else base.total / SQUARE_METRES_PER_HA
+    others = {
+        name: (float(gain), float(gain))
+        for name, gain in zip(legend.names, hectares, strict=False)
+        if gain > 0 and label_key(name) not in named
+    }
+    demand = demand.model_copy(update={"gain_ha": others | (demand.gain_ha or {})})
+    return scenario.model_copy(update={"demand": demand})

@@ -50,7 +50,11 @@ class Zoning:
         codes = zones.largest(gaps_compete=True).codes
         zone = np.where(codes < 0, len(names), codes).astype(np.min_scalar_type(len(names)))
         share = legend.by_class(protected_share or {}, 0)
-        return cls(names, zone, is_protected, admits, share, zones.covered(is_protected[:-1]))
+        part = zones.covered(is_protected[:-1])
+        is_whole = ((part == 0) | (part == 1)).all()  # As on a raster, where it saves memory.
+        return cls(
+            names, zone, is_protected, admits, share, part.astype(np.uint8) if is_whole else part
+        )
 
     @property
     def is_protected(self) -> np.ndarray:

@@ -35,7 +35,7 @@ def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
         ]
         code, labels = pd.factorize(pd.Series([*names, None]))
         zones = pd.Categorical.from_codes(code[shown.zone], labels)
-        found.insert(0, ("Zoning", "The zone that covers most of each place.", zones))
+        found.insert(0, ("Zoning rules", "The zone that covers most of each place.", zones))
     return found
 
 

@@ -50,8 +50,6 @@ def write_prints(shown: Excerpt, ground: Ground, folder: Path) -> None:
     outcome = shown.outcome
     asked = outcome.study.output
     for name in asked.maps:
-        if name == "agreement" and outcome.validation is None:
-            continue
         paths = {"a3": folder / f"{name}_a3.pdf", "png": folder / f"{name}.png"}
         if wanted := [path for kind, path in paths.items() if kind in asked.formats]:
             _save(shown, ground, name, "a3", wanted)

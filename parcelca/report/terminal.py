@@ -68,6 +68,13 @@ def print_summary(outcome: Outcome) -> None:
         console.print(_table(wording.demand_table(outcome)))
     for note in outcome.notes:
         console.print(f"- {note}", soft_wrap=True)
+    for name, scenario in outcome.scenarios.items():
+        console.print(f"\nScenario {name}", style="bold", soft_wrap=True)
+        if len(scenario.demand):
+            console.print(_table(wording.demand_table(scenario)))
+        for note in scenario.notes:
+            if note not in outcome.notes:
+                console.print(f"- {note}", soft_wrap=True)
 
 
 def _table(frame: pd.DataFrame) -> Table:

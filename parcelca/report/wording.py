@@ -20,6 +20,7 @@ BASELINES = {
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
+SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 MOST_FILES = 4
 RELIABLE_WITHIN = 0.1
 """How far frequencies may lie from the observed shares of change, to be called probabilities."""
@@ -80,7 +81,8 @@ def frequency_or_probability(outcome: Outcome) -> str:
 
 def credit(outcome: Outcome) -> str:
     """The study's credit, or else the names of its files."""
-    files = sorted({PurePath(name).name for name in outcome.inputs.checksums})
+    paths = map(PurePath, outcome.inputs.checksums)
+    files = sorted({path.name for path in paths if path.suffix.lower() not in SIDECARS})
     named = ", ".join(files[:MOST_FILES]) + " and others" * (len(files) > MOST_FILES)
     given = outcome.study.output.credit.strip() or named
     return f"Data: {given.rstrip('.')}." if given else ""

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from parcelca.errors import concerning
 from parcelca.factors.legend import Legend
 from parcelca.memory import check_fits
 from parcelca.space.cadastre import isolates, overlapping
-from parcelca.space.cellspace import CellSpace
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
 from parcelca.study.demand import requested_change
 from parcelca.study.idle_drivers import idle_driver_notes
@@ -35,7 +37,11 @@ def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = N
             _check_memory(study, findings.space, legend)
     if inputs is not None:
         _check_demands(study, inputs, findings)
-        notes = [*_odd_parcels(study, inputs, findings), *idle_driver_notes(inputs, study.train)]
+        notes = [
+            *_odd_parcels(study, inputs, findings),
+            *idle_driver_notes(inputs, study.train),
+            *_protected_change(study, inputs),
+        ]
         for case in (inputs, *inputs.scenarios.values()):
             case.notes.extend(notes)
     problems.raise_any()
@@ -83,12 +89,32 @@ def _class_names(study: StudyFile) -> Iterator[tuple[str, str]]:
 
 
 def _check_demands(study: StudyFile, inputs: Inputs, findings: Findings) -> None:
-    with findings.problems.noting():
-        with concerning("demand"):
-            requested_change(study, inputs, [])
-        for name, its_inputs in inputs.scenarios.items():
-            with findings.problems.noting(), concerning(f"scenarios.{name}: demand"):
-                requested_change(study.in_scenario(name), its_inputs, [])
+    cases = {"demand": (study, inputs)} | {
+        f"scenarios.{name}: demand": (study.in_scenario(name), its_inputs)
+        for name, its_inputs in inputs.scenarios.items()
+    }
+    for where, (case, its_inputs) in cases.items():
+        with findings.problems.noting(), concerning(where):
+            if request := requested_change(case, its_inputs, []):
+                can_give = (~(request.total >= 0))[inputs.maps[study.run.simulate[0]]]
+                land = inputs.space.areas.sum(where=can_give & ~its_inputs.zoning.is_protected)
+                if (asked := np.nansum(request.total.clip(0))) > land:
+                    asked, land = asked / SQUARE_METRES_PER_HA, land / SQUARE_METRES_PER_HA
+                    inputs.notes.append(
+                        f"{where} asks for {asked:,.0f} ha, and {land:,.0f} ha can change."
+                    )
+
+
+def _protected_change(study: StudyFile, inputs: Inputs) -> Iterator[str]:
+    if study.train and study.model.learns_from_change:
+        changed = inputs.legend.convertible[*(inputs.maps[year] for year in study.train)]
+        parts = changed & inputs.zoning.is_protected, changed
+        inside, total = (inputs.space.areas.sum(where=part) for part in parts)
+        if inside > 0.2 * total:
+            yield (
+                f"Protected zones hold {inside / total:.0%} of the change in training, and the fit "
+                "leaves them out. Protection that is new belongs in a scenario or in [changes]."
+            )
 
 
 def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterator[str]:

@@ -14,7 +14,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from parcelca.errors import InputError, listed
 from parcelca.study.checksums import checksum
@@ -90,7 +89,10 @@ def _staged(new: Path) -> Iterator[Path]:
 def _writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, DataSourceError, DataLayerError) as error:
+    except (OSError, RuntimeError) as error:
+        # pyogrio is loaded only where layers are used, which spares a grid study its memory.
+        if not (isinstance(error, OSError) or type(error).__module__ == "pyogrio.errors"):
+            raise
         raise InputError(
             f"the results cannot be written to {folder} ({error}). Earlier results are kept. Free "
             "some space, close programs that have them open, or choose another folder."

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyogrio
 
 from parcelca.study import palette
 from parcelca.study.outcome import Outcome
@@ -12,6 +11,8 @@ from parcelca.study.qgis_styles import Entry, polygons_by_range, polygons_by_val
 
 
 def write_geopackage(outcome: Outcome, cells: Any, path: Path) -> None:
+    import pyogrio
+
     layers = {"cells": cells, "pieces": outcome.pieces()}
     styles = [
         _style_rows(_styles(outcome), layer, write_layer(table, layer, path))
@@ -47,6 +48,8 @@ def _styles(outcome: Outcome) -> dict[str, str]:
 
 def write_layer(table: Any, layer: str, path: Path) -> str:
     """Returns the name of the geometry's column."""
+    import pyogrio
+
     # GeoPackage keeps two columns of its own, whose usual names the user's id may have.
     taken = {name.casefold() for name in table.columns}
     own = {"FID": "fid", "GEOMETRY_NAME": "geom"}

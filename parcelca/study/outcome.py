@@ -94,7 +94,7 @@ class Outcome:
     @cached_property
     def notes(self) -> list[str]:
         """All that the user should know about the inputs, the fit and the allocation."""
-        notes = list(self.remarks)
+        notes = list(dict.fromkeys(self.remarks))
         if (enclosed := self.metrics["protected_ha_in_changeable_cells"]) >= 0.05:
             notes.append(f"Protected land inside cells that can change: {enclosed:,.1f} ha.")
         why = "the rule did not get there in its steps"

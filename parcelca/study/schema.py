@@ -87,6 +87,8 @@ class StudyFile(Settings):
             for year in years:
                 if year not in self.land_use:
                     raise ValueError(f"run.{key} needs a map of {year}, but {known}")
+        if "agreement" in self.output.maps and end not in self.land_use:
+            raise ValueError(f"output.maps: the map 'agreement' needs a map of {end}, but {known}")
         for where, study in self._cases():
             if study.demand.kind == "observed" and end not in self.land_use:
                 raise ValueError(

@@ -5,6 +5,7 @@ They are filled in from the study before they are checked, so each one holds who
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -51,17 +52,41 @@ def filled_in(tables: dict[str, Any]) -> dict[str, Any]:
     if changes:
         whole["changes"] = _in_turn(tables, changes)
     if scenarios := _table(tables.get("scenarios")):
-        whole["scenarios"] = {name: _scenario(tables, s, changes) for name, s in scenarios.items()}
+        whole["scenarios"] = {
+            name: _scenario(name, tables, s, changes) for name, s in scenarios.items()
+        }
     return whole
 
 
-def _scenario(tables: dict[str, Any], scenario: Any, changes: dict[Any, Any]) -> Any:
+def _scenario(name: str, tables: dict[str, Any], scenario: Any, changes: dict[Any, Any]) -> Any:
     if not isinstance(scenario, Mapping):
         return scenario
     whole = _over(tables, scenario)
     by_year = {str(year): change for year, change in changes.items()}
-    by_year |= {str(year): change for year, change in _table(scenario.get("changes")).items()}
+    own = {str(year): change for year, change in _table(scenario.get("changes")).items()}
+    for year, change in by_year.items():
+        for key in sorted(_keys(change) & _keys(scenario) - _keys(own.get(year))):
+            raise ValueError(
+                f"scenarios.{name}: both it and changes.{year} set {key}. Say what the scenario "
+                f"has from then on, with its own changes.{year}.{key}."
+            )
+    by_year |= {year: _joined(by_year.get(year), change) for year, change in own.items()}
     return whole | {"changes": _in_turn(_applied(tables, whole), by_year)} if by_year else whole
+
+
+def _keys(difference: Any) -> set[str]:
+    """The dotted keys of the zoning, roads and drivers that a change or scenario sets."""
+    tables = {name: t for name, t in _table(difference).items() if name in Change.model_fields}
+    return {f"{name}.{key}" for name, table in tables.items() for key in _source(table)}
+
+
+def _joined(change: Any, own: Any) -> Any:
+    """A scenario's change on top of the study's change of the same year."""
+    if not (isinstance(change, Mapping) and isinstance(own, Mapping)):
+        return own
+    return {**change, **own} | {
+        n: _source(change[n]) | _source(own[n]) for n in change.keys() & own.keys()
+    }
 
 
 def _in_turn(tables: dict[str, Any], changes: dict[Any, Any]) -> dict[Any, Any]:
@@ -92,26 +117,39 @@ def _over(tables: dict[str, Any], difference: Any) -> Any:
             key: _table(base.get(key)) | new[key] for key in BY_CLASS if _table(new.get(key))
         }
         whole[name] = kept | new | by_class
-    if "roads" in whole and "file" in _source(difference["roads"]):
-        following = _distances_to_roads(tables, whole["roads"])
-        whole["drivers"] = (
-            following | whole["drivers"] if _table(whole.get("drivers")) else following
+    following: dict[str, Any] = {}
+    for name in {"zoning", "roads"} & whole.keys():
+        following |= _drivers_following(name, tables, whole[name])
+    return whole | {"drivers": following | _table(whole.get("drivers"))} if following else whole
+
+
+def _drivers_following(name: str, tables: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The drivers that read the study's zoning, or measure to its roads, turned to the new ones."""
+
+    def as_driver(table: dict[str, Any]) -> dict[str, Any]:
+        entry = {key: table[key] for key in ("file", "column", *OF_ONE_FILE) if key in table}
+        return {
+            "distance_to" if (name, key) == ("roads", "file") else key: v
+            for key, v in entry.items()
+        }
+
+    def is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+        pairs = (
+            (one.get(key), other.get(key)) for key in ("file", "distance_to", "column", "layer")
         )
-    return whole
+        return all(
+            a is b or (isinstance(a, str | Path) and isinstance(b, str | Path) and a == b)
+            for a, b in pairs
+        )
 
-
-def _distances_to_roads(tables: dict[str, Any], roads: dict[str, Any]) -> dict[str, Any]:
-    """The drivers that measure the distance to the study's roads, turned to the new ones."""
-    old = _source(tables.get("roads", {}))
-
-    def is_to_roads(entry: dict[str, Any]) -> bool:
-        target, file = entry.get("distance_to", ""), old.get("file")
-        is_same_file = target is file or (isinstance(target, str) and target == file)
-        return bool(is_same_file) and entry.get("layer") == old.get("layer")
-
-    how = {key: value for key, value in roads.items() if key in OF_ONE_FILE}
-    drivers = _table(tables.get("drivers")).items()
-    return {n: {"distance_to": roads["file"], **how} for n, d in drivers if is_to_roads(_table(d))}
+    old, drivers = as_driver(_source(tables.get(name, {}))), _table(tables.get("drivers"))
+    if not old or is_same(old, as_driver(new)):
+        return {}
+    return {
+        driver: as_driver(new) | {"categorical": _source(entry).get("categorical", False)}
+        for driver, entry in drivers.items()
+        if is_same(old, _source(entry))
+    }
 
 
 def _table(value: Any) -> dict[Any, Any]:

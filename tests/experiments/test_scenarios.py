@@ -132,3 +132,35 @@ def test_the_fit_serves_a_scenario_that_grows_what_the_study_does_not(classes):
         .scenarios["growth"]
         .cells.equals(study(classes=classes, demand=growth).run().cells)
     )
+
+
+def test_a_scenarios_change_joins_the_studys_change_of_the_same_year():
+    changes = {2011: {"zoning": {"protected": [1]}}}
+    scenarios = {"flat": {"changes": {2011: {"drivers": {"slope": raster(SLOPE / 2)}}}}}
+    cells = study(changes=changes, scenarios=scenarios).run().scenarios["flat"].cells
+    assert cells.query("column < 20")["freq_change"].sum() == 0
+
+
+def test_a_key_that_a_scenario_and_a_later_change_both_set_is_refused():
+    closed, opened = ({"zoning": {"protected": zones}} for zones in ([1], []))
+    with pytest.raises(InputError, match=r"own changes\.2015\.zoning\.protected"):
+        study(changes={2015: opened}, scenarios={"belt": closed})
+    assert study(changes={2015: opened}, scenarios={"belt": closed | {"changes": {2015: closed}}})
+
+
+def test_classes_that_a_scenario_does_not_name_keep_the_studys_trend(capsys):
+    scenarios = {"boom": {"demand": {"gain_ha": {"houses": 900}}}}
+    result = study(demand={"source": "trend"}, scenarios=scenarios).run()
+    assert list(result.scenarios["boom"].demand["requested_ha"]) == [900, 22 / 4]
+    result.summary()
+    assert "ha short of +900" in capsys.readouterr().out.split("Scenario boom")[1]
+
+
+def test_a_driver_that_reads_the_zones_follows_a_rezoning():
+    rezoned = raster(3 - SIDES.values)
+    drivers = {"zone": {"file": SIDES, "categorical": True}, "slope": raster(SLOPE)}
+    settings = study(drivers=drivers, scenarios={"new": {"zoning": rezoned}}).settings
+    followers = settings.scenarios["new"].drivers
+    assert list(followers) == ["zone"]
+    assert followers["zone"].file is rezoned
+    assert followers["zone"].categorical

@@ -239,3 +239,10 @@ def test_flows_share_out_too_little_land_among_the_growing_classes():
         forecast({"gain_ha": {"houses": 900, "works": 100}, "flows": True}), "allocated_ha"
     )
     assert allocated["houses"] == pytest.approx(9 * allocated["works"], rel=0.02)
+
+
+def test_a_formula_without_a_value_is_not_taken_for_a_blank(tmp_path):
+    table = pd.DataFrame({"year": [2025, 2030], "houses": [5, "=B2*2"]})
+    table.to_excel(tmp_path / "demand.xlsx", index=False)
+    with pytest.raises(InputError, match=r"row 3: '=B2\*2' is not a number"):
+        forecast({"file": tmp_path / "demand.xlsx"})

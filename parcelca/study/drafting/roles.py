@@ -25,6 +25,7 @@ WORDS: dict[str, tuple[Role, str]] = {
     "built": ("urban", r"built|urban|developed|mixed"),
 }
 GROUP_OF_ROLE = {"open": "vacant", "urban": "built", "fixed": "other", "dynamic": "changing"}
+NOISE = 0.03
 MOST_KEPT_APART = 20
 """More labels than this are grouped into a few classes."""
 
@@ -57,7 +58,10 @@ def guess_classes(study: StudyFile, layers: Layers) -> dict[str, GuessedClass]:
     for at in np.argsort(-extent, kind="stable"):
         label = labels[at]
         group = next((name for name, (_, words) in WORDS.items() if is_like(label, words)), None)
-        role = _role(group, lost[at], gained[at], built_on.get(label_key(label)), study)
+        # A stray relabelling or demolition does not make a role.
+        least = NOISE * max(lost[at], gained[at], min(extent[at], lost.sum()))
+        gives, takes = bool(lost[at] > least), bool(gained[at] > least)
+        role = _role(group, gives, takes, built_on.get(label_key(label)), study)
         name = f"class_{label}" if label_key(label).strip("-").isdigit() else label
         if len(labels) > MOST_KEPT_APART:
             name = group if group and WORDS[group][0] == role else GROUP_OF_ROLE[role]
@@ -69,10 +73,12 @@ def guess_classes(study: StudyFile, layers: Layers) -> dict[str, GuessedClass]:
 
 
 def _role(
-    group: str | None, lost: float, gained: float, built_on: float | None, study: StudyFile
+    group: str | None, gives: bool, takes: bool, built_on: float | None, study: StudyFile
 ) -> Role:
-    if lost or gained:
-        return "dynamic" if lost and gained else "open" if lost else "urban"
+    if group and WORDS[group][0] == "ignored":
+        return "ignored"
+    if gives or takes:
+        return "dynamic" if gives and takes else "open" if gives else "urban"
     if group:
         return WORDS[group][0]
     if built_on is not None:

@@ -112,12 +112,24 @@ def _sheets(path: Path, chosen: str | None) -> dict[str, list[list[Any]]]:
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # On styles.
             sheets = pd.read_excel(path, None, header=None, engine="openpyxl", na_filter=False)
+            typed = pd.read_excel(
+                path, None, header=None, engine="openpyxl", engine_kwargs={"data_only": False}
+            )
     except (BadZipFile, KeyError, ValueError, OSError) as error:
         raise InputError(f"it cannot be read as a workbook ({error}).") from None
     if chosen is not None and chosen not in sheets:
         raise InputError(f"it has no sheet '{chosen}'. {suggestion(chosen, sheets)}")
+    # A formula that was never calculated has no value. Its text is then refused as no number.
     return {
-        name: s.to_numpy(object).tolist() for name, s in sheets.items() if chosen in (None, name)
+        name: s.reindex_like(typed[name])
+        .astype(object)
+        .replace("", None)
+        .fillna(typed[name])
+        .fillna("")
+        .to_numpy()
+        .tolist()
+        for name, s in sheets.items()
+        if chosen in (None, name)
     }
 
 

@@ -17,8 +17,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import geopandas as gpd
-import pyogrio
-from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
 from parcelca.errors import InputError, listed, suggestion
 
@@ -52,6 +50,8 @@ class SeveralLayersError(InputError):
 
 def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
     """A layer of a file, of a zip archive or of a folder."""
+    from pyogrio.errors import CRSError, DataLayerError, DataSourceError
+
     try:
         # GDAL warns of what it mends or leaves out, such as open rings and measures.
         with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -84,6 +84,8 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
 
 
 def _read(name: str, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
+    import pyogrio
+
     names = [found for found, geometry in pyogrio.list_layers(name) if geometry is not None]
     if layer is None and len(names) > 1:
         raise SeveralLayersError(names)
@@ -190,6 +192,8 @@ def _copied_gml(path: Path, scratch: Path) -> Path:
 
 @contextmanager
 def _offline(scratch: Path) -> Iterator[None]:
+    import pyogrio
+
     # GDAL's own registry of GML schemas holds URLs.
     registry = scratch / "no-schemas"
     registry.write_text("<gml_registry/>", encoding="utf-8")
