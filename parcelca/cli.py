@@ -125,7 +125,7 @@ def run(
     no_report: NoReport = False,
 ) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
-    from parcelca.study.outputs import USUAL_FILES
+    from parcelca.study.writing.outputs import USUAL_FILES
 
     chosen = _opened(study, model, sets, out, USUAL_FILES)
     _hand_over(
@@ -234,8 +234,8 @@ def _opened(
 ) -> "Study":
     """The study, once it is clear that the files can be written."""
     from parcelca.api import Study
-    from parcelca.study.folder import check_free
     from parcelca.study.reading.sources import named_paths
+    from parcelca.study.writing.folder import check_free
 
     chosen = Study.from_file(study, _changes(model, sets))
     if study.resolve() == (out / "best.toml").resolve():
@@ -262,7 +262,7 @@ def _hand_over(
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:
-    from parcelca.study.studyfile import parse_setting
+    from parcelca.study.tables.studyfile import parse_setting
 
     return dict([*([("model", {"name": model})] if model else []), *map(parse_setting, sets or [])])
 

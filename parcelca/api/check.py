@@ -12,13 +12,13 @@ import pandas as pd
 from parcelca.errors import InputError
 from parcelca.memory import spare_bytes
 from parcelca.report.check import print_check
-from parcelca.study.checks import checked_inputs, memory_needed
-from parcelca.study.folder import replacing_results
-from parcelca.study.geopackage import write_layer
-from parcelca.study.overview import class_areas, observed_changes, offending_features
+from parcelca.study.checking.checks import checked_inputs, memory_needed
+from parcelca.study.checking.overview import class_areas, observed_changes, offending_features
 from parcelca.study.reading.findings import Findings
 from parcelca.study.reading.sources import named_paths
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.writing.folder import replacing_results
+from parcelca.study.writing.geopackage import write_layer
 
 LIBRARIES_GB = 0.45
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 from parcelca.api.experiments import Experiment
 from parcelca.api.result import Result
 from parcelca.experiments.comparison import Compared
-from parcelca.report.comparison import comparison_sheet
-from parcelca.study.outputs import write_csv
+from parcelca.report.experiments.comparison import comparison_sheet
+from parcelca.study.writing.outputs import write_csv
 
 
 class Comparison(Experiment):

@@ -14,12 +14,12 @@ from parcelca.experiments.best_file import study_text
 from parcelca.experiments.calibration import Calibrated
 from parcelca.experiments.journal import JOURNAL
 from parcelca.experiments.sensitivity import Sensitivities
-from parcelca.report.calibration import calibration_sheet
-from parcelca.report.sensitivity import sensitivity_sheet
-from parcelca.report.sheet import Sheet, draw_sections, print_sheet
-from parcelca.study.folder import replacing_results
-from parcelca.study.outputs import write_csv, write_json
+from parcelca.report.experiments.calibration import calibration_sheet
+from parcelca.report.experiments.sensitivity import sensitivity_sheet
+from parcelca.report.experiments.sheet import Sheet, draw_sections, print_sheet
 from parcelca.study.reading.sources import named_paths
+from parcelca.study.writing.folder import replacing_results
+from parcelca.study.writing.outputs import write_csv, write_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +51,7 @@ class Experiment(ABC):
         with replacing_results(Path(folder), self._inputs) as staging:
             self._write(staging)
             if report:
-                from parcelca.report.sheet_page import write_sheet
+                from parcelca.report.experiments.sheet_page import write_sheet
 
                 write_sheet(self._sheet, staging / "report.html")
         return Path(folder)

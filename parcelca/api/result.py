@@ -11,11 +11,11 @@ import pandas as pd
 from parcelca.api.transferred import ResultMaps, Transferable
 from parcelca.report.terminal import print_summary
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.folder import replacing_file, replacing_results
 from parcelca.study.outcome import Outcome
-from parcelca.study.outputs import write_json, write_outputs
-from parcelca.study.provenance import provenance
 from parcelca.study.stages import Stages
+from parcelca.study.writing.folder import replacing_file, replacing_results
+from parcelca.study.writing.outputs import write_json, write_outputs
+from parcelca.study.writing.provenance import provenance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,7 +85,7 @@ class Result(Transferable):
         """Draw the map `frequency`, `simulated` or `agreement`."""
         import matplotlib.pyplot as plt
 
-        from parcelca.report.maps import FIGURE_INCHES, draw_map
+        from parcelca.report.maps.drawing import FIGURE_INCHES, draw_map
 
         ax = ax or plt.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
         draw_map(ax, self._outcome, layer)
@@ -93,7 +93,7 @@ class Result(Transferable):
 
     def print_map(self, path: str | Path, layer: str = "frequency", *, paper: str = "A3") -> Path:
         """Write a map with its title, legend and credit as .pdf, .png or .svg, on A4 to A0."""
-        from parcelca.report.prints import print_map
+        from parcelca.report.maps.prints import print_map
 
         with replacing_file(Path(path)) as unfinished:
             print_map(self._outcome, unfinished, layer, paper)
@@ -101,7 +101,7 @@ class Result(Transferable):
 
     def animate(self, path: str | Path) -> Path:
         """Write a GIF of the consensus, in which each cell appears in its likely year."""
-        from parcelca.report.prints import animate
+        from parcelca.report.maps.prints import animate
 
         with replacing_file(Path(path)) as unfinished:
             animate(self._outcome, unfinished)
@@ -123,7 +123,7 @@ class Result(Transferable):
             write_outputs(outcome, folder)
         if report:
             with stages.stage("report"):
-                from parcelca.report.page import write_report
+                from parcelca.report.page.report import write_report
 
                 write_report(outcome, folder)
         write_json(provenance(outcome, stages.seconds), folder / "provenance.json")

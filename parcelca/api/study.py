@@ -20,11 +20,11 @@ from parcelca.experiments.sensitivity import sensitivity
 from parcelca.memory import refusing_excess
 from parcelca.report.terminal import progress_bar
 from parcelca.space.cellspace import CellSpace
-from parcelca.study.checks import checked_inputs
+from parcelca.study.checking.checks import checked_inputs
 from parcelca.study.drafting.draft import write_draft
 from parcelca.study.inputs import Inputs, read_space
 from parcelca.study.stages import Stages
-from parcelca.study.studyfile import read_tables, validated, with_setting
+from parcelca.study.tables.studyfile import read_tables, validated, with_setting
 from parcelca.threads import Remote, using_cluster, using_workers
 
 

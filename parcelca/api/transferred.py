@@ -19,8 +19,8 @@ from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import Raster
 from parcelca.space.transfer import Transfer
-from parcelca.study.geotiffs import raster_codes
 from parcelca.study.outcome import Outcome
+from parcelca.study.writing.geotiffs import raster_codes
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What runs a study many times: calibration and sensitivity analysis."""
+"""What runs a study many times: calibration, sensitivity, scenarios and comparison."""

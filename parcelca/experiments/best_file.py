@@ -7,7 +7,7 @@ import tomli_w
 from rasterio.transform import Affine
 
 from parcelca.settings import Settings
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 IN_MEMORY = "# Data that was given in Python stands here as <its type>. Name a file in its place.\n"
 

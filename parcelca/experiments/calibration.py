@@ -17,8 +17,8 @@ from parcelca.experiments.search import extremes, grid_size, search_grid, search
 from parcelca.experiments.trials import TrainingGround, Trial
 from parcelca.experiments.versions import Scores, map_tasks, mean_with_interval, model_with
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
+from parcelca.study.tables.schema import StudyFile
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError, concerning
 from parcelca.experiments.regrid import CommonGround, Regridded, on_grid
-from parcelca.factors.request import Request
+from parcelca.factors.demand.request import Request
 from parcelca.memory import check_fits
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.grid import GridSpace
@@ -27,8 +27,8 @@ from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
 from parcelca.study.pipeline import evidence_of, outcome_of, rule_of, simulation_of, validation_of
-from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
+from parcelca.study.tables.schema import StudyFile
 
 FITTING, SIMULATING = ("fit",), ("prepare", "simulate", "consensus")
 BYTES_PER_CELL = 250

@@ -5,8 +5,8 @@ from typing import Any
 
 from parcelca.errors import InputError
 from parcelca.models.mugica import Mugica
-from parcelca.study.experiment_tables import Interval, ScoreName
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.experiments import Interval, ScoreName
+from parcelca.study.tables.schema import StudyFile
 
 RUNS = 10
 FOLDS = 3

@@ -12,7 +12,7 @@ from parcelca.errors import InputError
 from parcelca.experiments.trials import Trial
 from parcelca.experiments.versions import Scores
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 from parcelca.version import __version__
 
 JOURNAL = ".parcelca-calibration.jsonl"

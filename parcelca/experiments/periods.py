@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from parcelca.errors import InputError
-from parcelca.study.demand_settings import DemandTable
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.demand import DemandTable
+from parcelca.study.tables.schema import StudyFile
 
 
 def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, Inputs]:

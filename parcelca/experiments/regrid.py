@@ -21,8 +21,8 @@ from parcelca.study.reading.drivers import read_drivers
 from parcelca.study.reading.files import Files
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.zoning import read_zoning
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import DriverEntry, Values, ZoningTable
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import DriverEntry, Values, ZoningTable
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from parcelca.errors import concerning
+from parcelca.factors.demand.request import Request
 from parcelca.factors.legend import Legend, label_key
-from parcelca.factors.request import Request
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
 from parcelca.study.pipeline import evidence_of, outcome_of
-from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
+from parcelca.study.tables.schema import StudyFile
 
 
 def run_study(study: StudyFile, inputs: Inputs, stages: Stages, graph: Any = None) -> Outcome:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from parcelca.errors import InputError
-from parcelca.study.experiment_tables import Interval
+from parcelca.study.tables.experiments import Interval
 
 Space = Mapping[str, Any]
 Evaluate = Callable[[list[dict[str, Any]]], list[float]]

@@ -25,8 +25,8 @@ from parcelca.models.evidence import Conditions, Evidence
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.pipeline import evidence_of, rule_of, simulation_of, validation_of
-from parcelca.study.schema import StudyFile
 from parcelca.study.stages import Stages
+from parcelca.study.tables.schema import StudyFile
 
 Means = dict[str, float] | str
 """By name, a score's mean over one seed's runs. Or why the variant cannot run."""

@@ -12,7 +12,7 @@ from parcelca.models.model import Model
 from parcelca.study.demand import requested_change
 from parcelca.study.inputs import Inputs
 from parcelca.study.pipeline import evidence_of, simulation_of, validation_of
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 BLOCKS_ACROSS = 8
 

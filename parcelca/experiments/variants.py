@@ -15,7 +15,7 @@ from parcelca.engine.inputs import Rule, Schedule
 from parcelca.models.acca import Acca
 from parcelca.space.grid import GridSpace
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 RADII = [50.0, 100.0, 250.0, 500.0]
 WINDOWS = [3, 5, 7]

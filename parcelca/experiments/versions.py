@@ -12,8 +12,8 @@ from parcelca.errors import concerning
 from parcelca.factors.legend import Legend
 from parcelca.models.model import Model
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.schema import StudyFile
-from parcelca.study.studyfile import validated, with_setting
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.studyfile import validated, with_setting
 from parcelca.threads import Answer, Item, side_by_side
 
 Scores = dict[str, np.ndarray]

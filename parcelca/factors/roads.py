@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from parcelca.errors import InputError
-from parcelca.space.geometry import segments_of
+from parcelca.space.geometry.outlines import as_one_shape, build_outlines, nearest_segments
+from parcelca.space.geometry.parts import segments_of
 from parcelca.space.neighbourhood import TOUCHING
-from parcelca.space.outlines import as_one_shape, build_outlines, nearest_segments
 from parcelca.threads import in_chunks
 
 SNAP = 2.0

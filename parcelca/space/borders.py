@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parcelca.compiled import inner, kernel
+from parcelca.space.geometry.outlines import STACK_DEPTH, Outlines, box_gap
 from parcelca.space.neighbourhood import TOUCHING, Adjacency
-from parcelca.space.outlines import STACK_DEPTH, Outlines, box_gap
 
 
 class Borders(NamedTuple):

@@ -11,9 +11,9 @@ import shapely
 
 from parcelca.space.borders import Borders
 from parcelca.space.gaps import Groups
-from parcelca.space.geometry import first_vertices, is_polygon, segments_of, simple_parts
+from parcelca.space.geometry.outlines import Outlines, as_one_shape, nearest_segments
+from parcelca.space.geometry.parts import first_vertices, is_polygon, segments_of, simple_parts
 from parcelca.space.neighbourhood import Neighbourhood
-from parcelca.space.outlines import Outlines, as_one_shape, nearest_segments
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares

@@ -14,12 +14,12 @@ from rasterio.warp import Resampling, reproject
 from parcelca.errors import InputError
 from parcelca.space.borders import Borders
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
-from parcelca.space.coverage import pixel_coverage
 from parcelca.space.gaps import Groups, pixel_gaps
-from parcelca.space.geometry import simple_parts, valid_polygons
+from parcelca.space.geometry.coverage import pixel_coverage
+from parcelca.space.geometry.outlines import Outlines, build_outlines
+from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Adjacency, Neighbourhood
-from parcelca.space.outlines import Outlines, build_outlines
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, applied, in_pixels
 from parcelca.space.shares import Shares

@@ -13,13 +13,13 @@ from parcelca.errors import InputError, listed, suggestion
 from parcelca.memory import check_fits
 from parcelca.space.borders import Borders, shared_lengths
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
-from parcelca.space.coverage import pixel_coverage
 from parcelca.space.form import MEASURES
 from parcelca.space.gaps import Groups, outline_gaps
-from parcelca.space.geometry import first_vertices, segments_of, simple_parts, valid_polygons
+from parcelca.space.geometry.coverage import pixel_coverage
+from parcelca.space.geometry.outlines import Outlines, build_outlines, outline_distances
+from parcelca.space.geometry.parts import first_vertices, segments_of, simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Neighbourhood, mutual_rows, reach
-from parcelca.space.outlines import Outlines, build_outlines, outline_distances
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares

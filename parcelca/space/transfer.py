@@ -10,7 +10,7 @@ from scipy import sparse
 
 from parcelca.errors import InputError
 from parcelca.space.cellspace import CellSpace
-from parcelca.space.coverage import NOISE, pixel_coverage
+from parcelca.space.geometry.coverage import NOISE, pixel_coverage
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import Raster, in_pixels

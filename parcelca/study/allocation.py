@@ -7,12 +7,12 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.tally import area_by
 from parcelca.engine.chance import demand_draw
 from parcelca.engine.simulation import Changes
-from parcelca.factors.request import Request
+from parcelca.factors.demand.request import Request
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.study.inputs import Inputs
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
-ELSEWHERE = "(elsewhere)"
+ELSEWHERE = "(none)"
 
 
 def demand_table(

@@ -7,8 +7,7 @@ import numpy as np
 from parcelca.analysis.tally import area_by
 from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
-from parcelca.factors.legend import Legend
-from parcelca.factors.request import (
+from parcelca.factors.demand.request import (
     Request,
     markov_change,
     markov_flows,
@@ -16,11 +15,12 @@ from parcelca.factors.request import (
     transition_matrix,
     within_roles,
 )
+from parcelca.factors.legend import Legend
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.demand_settings import DemandTable
 from parcelca.study.inputs import Inputs
 from parcelca.study.reading.demand_rows import DemandRows
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.demand import DemandTable
+from parcelca.study.tables.schema import StudyFile
 
 # Totals are typed rounded, so a class that cannot change may seem to by this share of its area.
 TYPED_TOTALS = 0.005

@@ -22,7 +22,7 @@ from parcelca.study.reading.sources import named_paths, try_each_source
 from parcelca.study.reading.subdivision import subdivided
 from parcelca.study.reading.variations import read_change, read_regions
 from parcelca.study.reading.zoning import read_zoning
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 
 @dataclass(frozen=True)

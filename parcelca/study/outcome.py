@@ -13,13 +13,13 @@ from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.engine.steps import TOLERANCE
 from parcelca.errors import listed
-from parcelca.factors.request import Request
+from parcelca.factors.demand.request import Request
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.study.allocation import by_class, demand_table, district_table
 from parcelca.study.inputs import Inputs
 from parcelca.study.parents import summed_up
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 Standing = Literal["out_of_time", "in_sample", "not_validated"]
 

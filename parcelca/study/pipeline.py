@@ -10,8 +10,8 @@ from parcelca.analysis.validation import Validation
 from parcelca.engine.inputs import Demand, Rule
 from parcelca.engine.simulation import Simulation
 from parcelca.errors import concerning
-from parcelca.factors.demand import demand_for
-from parcelca.factors.request import Request
+from parcelca.factors.demand.limits import demand_for
+from parcelca.factors.demand.request import Request
 from parcelca.memory import hand_back_freed
 from parcelca.models.evidence import Evidence, Training
 from parcelca.models.model import Fit
@@ -19,9 +19,9 @@ from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.study.demand import expected_flows
 from parcelca.study.inputs import Inputs
 from parcelca.study.outcome import Outcome
-from parcelca.study.schema import StudyFile
 from parcelca.study.scoring import all_scores
 from parcelca.study.stages import Stages
+from parcelca.study.tables.schema import StudyFile
 
 
 def outcome_of(

@@ -5,8 +5,8 @@ import shapely
 
 from parcelca import GridSpace, ParcelSpace
 from parcelca.engine.inputs import Land, Rule
-from parcelca.factors.demand import demand_for
-from parcelca.factors.request import Request
+from parcelca.factors.demand.limits import demand_for
+from parcelca.factors.demand.request import Request
 from tests.towns import parcels, raster
 
 

@@ -5,10 +5,10 @@ from sklearn.linear_model import LogisticRegression
 
 from parcelca import GridSpace
 from parcelca.factors.legend import LandClass, Legend
-from parcelca.factors.rule_book import RuleBook, fill_chances, rows_affected
-from parcelca.factors.rule_breeding import Breeding, learn_rules
-from parcelca.factors.rule_trials import ANY, Examples, Rules, generalise, matches, try_rules
-from parcelca.factors.situations import Facts, Surroundings, situations
+from parcelca.factors.rules.book import RuleBook, fill_chances, rows_affected
+from parcelca.factors.rules.breeding import Breeding, learn_rules
+from parcelca.factors.rules.situations import Facts, Surroundings, situations
+from parcelca.factors.rules.trials import ANY, Examples, Rules, generalise, matches, try_rules
 from tests.towns import raster
 
 LEGEND = Legend((LandClass("field"), LandClass("town"), LandClass("road", "ignored")))

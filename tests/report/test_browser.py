@@ -9,7 +9,7 @@ import pytest
 import shapely
 from PIL import Image
 
-from parcelca.report import ground
+from parcelca.report.maps import ground
 from tests import towns
 
 SHAPE = (36, 40)

@@ -13,10 +13,11 @@ import shapely
 from rasterio.transform import Affine
 
 from parcelca import Raster
-from parcelca.report import charts, wording
-from parcelca.report.excerpt import Excerpt
-from parcelca.report.ground import MOST_PIXELS, ground_of
-from parcelca.report.model_parts import model_parts
+from parcelca.report import wording
+from parcelca.report.maps.excerpt import Excerpt
+from parcelca.report.maps.ground import MOST_PIXELS, ground_of
+from parcelca.report.page import charts
+from parcelca.report.page.model_parts import model_parts
 from tests import towns
 
 NO_PRINTS = {"formats": []}

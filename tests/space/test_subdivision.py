@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parcelca.space.form import compactness
-from parcelca.space.subdivision import cut_up
+from parcelca.space.geometry.subdivision import cut_up
 
 NO_ZONES = np.array([])
 HA = 10_000

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parcelca import InputError
-from parcelca.factors.flows import fit_flows
+from parcelca.factors.demand.flows import fit_flows
 from tests.towns import CLASSES, FIELD, HOUSES, WORKS, grid_study, raster, town
 
 MAPS, _ = town()

@@ -71,3 +71,12 @@ def test_a_file_for_each_date_and_several_layers_in_a_file(tmp_path):
     study = Study.from_layers(tmp_path / "town.gpkg", save_as=tmp_path / "study.toml")
     assert (study.settings.cells.layer, study.settings.train) == ("parcels_2015", (2005, 2015))
     assert runs(study).demand["requested_ha"].max() == pytest.approx(0.4)
+
+
+def test_a_stray_relabelling_or_demolition_makes_no_role(tmp_path):
+    maps, _ = town(shape=(60, 60))
+    for code in (2, 4):
+        maps[2010].flat[np.flatnonzero(maps[2000] == code)[0]] = 1
+    files = [write_raster(tmp_path / f"lu{year}.tif", raster(use)) for year, use in maps.items()]
+    study = Study.from_layers(*files, save_as=tmp_path / "study.toml")
+    assert [roles(study)[f"class_{n}"] for n in (1, 2, 4)] == ["open", "urban", "fixed"]

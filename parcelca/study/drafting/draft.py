@@ -16,8 +16,8 @@ from parcelca.study.reading.files import Files, column_of
 from parcelca.study.reading.findings import Findings
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.roads import speeds_kmh
-from parcelca.study.schema import StudyFile
-from parcelca.study.studyfile import validated
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.studyfile import validated
 
 ZONING = r"^zon|\bzon(e|es|ing)\b"
 ID = r"(\b|parcel|lot|gis|loc|object|\bp)id\b|\b(apn|pin)\b|refcat"

@@ -11,7 +11,7 @@ from parcelca.study.drafting.survey import is_like
 from parcelca.study.reading.land_use import spelt_alike
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.year_built import years_in
-from parcelca.study.schema import StudyFile
+from parcelca.study.tables.schema import StudyFile
 
 # The first that matches counts, so "vacant residential land" is vacant.
 WORDS: dict[str, tuple[Role, str]] = {

@@ -18,7 +18,7 @@ from parcelca.study.reading.files import Files, column_of
 from parcelca.study.reading.land_use import MOST_CLASSES
 from parcelca.study.reading.vector_files import SeveralLayersError
 from parcelca.study.reading.year_built import years_in
-from parcelca.study.source_tables import Source
+from parcelca.study.tables.sources import Source
 
 USE = r"(?<!ho)use|\blu|\blc|cover|class|\buso|usage|nutz"
 YEAR_BUILT = r"(y(ea)?r|an+[oe]e?).?(bui?lt|blt|con)|bui?lt.?y|^built$|^ayb$|baujahr|bouwjaar"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from parcelca.errors import InputError, concerning, listed, suggestion
 from parcelca.factors.legend import Legend, label_key
-from parcelca.study.demand_settings import DemandTable, Quantity
 from parcelca.study.reading.files import Files
 from parcelca.study.reading.spreadsheet import decimal_mark, heading, number, read_sheet
+from parcelca.study.tables.demand import DemandTable, Quantity
 
 QUANTITIES = get_args(Quantity)
 

@@ -10,7 +10,7 @@ from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.space.shares import Shares
 from parcelca.study.reading.land_use import spelt_alike
 from parcelca.study.reading.layers import Layers
-from parcelca.study.source_tables import DriverEntry
+from parcelca.study.tables.sources import DriverEntry
 
 NO_VALUE = "(none)"
 

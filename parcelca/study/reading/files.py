@@ -24,7 +24,7 @@ from parcelca.space.raster import Raster, applied
 from parcelca.study.checksums import checksum
 from parcelca.study.reading.no_data import sentinels
 from parcelca.study.reading.vector_files import read_layer
-from parcelca.study.source_tables import Source
+from parcelca.study.tables.sources import Source
 
 # GDAL is told the format, so that a file cannot pass for one that points to a URL.
 RASTER_DRIVERS = {

@@ -9,8 +9,8 @@ from parcelca.space.grid import GridSpace, aligned
 from parcelca.space.raster import Raster
 from parcelca.study.reading.files import NO_CRS, Files
 from parcelca.study.reading.sources import about
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import CellsTable
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import CellsTable
 
 LOCAL_METRES = 'LOCAL_CS["local",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 

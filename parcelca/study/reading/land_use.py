@@ -11,8 +11,8 @@ from parcelca.factors.legend import LandClass, Legend, label_key
 from parcelca.space.shares import Shares
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.year_built import past_use
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import ClassEntry
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import ClassEntry
 
 MOST_CLASSES = 64
 

@@ -21,8 +21,8 @@ from parcelca.study.reading.files import NO_CRS, Files, column_of, is_any_of
 from parcelca.study.reading.findings import Findings
 from parcelca.study.reading.grid_cells import grid_space
 from parcelca.study.reading.sources import about
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import CellsTable, Source, Values
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import CellsTable, Source, Values
 
 NO_NUMBER = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 MOST_RASTER_CODES = 10_000

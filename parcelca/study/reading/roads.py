@@ -7,10 +7,10 @@ import shapely
 from parcelca.errors import InputError, listed
 from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
-from parcelca.space.geometry import simple_parts
+from parcelca.space.geometry.parts import simple_parts
 from parcelca.study.reading.files import column_of
 from parcelca.study.reading.layers import Layers
-from parcelca.study.source_tables import RoadsTable
+from parcelca.study.tables.sources import RoadsTable
 
 KM_PER_MILE = 1.609344
 

@@ -8,8 +8,8 @@ from typing import Any
 from parcelca.errors import Problems, concerning
 from parcelca.settings import Settings
 from parcelca.study.reading.files import Files, column_of
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import Source
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import Source
 
 
 def about(setting: str, source: Source) -> AbstractContextManager[None]:

@@ -11,8 +11,8 @@ from parcelca.factors.legend import Legend, label_key
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.study.reading.layers import Layers
-from parcelca.study.schema import StudyFile
-from parcelca.study.source_tables import ZoningTable
+from parcelca.study.tables.schema import StudyFile
+from parcelca.study.tables.sources import ZoningTable
 
 
 def subdivided(

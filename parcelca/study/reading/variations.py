@@ -15,8 +15,8 @@ from parcelca.study.reading.land_use import spelt_alike
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.roads import read_roads
 from parcelca.study.reading.zoning import read_zoning
-from parcelca.study.source_tables import Values
-from parcelca.study.variations import Change
+from parcelca.study.tables.sources import Values
+from parcelca.study.tables.variations import Change
 
 MOST_REGIONS = 5_000
 

@@ -6,7 +6,7 @@ import pandas as pd
 from parcelca.errors import InputError, listed
 from parcelca.factors.legend import Legend, label_key
 from parcelca.study.reading.layers import Layers
-from parcelca.study.source_tables import DatedMap
+from parcelca.study.tables.sources import DatedMap
 
 
 def past_use(

@@ -7,7 +7,7 @@ from parcelca.factors.legend import Legend, label_key
 from parcelca.factors.zoning import Zoning
 from parcelca.study.reading.land_use import spelt_alike
 from parcelca.study.reading.layers import Layers
-from parcelca.study.source_tables import ZoningTable
+from parcelca.study.tables.sources import ZoningTable
 
 
 def read_zoning(table: ZoningTable | None, layers: Layers, legend: Legend) -> Zoning:

@@ -1,0 +1,1 @@
+"""How much has to change: what is asked, and the limits that the engine keeps."""

@@ -1,0 +1,1 @@
+"""IF-THEN rules, and the classifier system that learns them."""

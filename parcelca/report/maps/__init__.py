@@ -1,0 +1,1 @@
+"""What a map shows, and drawing it for paper."""

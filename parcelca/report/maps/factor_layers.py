@@ -1,0 +1,108 @@
+"""Maps of what goes into a simulation: zoning, drivers, and what the model gives for each cell."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.report import wording
+from parcelca.report.maps.excerpt import REASONS, Excerpt
+from parcelca.report.maps.layers import Layer
+from parcelca.study.tables.sources import DriverEntry
+from parcelca.study.writing import palette
+
+SHAPE_UNITS = {"area": " (ha)", "perimeter": " (m)", "width": " (m)"}
+CELLS_FOR_QUANTILES = 100_000
+
+
+def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
+    """The name, description and values of each factor."""
+    entries = shown.outcome.study.drivers
+    found = [
+        (*_described(name, entries.get(name)), values) for name, values in shown.drivers.items()
+    ]
+    found += [
+        (wording.plain(name), "What the fitted model gives for the start.", values)
+        for name, values in shown.model_columns.items()
+        if name not in REASONS
+    ]
+    zoning = shown.outcome.inputs.zoning
+    if zoning.names:
+        names = [
+            f"{name} (protected)" if is_protected else str(name)
+            for name, is_protected in zip(zoning.names, zoning.protected, strict=False)
+        ]
+        code, labels = pd.factorize(pd.Series([*names, None]))
+        zones = pd.Categorical.from_codes(code[shown.zone], labels)
+        found.insert(0, ("Zoning rules", "The zone that covers most of each place.", zones))
+    return found
+
+
+def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> Layer:
+    counts = shown.legend.visible[shown.start] & pd.notna(values)
+    if isinstance(values, pd.Categorical):
+        codes, categories = _by_category(values, counts, shown.hectares)
+    else:
+        codes, categories = _by_quantile(values.astype(float), counts, shown.hectares)
+        description += " Darker is higher."
+    return Layer(name, description, name, np.where(counts, codes, -1), categories)
+
+
+def _described(name: str, entry: DriverEntry | None) -> tuple[str, str]:
+    """A driver's name with its unit, where that is known, and what it measures."""
+    name = wording.plain(name)
+    if entry is not None and entry.distance_to is not None:
+        return f"{name} (m)", "The distance to the nearest such feature."
+    if entry is not None and entry.cover is not None:
+        return f"{name} (share)", "The share that is covered, from 0 to 1."
+    if entry is not None and entry.shape is not None:
+        return name + SHAPE_UNITS.get(entry.shape, ""), f"The parcel's {entry.shape}."
+    return name, "One of the study's drivers, which may explain where land changes."
+
+
+def _by_category(
+    values: pd.Categorical, counts: np.ndarray, hectares: np.ndarray
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """The largest categories have a colour each, and the rest share one."""
+    areas = np.bincount(values.codes[counts], hectares[counts], len(values.categories))
+    largest = np.argsort(-areas, kind="stable")[: min(len(palette.SOFT), np.count_nonzero(areas))]
+    code_of = np.full(len(areas) + 1, len(largest), np.int8)
+    code_of[largest] = np.arange(len(largest))
+    categories = list(zip(map(str, values.categories[largest]), palette.SOFT, strict=False))
+    rest = np.count_nonzero(areas) - len(largest)
+    return code_of[values.codes], [*categories, (f"{rest:,} more" if rest else "", "#999999")]
+
+
+def _by_quantile(
+    values: np.ndarray, counts: np.ndarray, hectares: np.ndarray
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """Classes of about equal weight, with round borders."""
+    cells = np.flatnonzero(counts)[:: len(values) // CELLS_FOR_QUANTILES + 1]
+    if not len(cells):
+        return np.zeros(len(values), np.int8), []
+    # By count the countryside would be one colour, and by area the town.
+    sample, weights, colours = values[cells], np.sqrt(hectares[cells]), palette.LIGHT_TO_DARK
+
+    def quantiles(among: np.ndarray, classes: int) -> np.ndarray:
+        shares = np.arange(1, classes) / classes
+        return np.quantile(sample[among], shares, method="inverted_cdf", weights=weights[among])
+
+    lowest = sample.min()
+    borders = quantiles(sample >= lowest, len(colours))
+    if borders[1] == lowest < sample.max():  # Many cells at the least value get one class.
+        borders = np.append(lowest, quantiles(sample > lowest, len(colours) - 1))
+    digits = 2 if len(np.unique(wording.rounded(borders, 2))) == len(np.unique(borders)) else 4
+    borders = np.unique(wording.rounded(borders, digits))
+    borders = borders[borders < sample.max()]
+    text = [wording.figure(border, digits) for border in borders]
+    labels = [wording.figure(lowest)]
+    if text:
+        labels = [
+            f"Up to {text[0]}",
+            *(f"{a} to {b}" for a, b in pairwise(text)),
+            f"Over {text[-1]}",
+        ]
+    spread = np.linspace(0, len(colours) - 1, len(labels)).round().astype(int)
+    categories = [(label, colours[at]) for label, at in zip(labels, spread, strict=True)]
+    return np.searchsorted(borders, values).astype(np.int8), categories

@@ -1,0 +1,143 @@
+"""How far a result can be trusted, in words that a planner follows."""
+
+from typing import Any
+
+import pandas as pd
+
+from parcelca.report import wording
+from parcelca.report.page.charts import Part, as_text, bars, line_chart
+from parcelca.study.outcome import Outcome
+
+PATTERN = {
+    "patch_count": "Patches",
+    "mean_patch_ha": "Mean patch, ha",
+    "largest_patch_ha": "Largest patch, ha",
+    "edge_density_m_per_ha": "Edge, m per ha",
+    "nearest_patch_m": "To the nearest patch, m",
+}
+DIAGONAL = (0, 0), (1, 1)
+
+
+def score_parts(outcome: Outcome) -> list[Part]:
+    metrics = outcome.metrics
+    if outcome.validation is None:
+        text = (
+            f"{wording.what_it_rests_on(outcome)} The maps show where this model would put the "
+            "demand, and nothing here says how often it is right. To learn that, simulate a past "
+            "period of which both maps exist."
+        )
+        return [Part("These maps have not been tested", text), *_pattern(metrics)]
+    cross = pd.DataFrame(metrics["cross_tabulation_ha"]).T.map(wording.hectares)
+    return [
+        _against_baselines(outcome),
+        *_reliability(outcome),
+        *_near_misses(metrics),
+        Part(
+            "All scores",
+            "Scores are by area. Kappa and overall accuracy are high even for a map in which "
+            "nothing changes.",
+            table=wording.scores_table(outcome),
+            is_folded=True,
+        ),
+        _by_class(metrics),
+        Part(
+            "Observed against simulated hectares",
+            table=cross.reset_index(names="Observed (rows), simulated (columns)"),
+            is_folded=True,
+        ),
+        *_pattern(metrics),
+    ]
+
+
+def _against_baselines(outcome: Outcome) -> Part:
+    metrics, title = outcome.metrics, "Did it put change in the right place?"
+    if metrics["fom"] is None:
+        return Part(title, "Nothing changed, in reality or in the model, so there is no score.")
+    area = metrics["agreement_ha"]
+    real = area["hit"] + area["wrong_hit"] + area["miss"]
+    simple = {wording.BASELINES[name]: s["fom"] or 0 for name, s in metrics["baselines"].items()}
+    scores = {"This model": metrics["fom"]} | dict(sorted(simple.items(), key=lambda s: -s[1]))
+    text = (
+        f"Of the {wording.hectares(real)} ha that really changed, the consensus has "
+        f"{wording.hectares(area['hit'])} ha in the right place and class. It also changes "
+        f"{wording.hectares(area['false_alarm'])} ha that stayed as they were. "
+        f"{wording.verdict(outcome)}\n"
+        "The bars show the figure of merit: the hits as a share of all change, real or simulated, "
+        "where 1 is perfect. The grey ones are simple rules, given the same demand and zoning. "
+        f"{wording.what_it_rests_on(outcome)}"
+    )
+    return Part(title, text, bars(scores, "{:.3f}", marked=1))
+
+
+def _reliability(outcome: Outcome) -> list[Part]:
+    metrics, gap = outcome.metrics, wording.reliability_gap(outcome)
+    if gap is None:
+        return []
+    table, roc = metrics["reliability"], metrics["roc"]
+    top = (
+        f"Land that changed in {wording.percent(table['mean_frequency'][-1])} of the runs, the "
+        f"highest class, really changed in {wording.percent(table['observed_share'][-1])} of its "
+        "area."
+    )
+    text = (
+        f"{wording.frequency_or_probability(outcome)} {top} On average the two lie "
+        f"{100 * gap:.0f} points apart.\nAs for ranking, a hectare that changed "
+        f"has a higher frequency than one that did not {wording.percent(metrics['roc_auc'])} of "
+        "the time, where chance gives 50%."
+    )
+    charts = [
+        line_chart(
+            f"Reliability: on the dashed line, frequencies are probabilities (Brier skill "
+            f"{metrics['brier_skill']:.2f})",
+            {"": (table["mean_frequency"], table["observed_share"])},
+            x=("Share of runs", ".0%"),
+            y=("Share that really changed", ".0%"),
+            reference=DIAGONAL,
+        ),
+        line_chart(
+            f"Ranking: the dashed line is chance (area under the ROC curve "
+            f"{metrics['roc_auc']:.2f})",
+            {"": (roc["false_positive_rate"], roc["true_positive_rate"])},
+            x=("Unchanged land flagged", ".0%"),
+            y=("Real change found", ".0%"),
+            reference=DIAGONAL,
+        ),
+    ]
+    return [Part("Is a frequency a probability?", text, charts=charts)]
+
+
+def _near_misses(metrics: dict[str, Any]) -> list[Part]:
+    if metrics["fom"] is None:
+        return []
+    table = metrics["fom_by_distance"]
+    scores = {"In the exact place": metrics["fom"]} | {
+        f"Within {metres:,} m" if metres else "Next door": fom
+        for metres, fom in zip(table["distance_m"], table["fom"], strict=True)
+    }
+    text = (
+        "The figure of merit again, if simulated change counts as right when real change to the "
+        "same class lies near it. Any map scores higher this way, a random one too."
+    )
+    return [Part("Was it at least close?", text, bars(scores, "{:.3f}", marked=1))]
+
+
+def _by_class(metrics: dict[str, Any]) -> Part:
+    columns = {
+        "Real growth that was simulated": metrics["producers_accuracy"],
+        "Simulated growth that was real": metrics["users_accuracy"],
+    }
+    table = pd.DataFrame(columns, dtype=float).map(
+        lambda share: "n/a" if pd.isna(share) else wording.percent(share)
+    )
+    return Part("Scores by class", table=table.reset_index(names="Class"), is_folded=True)
+
+
+def _pattern(metrics: dict[str, Any]) -> list[Part]:
+    maps = metrics.get("pattern", {})
+    rows = [
+        {"Class": name, "Map": kind, **{PATTERN.get(m, m): v for m, v in by_class[name].items()}}
+        for name in maps.get("simulated", ())
+        for kind, by_class in maps.items()
+    ]
+    text = "A patch is land of one class that hangs together."
+    return [Part("Pattern", text, table=as_text(pd.DataFrame(rows)), is_folded=True)] * bool(rows)

@@ -1,0 +1,1 @@
+"""Measuring and cutting shapes, with no notion of a cell or a class."""

@@ -1,0 +1,1 @@
+"""The files of a result, and the folder that they go into."""
