@@ -20,7 +20,7 @@ class Validation:
         self, start: np.ndarray, observed: np.ndarray, areas: np.ndarray, legend: Legend
     ) -> None:
         self.start, self.observed, self.areas, self.legend = start, observed, areas, legend
-        self._is_scored = np.outer(legend.visible, legend.visible)
+        self._is_scored = np.outer(legend.scored, legend.scored)
         self._unchanged = self._table(start, observed, start, areas)
 
     @property
@@ -54,7 +54,7 @@ class Validation:
         table, names = self.tables([changes])[0], self.legend.names
         by_count = self._table(self.start, self.observed, changes.applied_to(self.start), None)
         hectares = table / SQUARE_METRES_PER_HA
-        cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.legend.visible)
+        cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.legend.scored)
 
         def of_takers(values: np.ndarray) -> dict[str, float]:
             return {names[k]: float(values[k]) for k in np.flatnonzero(self.legend.takes)}

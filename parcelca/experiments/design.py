@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from parcelca.errors import InputError
+from parcelca.errors import InputError, listed
 from parcelca.models.mugica import Mugica
 from parcelca.study.tables.experiments import Interval, ScoreName
 from parcelca.study.tables.schema import StudyFile
@@ -41,6 +41,11 @@ def design_of(study: StudyFile, notes: list[str]) -> Design:
         raise InputError(f"'{model.name}' has no default search. List settings in calibrate.space.")
     if "name" in space:
         raise InputError("calibrate.space takes one model's settings. Choose it with --model.")
+    if idle := [key for key in model.beyond_training if key in space]:
+        raise InputError(
+            f"calibrate.space: {listed(idle)} act only after the training years, so every value "
+            "would score the same. Leave them out."
+        )
     if table.space is None and study.roads is None and space.pop("accessibility", None):
         notes.append("The study has no roads, so the accessibility metrics are not searched.")
     if table.space is None and isinstance(model, Mugica):

@@ -93,6 +93,8 @@ def sensitivity(study: StudyFile, inputs: Inputs, folder: Path, stages: Stages) 
                 found[task.fitting, running].append(means)
             stages.advance(len(answers))
     by_seed = _by_seed({v: found[v.fitting, v.running] for v in variants}, seeds, notes)
+    if stalled := [v.name for v, frame in by_seed.items() if frame["fallback_share"].mean() > 0.1]:
+        notes.append(f"The rule stalled in {listed(stalled)}: see their fallback_share.")
     each = [frame.assign(experiment=v.experiment, variant=v.name) for v, frame in by_seed.items()]
     joined = pd.concat(each).set_index(["experiment", "variant"], append=True)
     seed_table = joined.reorder_levels([1, 2, 0]).reset_index()
@@ -155,10 +157,11 @@ class _Bench:
         simulation = simulation_of(self._study, cells.inputs, rule, self._request)
         runs = [simulation.run(seed, number) for number in range(self._study.sensitivity.runs)]
         on_own_cells = scores_of(cells.validation.tables(runs), cells.inputs.legend)
+        stalled = {"fallback_share": np.array([changes.fallback_share for changes in runs])}
         if cells.common is None:
-            return on_own_cells
+            return on_own_cells | stalled
         flattered = {f"{name}_on_own_cells": on_own_cells[name] for name in ("fom", "kappa")}
-        return scores_of(cells.common.tables(runs), cells.inputs.legend) | flattered
+        return scores_of(cells.common.tables(runs), cells.inputs.legend) | flattered | stalled
 
     def _cells_of(self, inputs: Inputs, common: CommonGround | None = None) -> _Cells:
         validation = validation_of(self._study, inputs)

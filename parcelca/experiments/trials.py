@@ -46,7 +46,8 @@ class TrainingGround:
             )
         self._folds = [(evidence, validation)]
         if folds > 1:
-            fold = spatial_folds(inputs.space.centres(), _has_changed(validation), folds)
+            lots, lot = inputs.space.uncut()
+            fold = spatial_folds(lots.centres()[lot], _has_changed(validation), folds)
             self._folds = [_holding_out(fold == n, evidence, validation) for n in np.unique(fold)]
 
     def score(self, trial: Trial) -> Scores | str:

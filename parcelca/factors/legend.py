@@ -33,6 +33,8 @@ class LandClass:
     role: Role = "dynamic"
     codes: tuple[object, ...] = ()
     color: str | None = None
+    is_later: bool = False
+    """Whether it was found only on a later map. It is scored, but no model may know of it."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Legend:
     @property
     def names(self) -> list[str]:
         return [land_class.name for land_class in self.classes]
+
+    @property
+    def known_names(self) -> list[str]:
+        """Without the classes of later maps, which come last."""
+        return [land_class.name for land_class in self.classes if not land_class.is_later]
 
     @property
     def unknown(self) -> int:
@@ -68,6 +75,10 @@ class Legend:
 
     @property
     def visible(self) -> np.ndarray:
+        return self.scored & ~np.array([*(c.is_later for c in self.classes), False])
+
+    @property
+    def scored(self) -> np.ndarray:
         return self.having("dynamic", "open", "urban", "fixed")
 
     @property

@@ -3,14 +3,17 @@
 import numpy as np
 
 from parcelca.compiled import kernel
-from parcelca.space.neighbourhood import Adjacency, Neighbourhood, links, neighbour
+from parcelca.space.neighbourhood import Adjacency, links, neighbour
 
 
-def cells_that_see(seen_by: Neighbourhood, changed: np.ndarray) -> np.ndarray:
-    """For each cell, whether it sees one of the mask `changed`. `seen_by` is the transpose."""
-    sees = np.zeros(len(changed), bool)
-    _mark_neighbours(seen_by.adjacency, changed, sees)
-    return sees
+def rows_affected(
+    before: np.ndarray, now: np.ndarray, seen_by: Adjacency, cells: np.ndarray
+) -> np.ndarray:
+    """Where in `cells` stand those that changed, or that see a cell which did."""
+    changed = before != now
+    is_affected = changed.copy()
+    _mark_neighbours(seen_by, changed, is_affected)
+    return np.flatnonzero(is_affected[cells])
 
 
 @kernel

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from parcelca.engine.inputs import Rescore, Rule
 from parcelca.errors import InputError, listed
-from parcelca.factors.rules.book import RuleBook, fill_chances, rows_affected, rule_table
+from parcelca.factors.rules.book import RuleBook, fill_chances, rule_table
 from parcelca.factors.rules.breeding import Breeding, learn_rules
 from parcelca.factors.rules.situations import Facts, Surroundings, situations
 from parcelca.factors.rules.trials import Examples, Rules
+from parcelca.factors.surroundings import rows_affected
 from parcelca.models.evidence import Conditions, Evidence, Training
 from parcelca.models.model import Fit, Model, SelectionName
 from parcelca.settings import Share

@@ -45,6 +45,8 @@ class Model(Settings):
 
     needs_two_maps: ClassVar[bool] = False
 
+    beyond_training: ClassVar[tuple[str, ...]] = ()
+    """The settings that act only after the training period, so that no calibration can tell."""
     search_space: ClassVar[dict[str, list[Any]]] = {}
     """The values of each setting that calibration tries, unless the study lists others."""
 
@@ -62,6 +64,11 @@ class Model(Settings):
     @abstractmethod
     def fit(self, evidence: Evidence) -> Fit:
         """Learn from the evidence."""
+
+    @property
+    def measures_form(self) -> bool:
+        """Whether the model itself uses the size and shape of parcels, drivers apart."""
+        return False
 
     def _neighbourhood(self, evidence: Evidence, default: float | None = None) -> Neighbourhood:
         radius = default if self.radius is None and self.window is None else self.radius

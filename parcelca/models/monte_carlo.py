@@ -17,7 +17,7 @@ from parcelca.errors import InputError
 from parcelca.factors.composition import areas_around
 from parcelca.factors.drivers import Drivers
 from parcelca.factors.scaling import Scaling, scaled_encoding
-from parcelca.factors.surroundings import cells_that_see
+from parcelca.factors.surroundings import rows_affected
 from parcelca.factors.transitions import Examples, TransitionNetwork, sample_transitions
 from parcelca.models.evidence import Conditions, Evidence, Training
 from parcelca.models.growth import LEAST_EVENTS
@@ -221,11 +221,10 @@ def _rescorer(
 
     def rescore(_year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
         nonlocal last_seen
-        changed, last_seen = land_use != last_seen, land_use
-        if not changed.any():
+        stale = rows_affected(last_seen, land_use, seen_by.adjacency, cells)
+        slots, last_seen = stale[evidence.legend.gives[land_use[cells[stale]]]], land_use
+        if not len(slots):
             return
-        is_stale = (changed | cells_that_see(seen_by, changed))[cells]
-        slots = np.flatnonzero(is_stale & evidence.legend.gives[land_use[cells]])
 
         def evaluate(chunk: slice) -> None:
             scores[slots[chunk]] = given(land_use, cells[slots[chunk]])

@@ -132,6 +132,10 @@ class CellSpace(ABC):
     def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
         """The cells in which any of the points lie."""
 
+    def uncut(self) -> tuple["CellSpace", np.ndarray | slice]:
+        """The space before any cell was cut into pieces, and each cell's place in it."""
+        return self, slice(None)
+
     def cover(self, polygons: gpd.GeoSeries) -> np.ndarray:
         """The share of each cell under any of the polygons."""
         parts, _ = simple_parts(shapely.make_valid(polygons.to_numpy()))

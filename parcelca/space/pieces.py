@@ -91,6 +91,9 @@ class PieceSpace(ParcelSpace):
             )
         return super().cells_named(ids)
 
+    def uncut(self) -> tuple[ParcelSpace, np.ndarray]:
+        return self.parents, self.parent
+
     def form(self, measure: str) -> np.ndarray:
         return self.parents.form(measure)[self.parent]
 

@@ -98,6 +98,7 @@ def test_a_new_road_draws_growth_and_the_distance_to_roads_follows():
             {"scenarios": {"a": {"drivers": {"slope": {"file": SIDES, "categorical": True}}}}},
             "same kind",
         ),
+        ({"scenarios": {"a": {"demand": {"source": "none"}}}}, "study of its own"),
         ({"changes": {2010: {}}}, "after the start"),
     ],
 )

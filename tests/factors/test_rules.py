@@ -5,10 +5,11 @@ from sklearn.linear_model import LogisticRegression
 
 from parcelca import GridSpace
 from parcelca.factors.legend import LandClass, Legend
-from parcelca.factors.rules.book import RuleBook, fill_chances, rows_affected
+from parcelca.factors.rules.book import RuleBook, fill_chances
 from parcelca.factors.rules.breeding import Breeding, learn_rules
 from parcelca.factors.rules.situations import Facts, Surroundings, situations
 from parcelca.factors.rules.trials import ANY, Examples, Rules, generalise, matches, try_rules
+from parcelca.factors.surroundings import rows_affected
 from tests.towns import raster
 
 LEGEND = Legend((LandClass("field"), LandClass("town"), LandClass("road", "ignored")))

@@ -29,7 +29,7 @@ def test_curves_are_measured_on_the_first_training_map(curves):
         model={"name": "mugica", "curves": curves, "radius": 0},
         demand={"gain_ha": {"houses": 1}},
     )
-    table = study.run().tables["curves"].set_index("neighbour")
+    table = study.run().tables["curves"].query("growing == 'houses'").set_index("neighbour")
     # The share of houses round the six new ones, and round the six old ones, from the top down.
     new, old = [2 / 5, *[3 / 8] * 4, 2 / 8], [1 / 3, *[2 / 5] * 4, 1 / 5]
     index = np.mean(new if curves in "AC" else old)

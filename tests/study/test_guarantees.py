@@ -138,3 +138,19 @@ def test_a_result_says_what_it_rests_on(run, standing):
     assert result.metrics["validation"] == standing
     assert ("observed" in result.cells) == (result.metrics["fom"] is not None)
     assert ("observed" in result.cells) == (standing != "not_validated")
+
+
+@EVERY_MODEL
+@pytest.mark.parametrize(
+    "demand", [{"gain_ha": {"2": 25}}, {"source": "none"}], ids=["gain", "none"]
+)
+def test_a_class_that_only_the_later_map_has_is_scored_but_not_simulated(model, demand):
+    maps, slope = town()
+    later = np.where(np.arange(40) < 4, 9, maps[2020])
+    settings = {"name": model} | ({"selection": "roulette"} if "source" in demand else {})
+    without, within = (
+        grid_study(m, slope, model=settings, classes={}, demand=demand).run().cells
+        for m in (maps, maps | {2020: later})
+    )
+    assert within["freq_change"].equals(without["freq_change"])
+    assert set(within.query("observed == '9'")["agreement"]) <= {"miss", "wrong_hit"}

@@ -6,8 +6,11 @@ import pytest
 import shapely
 
 from parcelca import InputError, Study
+from parcelca.models.learned.examples import gather_examples, training_flows
+from parcelca.models.learned.features import FRONTAGE
 from parcelca.study.inputs import read_inputs
-from tests.towns import CLASSES, FIELD, HOUSES, LAKE, grid_study, parcels, raster
+from parcelca.study.pipeline import evidence_of
+from tests.towns import CLASSES, FIELD, HOUSES, LAKE, grid_study, parcel_study, parcels, raster
 
 F, H = FIELD, HOUSES
 USES = {  # In 2000, 2010 and 2020.
@@ -111,3 +114,16 @@ def test_a_grid_and_countless_pieces_are_refused():
         grid_study().with_settings({"cells.split_above_ha": 1}).run()
     with pytest.raises(InputError, match="Raise split_above_ha"):
         study().with_settings({"cells.split_above_ha": 1e-6}).run()
+
+
+def test_the_pieces_of_a_parcel_share_its_frontage_and_its_fold():
+    study = parcel_study(model="learned").with_settings({"cells.split_above_ha": 0.1})
+    inputs = read_inputs(study.settings, study.folder)
+    evidence, parent = evidence_of(study.settings, inputs, None), inputs.space.parent
+    examples = gather_examples(evidence, training_flows(evidence)[0])[0]
+    assert pd.Series(examples.fold).groupby(parent[examples.cells]).nunique().max() == 1
+    form = study.settings.model._features(evidence)._form()
+    metres = next(values for feature, values in form if feature == FRONTAGE)
+    is_field = evidence.start == 0
+    assert set(metres[is_field]) <= {0, 50, 100}
+    assert (metres[is_field] == 0).mean() > 0.7

@@ -9,7 +9,6 @@ import pandas as pd
 from parcelca.compiled import kernel
 from parcelca.factors.rules.situations import Facts, Surroundings, packed, read_situation
 from parcelca.factors.rules.trials import ANY, Examples, Rules, matches
-from parcelca.space.neighbourhood import Adjacency, links, neighbour
 
 # A change that training never saw follows the other changes, at a chance that only a demand finds.
 UNSEEN = 1e-6
@@ -62,21 +61,6 @@ def fill_chances(
         unseen = UNSEEN * (1 - odds[m] / total + UNSEEN)
         for k in range(classes):
             chances[row, k] = odds[k] / total if odds[k] else unseen
-
-
-@kernel
-def rows_affected(
-    before: np.ndarray, now: np.ndarray, seen_by: Adjacency, cells: np.ndarray
-) -> np.ndarray:
-    """Where in `cells` stand those that changed, or that see a cell which did."""
-    is_affected = before != now
-    for cell in range(len(now)):
-        if before[cell] != now[cell]:
-            for link in links(seen_by, cell):
-                other = neighbour(seen_by, cell, link)
-                if other >= 0:
-                    is_affected[other] = True
-    return np.flatnonzero(is_affected[cells])
 
 
 def rule_table(m: int, rules: Rules, examples: Examples, facts: Facts) -> pd.DataFrame:

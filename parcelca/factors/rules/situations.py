@@ -95,7 +95,7 @@ class Facts:
             )
             if share
             else (f"no neighbour is {k}", f"a neighbour is {k}")
-            for k in self.legend.names
+            for k in self.legend.known_names
             for share in SHARES
         ]
         protected = "it touches no protected land", "it touches protected land"
@@ -115,7 +115,7 @@ class Facts:
             yield _touches(is_protected & is_seen, touching)
 
         words = np.zeros((len(is_seen), -(-len(self.wording()) // 64)), np.uint64)
-        for bit, answer in enumerate(answers(), PARTS * len(self.legend.names)):
+        for bit, answer in enumerate(answers(), PARTS * len(self.legend.known_names)):
             words.view(np.uint8)[:, bit // 8] |= answer.view(np.uint8) << bit % 8
         return words
 

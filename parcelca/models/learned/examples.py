@@ -51,7 +51,9 @@ def gather_examples(evidence: Evidence, events: np.ndarray) -> list[Examples]:
     legend, training, start = evidence.legend, evidence.training, evidence.start
     standing = np.bincount(start, minlength=legend.size)
     is_wanted = evidence.growing & (standing >= LEAST_EVENTS)
-    centres, found = evidence.space.centres().round(2), []
+    # The pieces of a parcel share its outcome, so they go into one fold.
+    lots, lot = evidence.space.uncut()
+    centres, found = lots.centres().round(2)[lot], []
     for m in np.flatnonzero(legend.gives & (standing > 0)).tolist():
         is_learnt = legend.convertible[m] & (np.minimum(events[m], events[m, m]) >= LEAST_EVENTS)
         if training is not None and is_learnt.any():
@@ -68,10 +70,11 @@ def gather_examples(evidence: Evidence, events: np.ndarray) -> list[Examples]:
 
 def spatial_folds(xy: np.ndarray) -> np.ndarray:
     """Each point's fold. Blocks hold equally many points, and adjoining ones differ in fold."""
+    xy, point = np.unique(xy, axis=0, return_inverse=True)
     strip, block = np.empty((2, len(xy)), int)
     strip[np.lexsort((xy[:, 0], xy[:, 1]))] = np.arange(len(xy)) * STRIPS // len(xy)
     block[np.lexsort((xy[:, 1], xy[:, 0], strip))] = np.arange(len(xy)) * STRIPS**2 // len(xy)
-    return (block % STRIPS + 2 * (block // STRIPS)) % FOLDS
+    return ((block % STRIPS + 2 * (block // STRIPS)) % FOLDS)[point.ravel()]
 
 
 def _sample(

@@ -126,12 +126,14 @@ class Features:
         given = {evidence.shape_drivers.get(name) for name in evidence.conditions.drivers}
         measures = [(f, space.form(name)) for name, f in FORM.items() if name not in given]
         # Streets are gaps or ignored parcels, so frontage is the outline that no neighbour shares.
-        is_seen, perimeter = evidence.legend.visible[evidence.start], space.form("perimeter")
-        borders = space.borders(is_seen)
-        cell, _, _ = Neighbourhood(space, borders.adjacency).pairs()
-        frontage = (perimeter - np.bincount(cell, borders.length, space.size)).clip(0).round()
-        scales = np.ones(space.size), perimeter, np.sqrt(space.areas)
-        return [*measures, *((FRONTAGE, frontage / scale) for scale in scales)]
+        lots, lot = space.uncut()
+        is_seen, perimeter = np.zeros(lots.size, bool), lots.form("perimeter")
+        is_seen[lot] = evidence.legend.visible[evidence.start]
+        borders = lots.borders(is_seen)
+        cell, _, _ = Neighbourhood(lots, borders.adjacency).pairs()
+        frontage = (perimeter - np.bincount(cell, borders.length, lots.size)).clip(0).round()
+        scales = np.ones(lots.size), perimeter, np.sqrt(lots.areas)
+        return [*measures, *((FRONTAGE, (frontage / scale)[lot]) for scale in scales)]
 
     def _discs(self, by_band: np.ndarray) -> np.ndarray:
         """From sums as [cell, band, class] to [seen class, disc, cell]."""

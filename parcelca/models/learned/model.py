@@ -53,6 +53,7 @@ def _learner_name(learner: Any) -> str:
 class Learned(Model):
     """The settings of `learned`."""
 
+    beyond_training = ("momentum", "reversal")
     search_space: ClassVar[dict[str, list[Any]]] = {
         "learner": ["auto", "additive", "forest"],
         "follow": [0.0, 0.5, 1.0],
@@ -68,6 +69,10 @@ class Learned(Model):
     reversal: float = Field(1.5, ge=0, le=10)
     uncertainty: bool = True
     selection: SelectionName = "lottery"
+
+    @property
+    def measures_form(self) -> bool:
+        return self.form
 
     def fit(self, evidence: Evidence) -> Fit:
         if evidence.request is None and evidence.training is None:

@@ -167,13 +167,20 @@ def _rasterising(found: Compared) -> Section:
 
 def _drivers(found: Compared) -> Section | None:
     own, lost = found.own, found.lost_drivers
-    if not own.inputs.space.has_form or not own.inputs.conditions.drivers:
+    measures_form = own.study.model.measures_form
+    if not own.inputs.space.has_form or not (own.inputs.conditions.drivers or measures_form):
         return None
     text = "The grids have every driver of the study."
     if lost:
         text = (
             f"A grid cannot have {listed(lost)} of its own, since all its cells have one size and "
             "shape. That loss is part of the difference between the spaces."
+        )
+
+    if measures_form:
+        text += (
+            " On parcels the model also uses lot size, shape, frontage and similar lots nearby, "
+            "which a grid cannot have. To compare without them, set model.form = false."
         )
 
     def on_grid(name: str) -> str:

@@ -101,7 +101,7 @@ def _check_demands(study: StudyFile, inputs: Inputs, findings: Findings) -> None
                 if (asked := np.nansum(request.total.clip(0))) > land:
                     asked, land = asked / SQUARE_METRES_PER_HA, land / SQUARE_METRES_PER_HA
                     inputs.notes.append(
-                        f"{where} asks for {asked:,.0f} ha, and {land:,.0f} ha can change."
+                        f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."
                     )
 
 

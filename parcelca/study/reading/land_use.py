@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.errors import InputError, Problems, concerning, listed, suggestion
-from parcelca.factors.legend import LandClass, Legend, label_key
+from parcelca.factors.legend import LandClass, Legend, Role, label_key
 from parcelca.space.shares import Shares
 from parcelca.study.reading.layers import Layers
 from parcelca.study.reading.year_built import past_use
@@ -36,7 +36,8 @@ def read_land_use(
                 if study.classes:
                     layers.flag(f"a label in {year} that no class lists", labels.isin(new))
                     raise _unlisted(labels, new, shares, legend)
-                legend = _extended(legend, labels, new, layers.space.areas)
+                is_later = year > study.last_year_seen
+                legend = _extended(legend, labels, new, layers.space.areas, is_later)
             if (blank := labels.isna()).all():
                 raise InputError("it gives no cell a class.")
             if blank.any():
@@ -92,11 +93,15 @@ def declared_legend(entries: Mapping[str, ClassEntry]) -> Legend:
     return Legend(tuple(classes))
 
 
-def _extended(legend: Legend, labels: pd.Categorical, new: pd.Index, areas: np.ndarray) -> Legend:
-    """Add dynamic classes by falling area, so that their names have no bearing on a result."""
+def _extended(
+    legend: Legend, labels: pd.Categorical, new: pd.Index, areas: np.ndarray, is_later: bool
+) -> Legend:
+    """Add classes by falling area, so that their names have no bearing on a result."""
     code, found = pd.factorize(labels)
     largest_first = np.argsort(-np.bincount(code + 1, areas)[1:], kind="stable")
-    added = [LandClass(found[at], codes=(found[at],)) for at in largest_first if found[at] in new]
+    role: Role = "fixed" if is_later else "dynamic"
+    names = [found[at] for at in largest_first if found[at] in new]
+    added = [LandClass(name, role, (name,), is_later=is_later) for name in names]
     if len(legend.classes) + len(added) > MOST_CLASSES:
         raise InputError(f"the maps have over {MOST_CLASSES} classes. Group them in [classes].")
     return Legend((*legend.classes, *added))

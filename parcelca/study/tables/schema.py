@@ -90,6 +90,11 @@ class StudyFile(Settings):
         if "agreement" in self.output.maps and end not in self.land_use:
             raise ValueError(f"output.maps: the map 'agreement' needs a map of {end}, but {known}")
         for where, study in self._cases():
+            if (study.demand.kind == "none") != (self.demand.kind == "none"):
+                raise ValueError(
+                    f"{where}one fit cannot serve both a demand and source 'none'. Run this "
+                    "scenario as a study of its own."
+                )
             if study.demand.kind == "observed" and end not in self.land_use:
                 raise ValueError(
                     f"{where}observed demand needs a map of {end}, but {known} For a forecast "
@@ -139,6 +144,12 @@ class StudyFile(Settings):
         drivers = self.drivers | differences.get("drivers", {})
         own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
         return self.model_copy(update=differences | own)
+
+    @property
+    def last_year_seen(self) -> int:
+        """The last map of which a fit or a demand may know anything, even which classes it has."""
+        is_observed = any(study.demand.kind == "observed" for _, study in self._cases())
+        return max(self.run.simulate[is_observed], *self.train or [0])
 
     def _cases(self) -> list[tuple[str, "StudyFile"]]:
         return [("", self), *((f"scenarios.{n}: ", self.in_scenario(n)) for n in self.scenarios)]
