@@ -180,6 +180,6 @@ def _cluster_at(scheduler: Any) -> AbstractContextManager[Remote | None]:
         from parcelca.cluster import connected
     except ImportError:
         raise InputError(
-            'a cluster needs Dask. Install it with the extra "parcelca[dask]".'
+            'a cluster needs Dask. In the checkout, run: pip install ".[dask]"'
         ) from None
     return connected(scheduler)

@@ -67,7 +67,7 @@ def _quiet_optuna() -> Iterator[Any]:
     except ImportError:
         raise InputError(
             'calibrate.method = "optuna" needs Optuna. Install it with '
-            '`pip install "parcelca[optuna]"`, or set method = "grid".'
+            '`pip install ".[optuna]"` in the checkout, or set method = "grid".'
         ) from None
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -166,7 +166,8 @@ def read_situation(
             total += surroundings.areas[other]
     for word in range(len(words)):
         words[word] = surroundings.attributes[cell, word]
-    for bit in range(PARTS * (len(area) - 1)):
+    # Classes of later maps have no bits. They have no area either, so they would set none.
+    for bit in range(min(PARTS * (len(area) - 1), 64 * len(words))):
         exceeds = PARTS * area[bit // PARTS] > bit % PARTS * total
         words[bit // 64] |= np.uint64(exceeds) << np.uint64(bit % 64)
 
