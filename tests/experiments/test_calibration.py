@@ -250,11 +250,11 @@ def test_calibration_needs_observed_change():
 
 
 def test_optuna_is_quiet_and_says_how_to_install_it(capfd, monkeypatch):
-    found = study(OPTUNA).calibrate()
+    found = study(OPTUNA).calibrate(progress=False)
     assert capfd.readouterr() == ("", "")
     assert found.table["radius"].between(0, 150).all()
     monkeypatch.setitem(sys.modules, "optuna", None)
-    with pytest.raises(InputError, match=r"parcelca\[optuna\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[optuna\]"):
         study(OPTUNA).calibrate()
 
 
