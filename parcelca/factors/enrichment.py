@@ -7,10 +7,9 @@ import numpy as np
 
 from parcelca.factors.curves import MOST_REFERENCE_CELLS, enrichment_factor
 from parcelca.factors.legend import Legend
-from parcelca.factors.regression import MOST_ROWS_PER_OUTCOME, Regression, logistic_regression
+from parcelca.factors.regression import Regression, logistic_regression, stratified_sample
 from parcelca.factors.rings import Rings
 
-LEAST_ROWS_PER_OUTCOME = 2_000
 MOST_POINTS_ON_A_CURVE = 24
 
 
@@ -31,22 +30,6 @@ def enrichment_curves(
     blocks, at = rings.blocks_of(references[:: len(references) // MOST_REFERENCE_CELLS + 1])
     enrichment = ring_enrichment(replace(rings, radii=radii), land_use, legend, blocks)
     return radii[1:], np.average(enrichment, axis=0, weights=np.bincount(at))
-
-
-def stratified_sample(
-    outcome: np.ndarray, share: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """That share of the rows of each outcome, and the log of how it overstates an event's odds.
-
-    A rare outcome keeps more of its rows, and a very common one fewer.
-    """
-    groups = np.flatnonzero(outcome), np.flatnonzero(~outcome)
-    rows = np.array([len(group) for group in groups])
-    sizes = np.clip(np.rint(share * rows), LEAST_ROWS_PER_OUTCOME, MOST_ROWS_PER_OUTCOME)
-    sizes = np.minimum(sizes.astype(int), rows)
-    drawn = [rng.choice(g, size, replace=False) for g, size in zip(groups, sizes, strict=True)]
-    event_rate, other_rate = sizes / rows
-    return np.sort(np.concatenate(drawn)), float(np.log(event_rate / other_rate))
 
 
 @dataclass(frozen=True)

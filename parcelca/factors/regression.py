@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+LEAST_ROWS_PER_OUTCOME = 2_000
 MOST_ROWS_PER_OUTCOME = 15_000
 
 
@@ -24,11 +25,19 @@ class Regression:
         return expit(self.intercept + matrix @ self.coefficients)
 
 
-def sample_by_outcome(outcome: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Rows to fit on, and the log of how much this sample overstates the odds of an event."""
+def stratified_sample(
+    outcome: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """That share of the rows of each outcome, and the log of how it overstates an event's odds.
+
+    A rare outcome keeps more of its rows, and a very common one fewer.
+    """
     groups = np.flatnonzero(outcome), np.flatnonzero(~outcome)
-    drawn = [rng.choice(g, min(len(g), MOST_ROWS_PER_OUTCOME), replace=False) for g in groups]
-    event_rate, other_rate = (len(d) / len(g) for d, g in zip(drawn, groups, strict=True))
+    rows = np.array([len(group) for group in groups])
+    sizes = np.clip(np.rint(share * rows), LEAST_ROWS_PER_OUTCOME, MOST_ROWS_PER_OUTCOME)
+    sizes = np.minimum(sizes.astype(int), rows)
+    drawn = [rng.choice(g, size, replace=False) for g, size in zip(groups, sizes, strict=True)]
+    event_rate, other_rate = sizes / rows
     return np.sort(np.concatenate(drawn)), float(np.log(event_rate / other_rate))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcelca.factors.drivers import Drivers, Encoding
-from parcelca.factors.regression import Regression, logistic_regression, sample_by_outcome
+from parcelca.factors.regression import Regression, logistic_regression, stratified_sample
 from parcelca.threads import in_chunks
 
 
@@ -27,7 +27,7 @@ class Suitability:
         seed: int = 0,
     ) -> "Suitability":
         """Fit on `cells`, of which some `grew` and some did not."""
-        rows, oversampling = sample_by_outcome(grew, np.random.default_rng(seed))
+        rows, oversampling = stratified_sample(grew, 1.0, np.random.default_rng(seed))
         encoding = Encoding.fit(drivers, cells[rows])
         regression = logistic_regression(
             encoding.matrix(drivers, cells[rows]),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from parcelca.factors.enrichment import stratified_sample
+from parcelca.factors.regression import stratified_sample
 
 
 @pytest.mark.parametrize(
