@@ -82,7 +82,7 @@ def main():
     print("| Study | Seconds | In Q | Added memory, MB | Page, MB |\n|---|--:|--:|--:|--:|")
     for name, study in studies.items():
         with tempfile.TemporaryDirectory() as folder:
-            taken, memory = measured(study().run(progress=False)._outcome, Path(folder))
+            taken, memory = measured(study().run(progress=False), Path(folder))
             size = Path(folder, "report.html").stat().st_size
         row = f"{taken:.1f} | {taken / q:.1f} | {memory / 1e6:.0f} | {size / 1e6:.1f}"
         print(f"| {name} | {row} |", flush=True)

@@ -18,10 +18,10 @@ from yardsticks import data_folder, easthampton_lots, f_seconds, q_seconds, seco
 
 from parcelca import ParcelSpace, Study
 from parcelca.analysis.ensemble import run_ensemble
+from parcelca.fitted import evidence_of, simulation_of, validation_of
+from parcelca.io.demand import requested_change
+from parcelca.io.inputs import read_inputs
 from parcelca.models import MODELS
-from parcelca.study.demand import requested_change
-from parcelca.study.inputs import read_inputs
-from parcelca.study.pipeline import evidence_of, simulation_of, validation_of
 
 # A child's peak counts its parent's memory at the fork, so a small process starts and measures it.
 MEASURE = """

@@ -20,25 +20,28 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from parcelca.api import Calibration, Check, Comparison, Result, Sensitivity, Study
+    from parcelca.check import Check
     from parcelca.errors import InputError
+    from parcelca.experiments.api import Calibration, Comparison, Sensitivity
+    from parcelca.result import Result
     from parcelca.space.grid import GridSpace
     from parcelca.space.neighbourhood import Neighbourhood
     from parcelca.space.parcels import ParcelSpace
     from parcelca.space.raster import Raster
+    from parcelca.study import Study
 
 _MODULE_OF = {
-    "Calibration": "api",
-    "Check": "api",
-    "Comparison": "api",
+    "Calibration": "experiments.api",
+    "Check": "check",
+    "Comparison": "experiments.api",
     "GridSpace": "space.grid",
     "InputError": "errors",
     "Neighbourhood": "space.neighbourhood",
     "ParcelSpace": "space.parcels",
     "Raster": "space.raster",
-    "Result": "api",
-    "Sensitivity": "api",
-    "Study": "api",
+    "Result": "result",
+    "Sensitivity": "experiments.api",
+    "Study": "study",
 }
 
 

@@ -11,7 +11,7 @@ from parcelca.errors import InputError, Problems
 from parcelca.version import __version__
 
 if TYPE_CHECKING:
-    from parcelca.api import Calibration, Comparison, Result, Sensitivity, Study
+    from parcelca import Calibration, Comparison, Result, Sensitivity, Study
 
 app = typer.Typer(
     help="Simulate urban growth and land-use change on parcels and on grids.",
@@ -76,7 +76,7 @@ def init(
     quiet: Quiet = False,
 ) -> None:
     """Look at some layers, and write a commented study file to start from."""
-    from parcelca.api import Study
+    from parcelca import Study
 
     path = out if out.suffix.lower() == ".toml" else out / "study.toml"
     Study.from_layers(*files, save_as=path, use=use, year_built=year_built, until=until, crs=crs)
@@ -97,13 +97,13 @@ def check(
     quiet: Quiet = False,
 ) -> None:
     """List every problem in the inputs at once, and simulate nothing."""
-    from parcelca.api import Study
+    from parcelca import Study
 
     found = Study.from_file(study, _changes(model, sets)).check(workers=workers)
     if not quiet:
         found.summary()
     problems, folder = Problems(found.problems), out / "check"
-    with problems.noting():
+    with problems.collect():
         if len(found.features) or folder.exists():
             found.save(folder)
         if len(found.features) and not quiet:
@@ -125,7 +125,7 @@ def run(
     no_report: NoReport = False,
 ) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
-    from parcelca.study.writing.outputs import USUAL_FILES
+    from parcelca.io.writing.outputs import USUAL_FILES
 
     chosen = _opened(study, model, sets, out, USUAL_FILES)
     _hand_over(
@@ -149,7 +149,7 @@ def calibrate(
     no_report: NoReport = False,
 ) -> None:
     """Search the model's settings on the training years. An interrupted search resumes."""
-    from parcelca.api import Calibration
+    from parcelca import Calibration
 
     chosen = _opened(study, model, sets, out, Calibration.FILES)
     found = chosen.calibrate(resume=out, workers=workers, scheduler=scheduler, progress=not quiet)
@@ -170,7 +170,7 @@ def sensitivity(
     no_report: NoReport = False,
 ) -> None:
     """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
-    from parcelca.api import Sensitivity
+    from parcelca import Sensitivity
 
     chosen = _opened(study, model, sets, out, Sensitivity.FILES)
     found = chosen.sensitivity(workers=workers, scheduler=scheduler, progress=not quiet)
@@ -192,7 +192,7 @@ def compare(
     no_report: NoReport = False,
 ) -> None:
     """Run parcels and grids side by side, and score them on the same ground."""
-    from parcelca.api import Comparison
+    from parcelca import Comparison
 
     chosen = _opened(study, model, sets, out, Comparison.FILES)
     found = chosen.compare(cell_size, workers=workers, scheduler=scheduler, progress=not quiet)
@@ -233,9 +233,9 @@ def _opened(
     study: Path, model: str | None, sets: list[str] | None, out: Path, files: list[str]
 ) -> "Study":
     """The study, once it is clear that the files can be written."""
-    from parcelca.api import Study
-    from parcelca.study.reading.sources import named_paths
-    from parcelca.study.writing.folder import check_free
+    from parcelca import Study
+    from parcelca.io.reading.sources import named_paths
+    from parcelca.io.writing.folder import check_free
 
     chosen = Study.from_file(study, _changes(model, sets))
     if study.resolve() == (out / "best.toml").resolve():
@@ -262,7 +262,7 @@ def _hand_over(
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:
-    from parcelca.study.tables.studyfile import parse_setting
+    from parcelca.config.studyfile import parse_setting
 
     return dict([*([("model", {"name": model})] if model else []), *map(parse_setting, sets or [])])
 

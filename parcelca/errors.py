@@ -24,7 +24,7 @@ class Problems:
 
     >>> problems = Problems()
     >>> for name in ("slope", "soil"):
-    ...     with problems.noting(), concerning(name):
+    ...     with problems.collect(), prefix_errors(name):
     ...         raise InputError("it is missing.")
     >>> problems.found
     ['slope: it is missing.', 'soil: it is missing.']
@@ -34,7 +34,7 @@ class Problems:
         self.found = list(found)
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def collect(self) -> Iterator[None]:
         """An input error ends the block, and the work goes on after it."""
         try:
             yield
@@ -47,7 +47,7 @@ class Problems:
 
 
 @contextmanager
-def concerning(subject: str) -> Iterator[None]:
+def prefix_errors(subject: str) -> Iterator[None]:
     """Put the file or setting being worked on in front of any input error."""
     try:
         yield

@@ -9,8 +9,8 @@ import pandas as pd
 
 from parcelca.analysis.tally import Job, Scorer, tally_runs
 from parcelca.engine.simulation import Simulation
-from parcelca.memory import hand_back_freed
-from parcelca.threads import side_by_side
+from parcelca.runtime.memory import hand_back_freed
+from parcelca.runtime.threads import map_parallel
 
 CELLS_PER_BATCH = 40_000
 
@@ -84,7 +84,7 @@ def run_ensemble(
     year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.demand.years[-1])))
     sums, rows = None, []
     threads_each = 2 if simulation.is_large else 1  # Half as many runs in memory at a time.
-    for tally in side_by_side(partial(tally_runs, job), _batches(runs, slots), threads_each):
+    for tally in map_parallel(partial(tally_runs, job), _batches(runs, slots), threads_each):
         counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
         np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
         sums = tally.sums if sums is None else sums.joined(tally.sums)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.metrics import ratio
-from parcelca.compiled import inner, kernel
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.borders import Borders
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.gaps import Groups

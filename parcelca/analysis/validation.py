@@ -8,19 +8,19 @@ import pandas as pd
 
 from parcelca.analysis import metrics
 from parcelca.engine.simulation import Changes
-from parcelca.factors.legend import Legend
+from parcelca.factors.classes import ClassScheme
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.threads import in_chunks
 
 
 class Validation:
     """Scores on the cells that have a class, other than an ignored one, at both dates."""
 
     def __init__(
-        self, start: np.ndarray, observed: np.ndarray, areas: np.ndarray, legend: Legend
+        self, start: np.ndarray, observed: np.ndarray, areas: np.ndarray, scheme: ClassScheme
     ) -> None:
-        self.start, self.observed, self.areas, self.legend = start, observed, areas, legend
-        self._is_scored = np.outer(legend.scored, legend.scored)
+        self.start, self.observed, self.areas, self.scheme = start, observed, areas, scheme
+        self._is_scored = np.outer(scheme.scored, scheme.scored)
         self._unchanged = self._table(start, observed, start, areas)
 
     @property
@@ -44,20 +44,20 @@ class Validation:
     def scores(self, runs: Sequence[Changes]) -> dict[str, np.ndarray]:
         """By name, each run's score."""
         tables = self.tables(runs)
-        by_class, names = metrics.producers_accuracy(tables), self.legend.names
-        takers = np.flatnonzero(self.legend.takes)
+        by_class, names = metrics.producers_accuracy(tables), self.scheme.names
+        takers = np.flatnonzero(self.scheme.takes)
         producers = {f"producers_accuracy_{names[k]}": by_class[:, k] for k in takers}
         return metrics.headline_scores(tables) | producers
 
     def summary(self, changes: Changes) -> dict[str, Any]:
         """All scores of one map, as in metrics.json."""
-        table, names = self.tables([changes])[0], self.legend.names
+        table, names = self.tables([changes])[0], self.scheme.names
         by_count = self._table(self.start, self.observed, changes.applied_to(self.start), None)
         hectares = table / SQUARE_METRES_PER_HA
-        cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.legend.scored)
+        cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.scheme.scored)
 
         def of_takers(values: np.ndarray) -> dict[str, float]:
-            return {names[k]: float(values[k]) for k in np.flatnonzero(self.legend.takes)}
+            return {names[k]: float(values[k]) for k in np.flatnonzero(self.scheme.takes)}
 
         areas, kappas = metrics.agreement_areas(hectares), metrics.kappa_by_class(table)
         return {
@@ -89,6 +89,6 @@ class Validation:
                 (start[cells], observed[cells], end[cells]),
                 None if areas is None else areas[cells],
             )
-            return metrics.tabulate(*maps, classes=self.legend.size, areas=weights)
+            return metrics.tabulate(*maps, classes=self.scheme.size, areas=weights)
 
-        return np.sum(in_chunks(part, len(start), 1_000_000), axis=0) * self._is_scored[:, :, None]
+        return np.sum(map_chunks(part, len(start), 1_000_000), axis=0) * self._is_scored[:, :, None]

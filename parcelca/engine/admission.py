@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from parcelca.compiled import inner
 from parcelca.engine.queues import dequeue, foremost_queue, heapify
 from parcelca.engine.state import Board, Ledger, Options, Phase, Run, Scratch, Step
+from parcelca.runtime.compiled import inner
 
 # How far the last cell may overshoot a total. A consensus map can overshoot the runs' mean by as
 # much again, and must still be within 1%.

@@ -10,10 +10,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from parcelca.compiled import inner
 from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.local import listening_slot, tell
 from parcelca.engine.state import Board, Influence, Options, Run, Scratch
+from parcelca.runtime.compiled import inner
 from parcelca.space.neighbourhood import links
 
 # The columns of a stale buffer. A link is counted from the speaker's first.

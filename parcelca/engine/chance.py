@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from parcelca.compiled import inner
+from parcelca.runtime.compiled import inner
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

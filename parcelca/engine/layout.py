@@ -15,9 +15,9 @@ from parcelca.engine.inputs import (
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
 from parcelca.errors import InputError
-from parcelca.memory import sparsely_used
+from parcelca.runtime.memory import sparsely_used
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.neighbourhood import no_links
-from parcelca.threads import in_chunks
 
 BY_CHANCE = (Schedule.ALPHA_ASYNCHRONOUS, Schedule.ACCA)
 SLOTS_PER_BATCH = 1024
@@ -100,7 +100,7 @@ def local_sums(land: Land, rule: Rule, influence: Influence, cells: np.ndarray) 
         def fill(slots: slice) -> None:
             sum_neighbours(cells[slots], *around, influence.seen_area[slots], local[slots])
 
-        in_chunks(fill, len(cells), 20_000)
+        map_chunks(fill, len(cells), 20_000)
     return local
 
 
@@ -113,7 +113,7 @@ def scores_of(rule: Rule, cells: np.ndarray, classes: int) -> np.ndarray:
         score[slots] = rule.score(cells[slots])
 
     if len(cells):
-        in_chunks(fill, len(cells), 50_000)
+        map_chunks(fill, len(cells), 50_000)
     return score
 
 

@@ -6,8 +6,8 @@ that changes pushes the difference to the cells that see it.
 
 import numpy as np
 
-from parcelca.compiled import inner, kernel
 from parcelca.engine.state import Board, Influence, Options, Phase, Run, Scratch, is_permitted
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.neighbourhood import Adjacency, links, neighbour
 
 FULL_SCALE = 2.0**30

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from parcelca.compiled import inner
 from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step, is_permitted
+from parcelca.runtime.compiled import inner
 
 # In a fallback even a score of 0 leaves a chance, so that land which exists is found.
 LEAST_SCORE = 1e-30

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from parcelca.compiled import kernel
 from parcelca.engine.chance import Purpose, uniform
+from parcelca.runtime.compiled import kernel
 
 
 def open_protected_land(

@@ -1,7 +1,7 @@
 """Proposals, in a heap for each flow. Only those that are admitted ever get sorted."""
 
-from parcelca.compiled import inner
 from parcelca.engine.state import Scratch
+from parcelca.runtime.compiled import inner
 
 
 @inner

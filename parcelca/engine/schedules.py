@@ -1,6 +1,5 @@
 """Which cells update in a step: all, each by chance, those in ACCA's mode U, or one at a time."""
 
-from parcelca.compiled import inner
 from parcelca.engine.admission import admit, mark_wanted
 from parcelca.engine.buffers import Mode, is_active, mode
 from parcelca.engine.chance import Purpose, uniform
@@ -9,6 +8,7 @@ from parcelca.engine.local import tell_neighbours
 from parcelca.engine.potential import fill_potentials
 from parcelca.engine.selection import choose, propose
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Run, Scratch, Step
+from parcelca.runtime.compiled import inner
 
 
 @inner

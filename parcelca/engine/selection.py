@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from parcelca.compiled import inner
 from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.inputs import Selection
 from parcelca.engine.queues import enqueue
 from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step
+from parcelca.runtime.compiled import inner
 
 # Far below any real difference: it only keeps ties from being settled in scan order.
 TIE_BREAK = 3e-8

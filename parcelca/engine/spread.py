@@ -4,7 +4,7 @@ import numpy as np
 
 from parcelca.engine.state import Board, Ledger, Options, Run, Scratch
 from parcelca.engine.steps import propose_among
-from parcelca.threads import in_chunks, thread_count
+from parcelca.runtime.threads import map_chunks, thread_count
 
 LEAST_SLOTS_PER_THREAD = 100_000
 CHUNKS_PER_THREAD = 4
@@ -34,7 +34,7 @@ def propose_on_threads(
         return own
 
     size = -(-len(board.cell) // (CHUNKS_PER_THREAD * thread_count()))
-    for own in in_chunks(propose, len(board.cell), size):
+    for own in map_chunks(propose, len(board.cell), size):
         for queue in zip(*own.queue_size.nonzero(), strict=True):
             count, source = own.queue_size[queue], own.queue_start[queue]
             target = scratch.queue_start[queue] + scratch.queue_size[queue]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parcelca.compiled import inner
+from parcelca.runtime.compiled import inner
 from parcelca.space.neighbourhood import Adjacency
 
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from parcelca.compiled import inner, kernel
 from parcelca.engine.admission import admit_queued, mark_wanted, release
 from parcelca.engine.buffers import buffers_of_changed, listen, make_stale
 from parcelca.engine.inputs import Schedule, Selection
@@ -22,6 +21,7 @@ from parcelca.engine.state import (
     Scratch,
     Step,
 )
+from parcelca.runtime.compiled import inner, kernel
 
 # Steps are numbered within their period, so one period's length does not shift the next one's luck.
 STEP_NUMBERS_PER_PERIOD = 2**32

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
 from parcelca.experiments.design import Design, Stage, design_of
 from parcelca.experiments.journal import Journal
@@ -16,9 +17,8 @@ from parcelca.experiments.scenarios import run_study
 from parcelca.experiments.search import extremes, grid_size, search_grid, search_optuna
 from parcelca.experiments.trials import TrainingGround, Trial
 from parcelca.experiments.versions import Scores, map_tasks, mean_with_interval, model_with
-from parcelca.study.inputs import Inputs
-from parcelca.study.stages import Stages
-from parcelca.study.tables.schema import StudyFile
+from parcelca.io.inputs import Inputs
+from parcelca.runtime.stages import Stages
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,10 @@
 """One model and one demand on a study's own cells and on grids, scored on the same ground."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,20 +13,20 @@ from scipy import sparse
 from parcelca.analysis import metrics
 from parcelca.analysis.resampling import blocks_of, middle_95, resampled_figures_of_merit
 from parcelca.analysis.validation import Validation
+from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
-from parcelca.errors import InputError, concerning
+from parcelca.errors import prefix_errors
 from parcelca.experiments.regrid import CommonGround, Regridded, on_grid
-from parcelca.factors.demand.request import Request
-from parcelca.memory import check_fits
+from parcelca.fitted import evidence_of, outcome_of, rule_of, simulation_of, validation_of
+from parcelca.io.demand import requested_change
+from parcelca.io.inputs import Inputs
+from parcelca.planning.demand import Request
+from parcelca.result import Result
+from parcelca.runtime.memory import check_fits
+from parcelca.runtime.stages import Stages
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.grid import GridSpace
 from parcelca.space.transfer import Transfer
-from parcelca.study.demand import requested_change
-from parcelca.study.inputs import Inputs
-from parcelca.study.outcome import Outcome
-from parcelca.study.pipeline import evidence_of, outcome_of, rule_of, simulation_of, validation_of
-from parcelca.study.stages import Stages
-from parcelca.study.tables.schema import StudyFile
 
 FITTING, SIMULATING = ("fit",), ("prepare", "simulate", "consensus")
 BYTES_PER_CELL = 250
@@ -42,7 +40,7 @@ class Side:
     name: str
     cell_size: float
     """Metres; NaN for parcels."""
-    outcome: Outcome
+    outcome: Result
     transfer: Transfer
     """From the study's own cells to this space."""
 
@@ -60,20 +58,8 @@ class Compared:
     notes: list[str]
 
     @property
-    def own(self) -> Outcome:
+    def own(self) -> Result:
         return self.sides[0].outcome
-
-
-def checked_cell_sizes(cell_sizes: float | Iterable[float]) -> list[float]:
-    """Each size once, the smallest first."""
-    is_many = isinstance(cell_sizes, Iterable) and not isinstance(cell_sizes, str)
-    sizes: list[Any] = list(cell_sizes) if is_many else [cell_sizes]  # type: ignore[arg-type]
-    if not sizes:
-        raise InputError("give at least one cell size in metres, such as 100.")
-    for size in sizes:
-        if not isinstance(size, Real) or not 0 < float(size) < math.inf:
-            raise InputError(f"a cell size is a number of metres above 0, not {size!r}.")
-    return sorted({float(size) for size in sizes})
 
 
 def compare(
@@ -81,21 +67,21 @@ def compare(
 ) -> Compared:
     """The demand is worked out once, on the study's own cells. Relative paths start at `folder`."""
     notes, space = list(inputs.notes), inputs.space
-    with concerning("demand"):
+    with prefix_errors("demand"):
         request = requested_change(study, inputs, notes)
     in_place = Transfer(space, space, sparse.diags_array(space.areas, format="csr"))
     spaces = [(*_name_and_size(space), Regridded(inputs, in_place, [], []))]
     with stages.stage("rasterise"):
         for size in cell_sizes:
-            with concerning(name := f"Grid of {size:g} m"):
+            with prefix_errors(name := f"Grid of {size:g} m"):
                 cells = space.areas.sum() / size / size
                 check_fits(cells * BYTES_PER_CELL, "it", "Choose larger cells.")
                 spaces.append((name, size, on_grid(study, inputs, folder, size)))
-    with stages.stage("load"), concerning(spaces[-1][0]):
+    with stages.stage("load"), prefix_errors(spaces[-1][0]):
         _warm_up(study, spaces[-1][2].inputs, request)
     validation, sides = validation_of(study, inputs), []
     for name, size, moved in spaces:
-        with concerning(name):
+        with prefix_errors(name):
             outcome = _run(study, moved, request, validation, _Timed(stages, name))
         sides.append(Side(name, size, outcome, moved.transfer))
     if study.scenarios:
@@ -127,7 +113,7 @@ def _name_and_size(space: CellSpace) -> tuple[str, float]:
 
 def _warm_up(study: StudyFile, inputs: Inputs, request: Request | None) -> None:
     """Or else the first space would be charged for loading the libraries and the engine."""
-    with concerning("model"):
+    with prefix_errors("model"):
         fit = study.model.fit(evidence_of(study, inputs, request))
     simulation_of(study, inputs, rule_of(fit, inputs), request).run(study.run.seed)
 
@@ -138,10 +124,10 @@ def _run(
     request: Request | None,
     own: Validation | None,
     stages: Stages,
-) -> Outcome:
+) -> Result:
     inputs, score = moved.inputs, None
     evidence = evidence_of(study, inputs, request)
-    with stages.stage("fit"), concerning("model"):
+    with stages.stage("fit"), prefix_errors("model"):
         fit = study.model.fit(evidence)
     if own and (validation := validation_of(study, inputs)):
         score = partial(_scores_of_runs, validation, CommonGround(own, moved.transfer))
@@ -157,7 +143,7 @@ def _scores_of_runs(
 
 def _table(sides: list[Side]) -> pd.DataFrame:
     own = sides[0].outcome
-    growing = [own.inputs.legend.names[k] for k in np.flatnonzero(own.ensemble.flows.any(axis=0))]
+    growing = [own.inputs.scheme.names[k] for k in np.flatnonzero(own.ensemble.flows.any(axis=0))]
     rows = [
         {
             "space": "parcels" if side.outcome.inputs.space.has_form else "grid",
@@ -195,14 +181,14 @@ def _scores(sides: list[Side]) -> list[dict[str, float]]:
             "fom_of_runs": by_run.mean(),
             **middle_95("fom_of_runs", by_run.to_numpy()),
             **scores,
-            "fom_on_own_cells": outcome.scores["fom"],
+            "fom_on_own_cells": outcome.metrics["fom"],
             "fom_round_trip": float(metrics.figure_of_merit(round_trip)),
             "observed_change_ha": _hectares(real, outcome),
         }
     return rows
 
 
-def _observed_changes(outcome: Outcome) -> Changes:
+def _observed_changes(outcome: Result) -> Changes:
     """What a model would simulate that got every cell of its space right."""
     maps = outcome.validation
     assert maps is not None
@@ -210,10 +196,10 @@ def _observed_changes(outcome: Outcome) -> Changes:
     return Changes(cells, maps.observed[cells], np.zeros(len(cells), np.int16), 0)
 
 
-def _against_own_consensus(side: Side, own: Outcome) -> dict[str, float]:
+def _against_own_consensus(side: Side, own: Result) -> dict[str, float]:
     """The own cells' consensus stands in for an observed map, so a forecast has these too."""
     space, end = own.inputs.space, own.simulated.applied_to(own.start)
-    ground = CommonGround(Validation(own.start, end, space.areas, own.inputs.legend), side.transfer)
+    ground = CommonGround(Validation(own.start, end, space.areas, own.inputs.scheme), side.transfer)
     table = ground.tables([side.outcome.simulated])[0].round(3) / SQUARE_METRES_PER_HA
     _, alike, unlike, only_own, only_here = metrics.agreement_areas(table)
     return {
@@ -227,24 +213,24 @@ def _against_own_consensus(side: Side, own: Outcome) -> dict[str, float]:
     }
 
 
-def _misclassified_share(side: Side, own: Outcome) -> float:
+def _misclassified_share(side: Side, own: Result) -> float:
     """Of the land that takes part, the share that starts in another class or off the grid."""
-    pieces, takes_part = side.transfer.overlap.tocoo(), own.inputs.legend.visible[own.start]
+    pieces, takes_part = side.transfer.overlap.tocoo(), own.inputs.scheme.visible[own.start]
     is_kept = (side.outcome.start[pieces.row] == own.start[pieces.col]) & takes_part[pieces.col]
     kept = metrics.ratio(pieces.data @ is_kept, own.inputs.space.areas @ takes_part)
     return float(np.round(1 - kept, 9).clip(0))
 
 
-def _pattern(outcome: Outcome, classes: list[str]) -> dict[str, float]:
+def _pattern(outcome: Result, classes: list[str]) -> dict[str, float]:
     return {
         f"{which}_{measure}_{name}": value
         for name in classes
-        for which, by_class in outcome.scores["pattern"].items()
+        for which, by_class in outcome.metrics["pattern"].items()
         for measure, value in by_class[name].items()
     }
 
 
-def _seconds(outcome: Outcome) -> dict[str, float]:
+def _seconds(outcome: Result) -> dict[str, float]:
     fitting, simulating = (
         round(sum(outcome.seconds[name] for name in names), 3) for names in (FITTING, SIMULATING)
     )
@@ -252,7 +238,7 @@ def _seconds(outcome: Outcome) -> dict[str, float]:
     return {"seconds": whole, "seconds_to_fit": fitting, "seconds_to_simulate": simulating}
 
 
-def _hectares(changes: Changes, outcome: Outcome) -> float:
+def _hectares(changes: Changes, outcome: Result) -> float:
     return float(outcome.inputs.space.areas[changes.cells].sum() / SQUARE_METRES_PER_HA)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from parcelca.config.experiments import Interval, ScoreName
+from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError, listed
 from parcelca.models.mugica import Mugica
-from parcelca.study.tables.experiments import Interval, ScoreName
-from parcelca.study.tables.schema import StudyFile
 
 RUNS = 10
 FOLDS = 3

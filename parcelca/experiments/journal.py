@@ -8,11 +8,11 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
 from parcelca.experiments.trials import Trial
 from parcelca.experiments.versions import Scores
-from parcelca.study.inputs import Inputs
-from parcelca.study.tables.schema import StudyFile
+from parcelca.io.inputs import Inputs
 from parcelca.version import __version__
 
 JOURNAL = ".parcelca-calibration.jsonl"

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from parcelca.config.demand import DemandTable
+from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
-from parcelca.study.inputs import Inputs
-from parcelca.study.tables.demand import DemandTable
-from parcelca.study.tables.schema import StudyFile
+from parcelca.io.inputs import Inputs
 
 
 def over_training_years(study: StudyFile, inputs: Inputs) -> tuple[StudyFile, Inputs]:

@@ -11,18 +11,18 @@ from scipy import sparse
 from parcelca.analysis.metrics import Agreement
 from parcelca.analysis.tally import area_by
 from parcelca.analysis.validation import Validation
+from parcelca.config.schema import StudyFile
+from parcelca.config.sources import DriverEntry, Values, ZoningTable
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
 from parcelca.factors.drivers import Drivers
-from parcelca.factors.zoning import Zoning
+from parcelca.io.inputs import Inputs
+from parcelca.io.reading.drivers import read_drivers
+from parcelca.io.reading.files import Files
+from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.zoning import read_zoning
+from parcelca.planning.zoning import Zoning
 from parcelca.space.transfer import Transfer
-from parcelca.study.inputs import Inputs
-from parcelca.study.reading.drivers import read_drivers
-from parcelca.study.reading.files import Files
-from parcelca.study.reading.layers import Layers
-from parcelca.study.reading.zoning import read_zoning
-from parcelca.study.tables.schema import StudyFile
-from parcelca.study.tables.sources import DriverEntry, Values, ZoningTable
 
 
 @dataclass(frozen=True)
@@ -44,30 +44,30 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
     A parcel's mean would blur what varies within it, so a parcel study's drivers and zoning are
     read again where they have a layer of their own. Relative paths start at `folder`.
     """
-    transfer, legend, notes = (
+    transfer, scheme, notes = (
         Transfer.onto_grid(inputs.space, cell_size),
-        inputs.legend,
+        inputs.scheme,
         list(inputs.notes),
     )
-    layers = Layers(transfer.target, Files(folder, study.crs), study.cells)
+    reader = LayerReader(transfer.target, Files(folder, study.crs), study.cells)
     lost = [name for name in inputs.conditions.drivers if study.drivers[name].shape is not None]
     if lost:
         notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
 
     def is_read_again(source: Values) -> bool:
         is_distance_or_cover = source.file is None and source.data is not None
-        return inputs.space.has_form and (is_distance_or_cover or not layers.is_by_row(source))
+        return inputs.space.has_form and (is_distance_or_cover or not reader.is_by_row(source))
 
     def drivers_of(entries: Mapping[str, DriverEntry], own: Drivers) -> Drivers:
         kept = [name for name in entries if name in own and name not in lost]
         read = read_drivers(
-            {n: entries[n] for n in kept if is_read_again(entries[n])}, layers, notes
+            {n: entries[n] for n in kept if is_read_again(entries[n])}, reader, notes
         )
         return {name: read[name] if name in read else _driver(own[name], transfer) for name in kept}
 
     def zoning_of(table: ZoningTable | None, own: Zoning) -> Zoning:
         if table is None or is_read_again(table):
-            return read_zoning(table, layers, legend)
+            return read_zoning(table, reader, scheme)
         return _zoning(own, transfer)
 
     # Both spaces lie on one plane, so a road network serves as it is.
@@ -77,7 +77,7 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
     moved = replace(
         inputs,
         space=transfer.target,
-        maps={year: transfer.classes(m, unknown=legend.unknown) for year, m in inputs.maps.items()},
+        maps={year: transfer.classes(m, unknown=scheme.unknown) for year, m in inputs.maps.items()},
         conditions=conditions,
         zoning=zoning_of(study.zoning, inputs.zoning),
         notes=notes,
@@ -109,7 +109,7 @@ class CommonGround:
         overlap, cells = transfer.overlap, np.arange(len(own.areas), dtype=np.int32)
         outside = own.areas - overlap.sum(axis=0)
         cell, areas = np.append(overlap.indices, cells), np.append(overlap.data, outside.clip(0))
-        self._pieces = Validation(own.start[cell], own.observed[cell], areas, own.legend)
+        self._pieces = Validation(own.start[cell], own.observed[cell], areas, own.scheme)
         self._cell_of_piece = cell
         self._pieces_of = sparse.csr_array(
             (np.arange(overlap.nnz), overlap.indices, overlap.indptr), overlap.shape
@@ -128,7 +128,7 @@ class CommonGround:
     def _on_pieces(self, changes: Changes) -> Changes:
         under = self._pieces_of[changes.cells].tocoo()
         piece, classes, years = under.data, changes.classes[under.row], changes.years[under.row]
-        allowed = self._pieces.legend.convertible[self._pieces.start[piece], classes]
+        allowed = self._pieces.scheme.convertible[self._pieces.start[piece], classes]
         return Changes(piece[allowed], classes[allowed], years[allowed], changes.fallback_share)
 
 

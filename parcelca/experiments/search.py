@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
+from parcelca.config.experiments import Interval
 from parcelca.errors import InputError
-from parcelca.study.tables.experiments import Interval
 
 Space = Mapping[str, Any]
 Evaluate = Callable[[list[dict[str, Any]]], list[float]]

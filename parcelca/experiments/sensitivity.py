@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.validation import Validation
+from parcelca.config.schema import StudyFile
 from parcelca.engine.inputs import Rule
-from parcelca.errors import InputError, concerning, listed
+from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.experiments.periods import after_training, over_training_years
 from parcelca.experiments.regrid import CommonGround, on_grid
 from parcelca.experiments.variants import EXPERIMENTS, REFERENCE, Fitting, Running, Variant
@@ -21,12 +22,11 @@ from parcelca.experiments.versions import (
     model_with,
     scores_of,
 )
+from parcelca.fitted import evidence_of, rule_of, simulation_of, validation_of
+from parcelca.io.demand import requested_change
+from parcelca.io.inputs import Inputs
 from parcelca.models.evidence import Conditions, Evidence
-from parcelca.study.demand import requested_change
-from parcelca.study.inputs import Inputs
-from parcelca.study.pipeline import evidence_of, rule_of, simulation_of, validation_of
-from parcelca.study.stages import Stages
-from parcelca.study.tables.schema import StudyFile
+from parcelca.runtime.stages import Stages
 
 Means = dict[str, float] | str
 """By name, a score's mean over one seed's runs. Or why the variant cannot run."""
@@ -113,7 +113,7 @@ class _Bench:
         notes: list[str],
     ) -> None:
         self._study = study
-        with concerning("demand"):
+        with prefix_errors("demand"):
             self._request = requested_change(study, inputs, notes)
         own = self._cells_of(inputs)
         models = [model_with(study, dict(variant.fitting.settings)) for variant in variants]
@@ -139,7 +139,7 @@ class _Bench:
         inputs = _without(fitting.without_driver, cells.inputs)
         evidence = replace(cells.evidence, conditions=inputs.conditions, seed=task.seed)
         try:
-            with concerning("model"):
+            with prefix_errors("model"):
                 fit = model_with(self._study, dict(fitting.settings)).fit(evidence)
         except InputError as error:
             return [str(error)] * len(task.runnings)
@@ -156,12 +156,12 @@ class _Bench:
     def _scores(self, cells: _Cells, rule: Rule, seed: int) -> Scores:
         simulation = simulation_of(self._study, cells.inputs, rule, self._request)
         runs = [simulation.run(seed, number) for number in range(self._study.sensitivity.runs)]
-        on_own_cells = scores_of(cells.validation.tables(runs), cells.inputs.legend)
+        on_own_cells = scores_of(cells.validation.tables(runs), cells.inputs.scheme)
         stalled = {"fallback_share": np.array([changes.fallback_share for changes in runs])}
         if cells.common is None:
             return on_own_cells | stalled
         flattered = {f"{name}_on_own_cells": on_own_cells[name] for name in ("fom", "kappa")}
-        return scores_of(cells.common.tables(runs), cells.inputs.legend) | flattered | stalled
+        return scores_of(cells.common.tables(runs), cells.inputs.scheme) | flattered | stalled
 
     def _cells_of(self, inputs: Inputs, common: CommonGround | None = None) -> _Cells:
         validation = validation_of(self._study, inputs)

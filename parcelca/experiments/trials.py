@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from parcelca.analysis.validation import Validation
-from parcelca.errors import InputError, concerning
+from parcelca.config.schema import StudyFile
+from parcelca.errors import InputError, prefix_errors
 from parcelca.experiments.versions import Scores, scores_of
+from parcelca.fitted import evidence_of, simulation_of, validation_of
+from parcelca.io.demand import requested_change
+from parcelca.io.inputs import Inputs
 from parcelca.models.evidence import Evidence
 from parcelca.models.model import Model
-from parcelca.study.demand import requested_change
-from parcelca.study.inputs import Inputs
-from parcelca.study.pipeline import evidence_of, simulation_of, validation_of
-from parcelca.study.tables.schema import StudyFile
 
 BLOCKS_ACROSS = 8
 
@@ -31,11 +31,11 @@ class TrainingGround:
 
     def __init__(self, study: StudyFile, inputs: Inputs, folds: int, widest: float | None) -> None:
         self._study, self._inputs = study, inputs
-        with concerning("demand"):
+        with prefix_errors("demand"):
             self._request = requested_change(study, inputs, [])
         evidence = evidence_of(study, inputs, self._request)
         if widest is not None:
-            with concerning("calibrate.space"):
+            with prefix_errors("calibrate.space"):
                 evidence.neighbourhood(widest)  # Every smaller one is cut from it.
         validation = validation_of(study, inputs)
         assert validation is not None
@@ -56,12 +56,12 @@ class TrainingGround:
             tables = sum(self._tables(trial, *fold) for fold in self._folds)
         except InputError as error:
             return str(error)
-        return scores_of(np.asarray(tables), self._inputs.legend)
+        return scores_of(np.asarray(tables), self._inputs.scheme)
 
     def _tables(self, trial: Trial, evidence: Evidence, validation: Validation) -> np.ndarray:
         study, inputs = self._study, self._inputs
         if not trial.develops_protected_land:
-            closed = replace(inputs.zoning, protected_share=np.zeros(inputs.legend.size))
+            closed = replace(inputs.zoning, protected_share=np.zeros(inputs.scheme.size))
             inputs = replace(inputs, zoning=closed)
         rule = trial.model.fit(evidence).rule(inputs.conditions)
         simulation = simulation_of(study, inputs, rule, self._request)
@@ -79,7 +79,7 @@ def spatial_folds(centres: np.ndarray, has_changed: np.ndarray, folds: int) -> n
 
 
 def _has_changed(validation: Validation) -> np.ndarray:
-    start, observed, visible = validation.start, validation.observed, validation.legend.visible
+    start, observed, visible = validation.start, validation.observed, validation.scheme.visible
     return (start != observed) & visible[start] & visible[observed]
 
 
@@ -88,8 +88,8 @@ def _holding_out(
 ) -> tuple[Evidence, Validation]:
     """A fit that does not see how the held cells ended, and a score on those alone."""
     assert evidence.training is not None
-    legend, end = evidence.legend, validation.observed
-    unknown = np.uint8(legend.unknown)
+    scheme, end = evidence.scheme, validation.observed
+    unknown = np.uint8(scheme.unknown)
     training = replace(evidence.training, after=np.where(held, unknown, end))
-    on_held = Validation(validation.start, np.where(held, end, unknown), validation.areas, legend)
+    on_held = Validation(validation.start, np.where(held, end, unknown), validation.areas, scheme)
     return replace(evidence, training=training), on_held

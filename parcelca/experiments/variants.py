@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from parcelca.config.schema import StudyFile
 from parcelca.engine.inputs import Rule, Schedule
+from parcelca.io.inputs import Inputs
 from parcelca.models.acca import Acca
 from parcelca.space.grid import GridSpace
-from parcelca.study.inputs import Inputs
-from parcelca.study.tables.schema import StudyFile
 
 RADII = [50.0, 100.0, 250.0, 500.0]
 WINDOWS = [3, 5, 7]
@@ -143,7 +143,7 @@ def _running(study: StudyFile, **fields: Any) -> Running:
 
 def _surface(kind: str, inputs: Inputs, seed: int) -> np.ndarray:
     """[cell, k]: a softmax of ones or of noise, over the classes that can change."""
-    rng, in_play = np.random.default_rng(seed), inputs.legend.gives | inputs.legend.takes
+    rng, in_play = np.random.default_rng(seed), inputs.scheme.gives | inputs.scheme.takes
     draw: Any = {"constant": np.ones, "uniform": rng.random, "normal": rng.standard_normal}[kind]
     surface = np.zeros((inputs.space.size, len(in_play)), np.float32)
     surface[:, in_play] = softmax(draw((len(surface), in_play.sum()), dtype=np.float32), axis=1)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from parcelca.analysis import metrics
-from parcelca.errors import concerning
-from parcelca.factors.legend import Legend
+from parcelca.config.schema import StudyFile
+from parcelca.config.studyfile import validated, with_setting
+from parcelca.errors import prefix_errors
+from parcelca.factors.classes import ClassScheme
 from parcelca.models.model import Model
+from parcelca.runtime.threads import Answer, Item, map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.tables.schema import StudyFile
-from parcelca.study.tables.studyfile import validated, with_setting
-from parcelca.threads import Answer, Item, side_by_side
 
 Scores = dict[str, np.ndarray]
 """By name, a score for each run."""
@@ -25,7 +25,7 @@ def map_tasks(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator
     # Fits silence their libraries, but on threads they undo each other's filters. What then
     # slips through is recorded, and so never shown.
     with warnings.catch_warnings(record=True, action="ignore"):
-        yield from side_by_side(work, tasks)
+        yield from map_parallel(work, tasks)
 
 
 def model_with(study: StudyFile, changes: Mapping[str, Any]) -> Model:
@@ -34,22 +34,22 @@ def model_with(study: StudyFile, changes: Mapping[str, Any]) -> Model:
     for key, replaced in (("radius", "window"), ("window", "radius")):
         if key in changes:
             table.pop(replaced, None)
-    with concerning("a version's settings"):
+    with prefix_errors("a version's settings"):
         for key, value in changes.items():
             table = with_setting(table, key, value)
         given = {key: value for key, value in study if value is not None}
         return validated(given | {"model": table}).model
 
 
-def scores_of(tables: np.ndarray, legend: Legend) -> Scores:
+def scores_of(tables: np.ndarray, scheme: ClassScheme) -> Scores:
     """From each run's table of areas by start, observed and simulated class."""
     by_class = metrics.producers_accuracy(tables)
     _, hits, wrong_hits, _, false_alarms = metrics.agreement_areas(tables)
     return {
         **metrics.headline_scores(tables),
         **{
-            f"producers_accuracy_{legend.names[k]}": by_class[:, k]
-            for k in np.flatnonzero(legend.takes)
+            f"producers_accuracy_{scheme.names[k]}": by_class[:, k]
+            for k in np.flatnonzero(scheme.takes)
         },
         "changed_ha": (hits + wrong_hits + false_alarms) / SQUARE_METRES_PER_HA,
     }

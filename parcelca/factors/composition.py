@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from parcelca.compiled import kernel
+from parcelca.runtime.compiled import kernel
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.neighbourhood import Adjacency, Neighbourhood, links, neighbour, reach
-from parcelca.threads import in_chunks
 
 
 def areas_around(
@@ -24,7 +24,7 @@ def areas_around(
     def fill(chunk: slice) -> None:
         _add_areas(cells[chunk].astype(np.int32), *around, found[chunk])
 
-    in_chunks(fill, len(cells), 5_000)
+    map_chunks(fill, len(cells), 5_000)
     found[:, :, ~visible] = 0
     return found
 
@@ -45,3 +45,23 @@ def _add_areas(
                 band += adjacency.distance[link] > edges[edge]
             if other >= 0 and band < len(edges):
                 found[row, band, land_use[other]] += areas[other]
+
+
+def rows_affected(
+    before: np.ndarray, now: np.ndarray, seen_by: Adjacency, cells: np.ndarray
+) -> np.ndarray:
+    """Where in `cells` stand those that changed, or that see a cell which did."""
+    changed = before != now
+    is_affected = changed.copy()
+    _mark_neighbours(seen_by, changed, is_affected)
+    return np.flatnonzero(is_affected[cells])
+
+
+@kernel
+def _mark_neighbours(adjacency: Adjacency, sources: np.ndarray, marked: np.ndarray) -> None:
+    for cell in range(len(sources)):
+        if sources[cell]:
+            for link in links(adjacency, cell):
+                other = neighbour(adjacency, cell, link)
+                if other >= 0:
+                    marked[other] = True

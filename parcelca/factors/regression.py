@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+from parcelca.factors.drivers import Drivers, Encoding
+from parcelca.runtime.threads import map_chunks
+
 LEAST_ROWS_PER_OUTCOME = 2_000
 MOST_ROWS_PER_OUTCOME = 15_000
 
@@ -113,3 +116,39 @@ def _fit_with_prior(matrix: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray
     with warnings.catch_warnings(action="ignore"):  # Overflow in exp, which is harmless here.
         fitted = model.fit(method="newton", maxiter=100, disp=False)
     return fitted.params, fitted.cov_params()
+
+
+@dataclass(frozen=True)
+class Suitability:
+    """A logistic regression of growth on the drivers."""
+
+    encoding: Encoding
+    regression: Regression
+
+    @classmethod
+    def fit(
+        cls,
+        drivers: Drivers,
+        cells: np.ndarray,
+        grew: np.ndarray,
+        *,
+        significance: float = 0.05,
+        seed: int = 0,
+    ) -> "Suitability":
+        """Fit on `cells`, of which some `grew` and some did not."""
+        rows, oversampling = stratified_sample(grew, 1.0, np.random.default_rng(seed))
+        encoding = Encoding.fit(drivers, cells[rows])
+        regression = logistic_regression(
+            encoding.matrix(drivers, cells[rows]),
+            grew[rows],
+            encoding.terms,
+            significance=significance,
+            oversampling=oversampling,
+        )
+        return cls(encoding, regression)
+
+    def probability(self, drivers: Drivers, cells: np.ndarray) -> np.ndarray:
+        def predict(chunk: slice) -> np.ndarray:
+            return self.regression.probability(self.encoding.matrix(drivers, cells[chunk]))
+
+        return np.concatenate(map_chunks(predict, len(cells), 50_000))

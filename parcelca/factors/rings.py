@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcelca.compiled import kernel
+from parcelca.runtime.compiled import kernel
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.cellspace import CellSpace
-from parcelca.threads import in_chunks
 
 FEW_BLOCKS = 10_000
 """Up to this many, a block is as small as a typical cell."""
@@ -75,7 +75,7 @@ class Rings:
         def fill(chunk: slice) -> None:
             _ring_shares(sums, self.places[blocks[chunk]], half_widths, whole, found[chunk])
 
-        in_chunks(fill, len(blocks), 20_000)
+        map_chunks(fill, len(blocks), 20_000)
         return found
 
 
@@ -90,7 +90,7 @@ def _cell_steps(space: CellSpace, cell_side: float, reach: int) -> np.ndarray:
     def measure(cells: slice) -> np.ndarray:
         return np.rint((southeast(cells) - first) / cell_side).astype(np.int32)
 
-    steps = np.hstack(in_chunks(measure, space.size, 200_000))
+    steps = np.hstack(map_chunks(measure, space.size, 200_000))
     for along in steps:
         # Gaps that no ring can span are narrowed, so that a stray parcel costs no memory.
         along -= along.min()

@@ -9,10 +9,10 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from parcelca.errors import InputError
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.geometry.outlines import as_one_shape, build_outlines, nearest_segments
 from parcelca.space.geometry.parts import segments_of
 from parcelca.space.neighbourhood import TOUCHING
-from parcelca.threads import in_chunks
 
 SNAP = 2.0
 """A loose end this many metres from another road joins it."""
@@ -97,7 +97,7 @@ def nearest_on(segments: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.nda
         points = build_outlines(np.tile(xy[chunk], 2), np.arange(count), count)
         return row[nearest_segments(points, count, layer)[1]]
 
-    nearest = np.concatenate(in_chunks(find, len(xy), 50_000))
+    nearest = np.concatenate(map_chunks(find, len(xy), 50_000))
     return nearest, _along(segments[nearest], xy)
 
 

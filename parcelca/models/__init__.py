@@ -1,11 +1,11 @@
 """One file for each model. A model fits, and hands the engine a rule."""
 
 from parcelca.models.acca import Acca
-from parcelca.models.classifier import Classifier
-from parcelca.models.learned import Learned
-from parcelca.models.lnca import Lnca
+from parcelca.models.classifier.model import Classifier
+from parcelca.models.learned.model import Learned
+from parcelca.models.lnca.model import Lnca
 from parcelca.models.model import Model
-from parcelca.models.monte_carlo import MonteCarlo
+from parcelca.models.monte_carlo.model import MonteCarlo
 from parcelca.models.mugica import Mugica
 
 MODELS: dict[str, type[Model]] = {

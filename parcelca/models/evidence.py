@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from parcelca.factors.classes import ClassScheme
 from parcelca.factors.drivers import Drivers
-from parcelca.factors.legend import Legend
 from parcelca.factors.roads import RoadNetwork
 from parcelca.models.memo import Answer, Memo
 from parcelca.space.cellspace import CellSpace, Window
@@ -35,7 +35,7 @@ class Evidence:
     """The inputs of a fit."""
 
     space: CellSpace
-    legend: Legend
+    scheme: ClassScheme
     start: np.ndarray
     training: Training | None
     conditions: Conditions
@@ -59,16 +59,16 @@ class Evidence:
     def growing(self) -> np.ndarray:
         """For each class, whether it is urban or any demand has it gain land."""
         gains = [
-            self.legend.takes if r is None else r > 0 for r in (self.request, *self.other_requests)
+            self.scheme.takes if r is None else r > 0 for r in (self.request, *self.other_requests)
         ]
-        return np.logical_or.reduce([self.legend.having("urban"), *gains])
+        return np.logical_or.reduce([self.scheme.having("urban"), *gains])
 
     @property
     def giving(self) -> np.ndarray:
         """For each class, whether any demand lets it lose land."""
         requests = self.request, *self.other_requests
         return np.logical_or.reduce(
-            [self.legend.gives if r is None else ~(r >= 0) for r in requests]
+            [self.scheme.gives if r is None else ~(r >= 0) for r in requests]
         )
 
     @property
@@ -103,7 +103,7 @@ class Evidence:
         """
         could_give = (self.giving & ~classes)[self.first_map] & ~self.is_protected
         if from_change and self.training is not None:
-            cells = np.flatnonzero(could_give & self.legend.visible[self.training.after])
+            cells = np.flatnonzero(could_give & self.scheme.visible[self.training.after])
             return cells, classes[self.training.after[cells]]
         cells = np.flatnonzero(could_give | classes[self.first_map])
         return cells, classes[self.first_map[cells]]
@@ -111,6 +111,6 @@ class Evidence:
     def _within(self, radius: float) -> Neighbourhood:
         if wider := [built for built in list(self._built) if built >= radius]:
             return self._built[min(wider)].within(radius)
-        among = self.legend.visible[self.start] | self.legend.visible[self.first_map]
+        among = self.scheme.visible[self.start] | self.scheme.visible[self.first_map]
         self._built[radius] = self.space.neighbourhood(radius, among=among)
         return self._built[radius]

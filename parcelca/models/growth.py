@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.errors import listed
-from parcelca.factors.regression import Regression
-from parcelca.factors.suitability import Suitability
+from parcelca.factors.regression import Regression, Suitability
 from parcelca.models.evidence import Evidence
 
 LEAST_EVENTS = 5

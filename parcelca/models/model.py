@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat
 
 from parcelca.engine.inputs import Rule, Schedule, Selection
 from parcelca.errors import InputError
-from parcelca.factors.legend import Legend
+from parcelca.factors.classes import ClassScheme
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.settings import Metres, Settings, Share
 from parcelca.space.cellspace import Window
@@ -74,21 +74,21 @@ class Model(Settings):
         radius = default if self.radius is None and self.window is None else self.radius
         return evidence.neighbourhood(radius, window=self.window, size=self.window_size)
 
-    def _dynamics(self, legend: Legend, synchrony: float) -> dict[str, Any]:
+    def _dynamics(self, scheme: ClassScheme, synchrony: float) -> dict[str, Any]:
         """The fields of a `Rule` that these settings decide."""
         if synchrony < 1 and self.schedule in ("synchronous", "fully_asynchronous"):
             raise InputError(
                 f"the {self.schedule} schedule has no chance of being active. Leave that at 1, "
                 "or use the schedule 'alpha_asynchronous' or 'acca'."
             )
-        cost = np.zeros((legend.size, legend.size))
+        cost = np.zeros((scheme.size, scheme.size))
         for source, row in self.cost.items():
-            cost[legend.number(source)] = legend.by_class(row, 0)
+            cost[scheme.number(source)] = scheme.by_class(row, 0)
         if cost.diagonal().any():
             raise InputError("staying in a class has no cost. Give costs, not ease of conversion.")
         return {
             "cost": cost,
-            "local_weights": legend.by_class(self.weights, 1),
+            "local_weights": scheme.by_class(self.weights, 1),
             "schedule": Schedule[self.schedule.upper()],
             "synchrony": synchrony,
             "steps_per_period": self.steps_per_year,

@@ -21,7 +21,7 @@ from parcelca.factors.curves import (
     log_enrichment_factor,
     neighbourhood_index,
 )
-from parcelca.factors.suitability import Suitability
+from parcelca.factors.regression import Suitability
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
 from parcelca.models.model import MOST_CELLS_WITH_FACTORS, Fit, Model
@@ -64,12 +64,12 @@ class Mugica(Model):
     synchrony: float = Field(1.0, gt=0, le=1)
 
     def fit(self, evidence: Evidence) -> Fit:
-        legend, space = evidence.legend, evidence.space
-        dynamics = self._dynamics(legend, self.synchrony)
+        scheme, space = evidence.scheme, evidence.space
+        dynamics = self._dynamics(scheme, self.synchrony)
         neighbourhood = self._neighbourhood(evidence, DEFAULT_RADIUS)
         curves, curve_notes = self._curves(evidence, neighbourhood)
         farthest = neighbourhood.max_distance
-        effect = np.zeros((int(np.ceil(farthest)) + 1, legend.size, legend.size))
+        effect = np.zeros((int(np.ceil(farthest)) + 1, scheme.size, scheme.size))
         for (neighbour, k), curve in curves.items():
             effect[:, neighbour, k] = effect_by_metre(*curve, farthest)
         suitabilities, notes = evidence.shared(
@@ -91,11 +91,11 @@ class Mugica(Model):
         def rule(conditions: Conditions) -> Rule:
             access, surfaces = factors(conditions)
             surfaces *= access
-            surface_of_class = np.zeros(legend.size, int)
+            surface_of_class = np.zeros(scheme.size, int)
             for row, (classes, _) in enumerate(suitabilities.values(), start=1):
                 surface_of_class[classes] = row
             return Rule(
-                score=lambda cells: surfaces[:, cells].T[:, surface_of_class] * legend.takes,
+                score=lambda cells: surfaces[:, cells].T[:, surface_of_class] * scheme.takes,
                 neighbourhood=neighbourhood,
                 effect=effect,
                 rescale_local=True,
@@ -138,11 +138,11 @@ class Mugica(Model):
         return evidence.shared(("travel cost", self.accessibility), measure)
 
     def _suitabilities(self, evidence: Evidence) -> tuple[Suitabilities, list[str]]:
-        legend, notes = evidence.legend, list[str]()
-        groups = {"all": (evidence.growing, legend.takes)}
+        scheme, notes = evidence.scheme, list[str]()
+        groups = {"all": (evidence.growing, scheme.takes)}
         if self.suitability == "by_class":
-            each = np.eye(legend.size, dtype=bool)
-            groups = {legend.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
+            each = np.eye(scheme.size, dtype=bool)
+            groups = {scheme.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
         fitted = {
             name: (users, suitability)
             for name, (grown, users) in groups.items()
@@ -155,25 +155,25 @@ def _measured_curves(
     curve_set: CurveSet, evidence: Evidence, neighbourhood: Neighbourhood
 ) -> tuple[Curves, list[str]]:
     """A and C are measured around new growth, B and D around all cells; C and D are ln vEF."""
-    legend, land_use = evidence.legend, evidence.first_map
+    scheme, land_use = evidence.scheme, evidence.first_map
     distances = distances_to_measure(neighbourhood)
-    class_areas = legend.totals(land_use, evidence.space.areas) * legend.visible
-    exerting = np.flatnonzero(legend.visible & ~legend.having("open")).tolist()
+    class_areas = scheme.totals(land_use, evidence.space.areas) * scheme.visible
+    exerting = np.flatnonzero(scheme.visible & ~scheme.having("open")).tolist()
     curves: Curves = {}
     notes = []
-    for k in np.flatnonzero(legend.takes).tolist():
+    for k in np.flatnonzero(scheme.takes).tolist():
         references = np.flatnonzero(land_use == k)
         if curve_set in "AC" and evidence.training is not None:
-            was_other = legend.visible[land_use] & (land_use != k)
+            was_other = scheme.visible[land_use] & (land_use != k)
             grown = np.flatnonzero(was_other & (evidence.training.after == k))
             if len(grown) >= LEAST_EVENTS or len(grown) > len(references):
                 references = grown
             elif evidence.growing[k]:
                 notes.append(
-                    f"'{legend.names[k]}' grew on {len(grown)} cells in training, so its curves "
+                    f"'{scheme.names[k]}' grew on {len(grown)} cells in training, so its curves "
                     "are measured around all its cells."
                 )
-        curve = neighbourhood_index(neighbourhood, references, land_use, legend.visible, distances)
+        curve = neighbourhood_index(neighbourhood, references, land_use, scheme.visible, distances)
         if curve_set in "CD":
             curve = log_enrichment_factor(curve, class_areas)
         curves |= {(neighbour, k): (distances, curve[:, neighbour]) for neighbour in exerting}
@@ -187,13 +187,13 @@ def _curves_by_hand(given: HandCurves, evidence: Evidence) -> Curves:
             distances, effects = zip(*sorted(points), strict=True)
             if len(set(distances)) < len(distances):
                 raise InputError(f"the curve of '{neighbour}' on '{growing}' repeats a distance.")
-            pair = evidence.legend.number(neighbour), evidence.legend.number(growing)
+            pair = evidence.scheme.number(neighbour), evidence.scheme.number(growing)
             curves[pair] = list(distances), np.array(effects)
     return curves
 
 
 def _curves_table(curves: Curves, evidence: Evidence) -> pd.DataFrame:
-    names = evidence.legend.names
+    names = evidence.scheme.names
     rows = [
         (names[k], names[neighbour], distance, effect)
         for (neighbour, k), curve in curves.items()

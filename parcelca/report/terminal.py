@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from parcelca.compiled import on_first_compile
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.study.outcome import Outcome
-from parcelca.study.stages import Stages
+from parcelca.runtime.compiled import on_first_compile
+from parcelca.runtime.stages import Stages
 
 COMPILING = "Compiling kernels. This takes some seconds, once for each installation."
 
@@ -55,25 +55,25 @@ def _with_bar(console: Console) -> Iterator[Stages]:
         yield _ShownStages(bar)
 
 
-def print_summary(outcome: Outcome) -> None:
+def print_summary(result: Reportable) -> None:
     # The user's titles and labels are text, never markup.
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(outcome.study.title, style="bold", soft_wrap=True)
-    console.print(wording.what_was_run(outcome), soft_wrap=True)
-    console.print(wording.what_it_rests_on(outcome), soft_wrap=True)
-    if outcome.validation:
-        console.print(wording.verdict(outcome), soft_wrap=True)
-        console.print(_table(wording.scores_table(outcome)))
-    if len(outcome.demand):
-        console.print(_table(wording.demand_table(outcome)))
-    for note in outcome.notes:
+    console.print(result.study.title, style="bold", soft_wrap=True)
+    console.print(wording.what_was_run(result), soft_wrap=True)
+    console.print(wording.what_it_rests_on(result), soft_wrap=True)
+    if result.validation:
+        console.print(wording.verdict(result), soft_wrap=True)
+        console.print(_table(wording.scores_table(result)))
+    if len(result.demand):
+        console.print(_table(wording.demand_table(result)))
+    for note in result.notes:
         console.print(f"- {note}", soft_wrap=True)
-    for name, scenario in outcome.scenarios.items():
+    for name, scenario in result.scenarios.items():
         console.print(f"\nScenario {name}", style="bold", soft_wrap=True)
         if len(scenario.demand):
             console.print(_table(wording.demand_table(scenario)))
         for note in scenario.notes:
-            if note not in outcome.notes:
+            if note not in result.notes:
                 console.print(f"- {note}", soft_wrap=True)
 
 

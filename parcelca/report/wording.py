@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parcelca.study.outcome import Outcome
+from parcelca.io.writing.reportable import Reportable
 
 SCORES = {
     "fom": "Figure of merit",
@@ -26,8 +26,8 @@ RELIABLE_WITHIN = 0.1
 """How far frequencies may lie from the observed shares of change, to be called probabilities."""
 
 
-def what_was_run(outcome: Outcome) -> str:
-    study, space = outcome.study, outcome.inputs.space
+def what_was_run(result: Reportable) -> str:
+    study, space = result.study, result.inputs.space
     first, last = study.run.simulate
     runs = counted(study.run.runs, "run")
     cells = f"{space.size:,} {'parcels' if space.has_form else 'grid cells'}"
@@ -36,22 +36,20 @@ def what_was_run(outcome: Outcome) -> str:
     return f"{runs} of the model {study.model.name!r} on {cells}, from {first} to {last}."
 
 
-def what_it_rests_on(outcome: Outcome) -> str:
-    train, (first, last) = outcome.study.train, outcome.study.run.simulate
+def what_it_rests_on(result: Reportable) -> str:
+    train, (first, last) = result.study.train, result.study.run.simulate
     fitted = f"fitted on the map of {first}"
-    if train and outcome.study.model.learns_from_change:
+    if train and result.study.model.learns_from_change:
         fitted = f"fitted on {train[0]} to {train[1]}"
-    if outcome.standing == "not_validated":
+    if result.standing == "not_validated":
         return f"Not validated: {fitted}, with no map of {last} to compare."
-    kind = (
-        "In-sample, so flattering" if outcome.standing == "in_sample" else "Validated out of time"
-    )
-    return f"{kind}: {fitted}; figure of merit {number(outcome.metrics['fom'])} for {last}."
+    kind = "In-sample, so flattering" if result.standing == "in_sample" else "Validated out of time"
+    return f"{kind}: {fitted}; figure of merit {number(result.metrics['fom'])} for {last}."
 
 
-def verdict(outcome: Outcome) -> str:
+def verdict(result: Reportable) -> str:
     """How the model compares with the best simple rule."""
-    fom, baselines = outcome.metrics["fom"], outcome.metrics["baselines"]
+    fom, baselines = result.metrics["fom"], result.metrics["baselines"]
     if fom is None:
         return ""
     best = max(baselines, key=lambda name: baselines[name]["fom"] or 0)
@@ -60,37 +58,37 @@ def verdict(outcome: Outcome) -> str:
     return f"The model {how} the best simple rule, {BASELINES[best].lower()} ({number(theirs)})."
 
 
-def reliability_gap(outcome: Outcome) -> float | None:
+def reliability_gap(result: Reportable) -> float | None:
     """The mean distance of frequency from observed share, weighted by the simulated change."""
-    table = pd.DataFrame(outcome.metrics.get("reliability", {}), dtype=float)
-    if table.empty or outcome.metrics["brier_skill"] is None:
+    table = pd.DataFrame(result.metrics.get("reliability", {}), dtype=float)
+    if table.empty or result.metrics["brier_skill"] is None:
         return None
     weights = table["area_ha"] * table["mean_frequency"]
     gaps = (table["mean_frequency"] - table["observed_share"]).abs()
     return float(weights @ gaps / weights.sum()) if weights.any() else None
 
 
-def frequency_or_probability(outcome: Outcome) -> str:
-    gap = reliability_gap(outcome)
-    if gap is None or outcome.standing != "out_of_time":
+def frequency_or_probability(result: Reportable) -> str:
+    gap = reliability_gap(result)
+    if gap is None or result.standing != "out_of_time":
         return "Frequencies are not probabilities: their reliability could not be checked."
-    if gap <= RELIABLE_WITHIN and outcome.metrics["brier_skill"] > 0:
+    if gap <= RELIABLE_WITHIN and result.metrics["brier_skill"] > 0:
         return "Frequencies held against the real change, and can be read as probabilities."
     return "Frequencies are not probabilities: real change did not come at these rates."
 
 
-def credit(outcome: Outcome) -> str:
+def credit(result: Reportable) -> str:
     """The study's credit, or else the names of its files."""
-    paths = map(PurePath, outcome.inputs.checksums)
+    paths = map(PurePath, result.inputs.checksums)
     files = sorted({path.name for path in paths if path.suffix.lower() not in SIDECARS})
     named = ", ".join(files[:MOST_FILES]) + " and others" * (len(files) > MOST_FILES)
-    given = outcome.study.output.credit.strip() or named
+    given = result.study.output.credit.strip() or named
     return f"Data: {given.rstrip('.')}." if given else ""
 
 
-def scores_table(outcome: Outcome) -> pd.DataFrame:
+def scores_table(result: Reportable) -> pd.DataFrame:
     """The model above its baselines, by area."""
-    metrics = outcome.metrics
+    metrics = result.metrics
     rows = {
         f"{metrics['model']}, consensus": metrics,
         f"{metrics['model']}, mean of runs": metrics["mean_of_runs"],
@@ -100,21 +98,21 @@ def scores_table(outcome: Outcome) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=["Map", *SCORES.values()])
 
 
-def demand_table(outcome: Outcome) -> pd.DataFrame:
+def demand_table(result: Reportable) -> pd.DataFrame:
     rows = [
         (name, f"{requested:+,.1f}", f"{allocated:+,.1f}", f"{missing:,.1f}")
-        for name, requested, allocated, missing in outcome.demand_by_class.iloc[:, :4].to_numpy()
+        for name, requested, allocated, missing in result.demand_by_class.iloc[:, :4].to_numpy()
     ]
     table = pd.DataFrame(rows, columns=["Class", "Requested ha", "Allocated ha", "Missing ha"])
-    return table[["Class", "Allocated ha"]] if outcome.request is None else table
+    return table[["Class", "Allocated ha"]] if result.study.demand.kind == "none" else table
 
 
 def number(score: Any) -> str:
     return "n/a" if score is None else f"{score:.3f}"
 
 
-def unit(outcome: Outcome) -> str:
-    return "parcel" if outcome.inputs.space.has_form else "cell"
+def unit(result: Reportable) -> str:
+    return "parcel" if result.inputs.space.has_form else "cell"
 
 
 def counted(count: int, noun: str) -> str:

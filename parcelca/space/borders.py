@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parcelca.compiled import inner, kernel
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.geometry.outlines import STACK_DEPTH, Outlines, box_gap
 from parcelca.space.neighbourhood import TOUCHING, Adjacency
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.borders import Borders
 from parcelca.space.gaps import Groups
 from parcelca.space.geometry.outlines import Outlines, as_one_shape, nearest_segments
@@ -17,7 +18,6 @@ from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares
-from parcelca.threads import in_chunks
 
 Window = Literal["moore", "von_neumann", "circle"]
 SQUARE_METRES_PER_HA = 10_000
@@ -159,6 +159,6 @@ class CellSpace(ABC):
                 distance[inside] = 0
             return distance
 
-        distance = np.concatenate(in_chunks(measure, self.size, 50_000))
+        distance = np.concatenate(map_chunks(measure, self.size, 50_000))
         distance[self._cells_holding(first_vertices(parts)[0])] = 0
         return distance

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from parcelca.compiled import inner, kernel
 from parcelca.errors import InputError
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.space import graphs
 
 if TYPE_CHECKING:

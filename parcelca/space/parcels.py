@@ -10,7 +10,8 @@ import pandas as pd
 import shapely
 
 from parcelca.errors import InputError, listed, suggestion
-from parcelca.memory import check_fits
+from parcelca.runtime.memory import check_fits
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.borders import Borders, shared_lengths
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
 from parcelca.space.form import MEASURES
@@ -23,7 +24,6 @@ from parcelca.space.neighbourhood import Neighbourhood, mutual_rows, reach
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
-from parcelca.threads import in_chunks
 
 MOST_PARCELS = 20_000_000
 MOST_LINKS = 1_000_000_000
@@ -107,7 +107,9 @@ class ParcelSpace(CellSpace):
             near = near[np.argsort(cell[near].astype(np.int64) * self.size + other[near])]
             return cell[near], other[near], distance[near].astype(np.float32)
 
-        return Neighbourhood(self, mutual_rows(self.size, in_chunks(near_pairs, len(members), 500)))
+        return Neighbourhood(
+            self, mutual_rows(self.size, map_chunks(near_pairs, len(members), 500))
+        )
 
     def count_links(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3
@@ -186,7 +188,7 @@ class ParcelSpace(CellSpace):
             return shapely.area(common) / shapely.area(parcels)
 
         share = np.ones(len(cell))
-        share[cut] = np.concatenate(in_chunks(overlap, len(cut), 500))
+        share[cut] = np.concatenate(map_chunks(overlap, len(cut), 500))
         real = share > 1e-7
         value = pd.Series(values).iloc[owner[part[real]]]
         return Shares.of_pieces(self.size, cell[real], value, share[real])

@@ -1,6 +1,10 @@
 """Moving values between two spaces by the exact area that their cells have in common."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -154,3 +158,15 @@ def _of_strips(first: float, step: float, strips: int, targets: int) -> sparse.c
     real = (share > NOISE) & (target >= 0) & (target < targets) & (strip >= 0) & (strip < strips)
     places = target[real].astype(np.int32), strip[real].astype(np.int32)
     return sparse.csr_array((share[real], places), (targets, strips))
+
+
+def checked_cell_sizes(cell_sizes: float | Iterable[float]) -> list[float]:
+    """Each size once, the smallest first."""
+    is_many = isinstance(cell_sizes, Iterable) and not isinstance(cell_sizes, str)
+    sizes: list[Any] = list(cell_sizes) if is_many else [cell_sizes]  # type: ignore[arg-type]
+    if not sizes:
+        raise InputError("give at least one cell size in metres, such as 100.")
+    for size in sizes:
+        if not isinstance(size, Real) or not 0 < float(size) < math.inf:
+            raise InputError(f"a cell size is a number of metres above 0, not {size!r}.")
+    return sorted({float(size) for size in sizes})

@@ -8,7 +8,7 @@ from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.engine.inputs import Selection
 from parcelca.engine.simulation import Simulation
-from parcelca.threads import using_workers
+from parcelca.runtime.threads import using_workers
 from tests.engine.cases import demand_of, grid, land_of, lots, net_hectares, rule_of
 
 NAN = np.nan

@@ -7,7 +7,7 @@ from sklearn import metrics as sklearn
 from parcelca.analysis import metrics
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
-from parcelca.factors.legend import LandClass, Legend
+from parcelca.factors.classes import ClassScheme, LandClass
 
 # Two hits, a wrong hit, a miss, a false alarm, and two cells that stay.
 START = np.array([0, 0, 0, 0, 0, 0, 1])
@@ -71,11 +71,11 @@ def test_scores_agree_with_scikit_learn(seed):
 @given(st.integers(0, 999))
 def test_tables_from_changes_equal_those_of_whole_maps_on_scored_cells(seed):
     rng = np.random.default_rng(seed)
-    legend = Legend((LandClass("a"), LandClass("b"), LandClass("road", "ignored")))
+    scheme = ClassScheme((LandClass("a"), LandClass("b"), LandClass("road", "ignored")))
     (start, observed), areas = rng.integers(0, 4, (2, 60), np.uint8), rng.integers(1, 9, 60) * 1.0
     changed = [np.flatnonzero((start < 2) & (rng.random(60) < share)) for share in (0.5, 0, 1)]
     runs = [Changes(cells, 1 - start[cells], cells, 0) for cells in changed]
-    validation = Validation(start, observed, areas, legend)
+    validation = Validation(start, observed, areas, scheme)
     scored = (start < 2) & (observed < 2)
     for run, table in zip(runs, validation.tables(runs), strict=True):
         maps = start[scored], observed[scored], run.applied_to(start)[scored]

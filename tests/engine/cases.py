@@ -5,8 +5,8 @@ import shapely
 
 from parcelca import GridSpace, ParcelSpace
 from parcelca.engine.inputs import Land, Rule
-from parcelca.factors.demand.limits import demand_for
-from parcelca.factors.demand.request import Request
+from parcelca.planning.demand import Request
+from parcelca.planning.limits import demand_for
 from tests.towns import parcels, raster
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from parcelca import InputError, ParcelSpace
 from parcelca.engine.inputs import Demand, Schedule, Selection
 from parcelca.engine.simulation import Simulation
-from parcelca.threads import using_workers
+from parcelca.runtime.threads import using_workers
 from tests.engine.cases import demand_of, grid, land_of, lots, net_hectares, rule_of
 from tests.towns import parcels
 

@@ -16,7 +16,7 @@ from parcelca.experiments.design import design_of
 from parcelca.experiments.journal import JOURNAL
 from parcelca.experiments.trials import TrainingGround, spatial_folds
 from parcelca.experiments.versions import model_with
-from parcelca.factors.suitability import Suitability
+from parcelca.factors.regression import Suitability
 from parcelca.models import MODELS
 from parcelca.models.model import Fit
 from parcelca.models.mugica import Mugica
@@ -94,7 +94,7 @@ def test_a_forecast_is_tried_on_the_map_after_training():
 
 def test_folds_give_no_reward_for_memorising(monkeypatch):
     def memorise(self, evidence):
-        seen = np.eye(evidence.legend.size)[evidence.training.after] + 1e-6
+        seen = np.eye(evidence.scheme.size)[evidence.training.after] + 1e-6
         return Fit(lambda _: Rule(lambda cells: seen[cells]))
 
     monkeypatch.setattr(Mugica, "fit", memorise)

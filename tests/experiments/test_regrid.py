@@ -10,9 +10,9 @@ from parcelca.analysis.metrics import agreement_areas
 from parcelca.engine.simulation import Changes
 from parcelca.experiments.regrid import CommonGround, on_grid
 from parcelca.experiments.scenarios import run_study
-from parcelca.study.inputs import read_inputs
-from parcelca.study.pipeline import validation_of
-from parcelca.study.stages import Stages
+from parcelca.fitted import validation_of
+from parcelca.io.inputs import read_inputs
+from parcelca.runtime.stages import Stages
 from tests import towns
 
 
@@ -33,7 +33,7 @@ def test_square_parcels_become_the_equal_grid_with_zoning_and_roads():
     outcome = run_study(study.settings, regridded(study, 50)[1].inputs, Stages())
     expected = direct.run().cells["freq_change"]
     assert expected.any()
-    assert outcome.table()["freq_change"].tolist() == expected.tolist()
+    assert outcome.cells["freq_change"].tolist() == expected.tolist()
 
 
 def test_a_coarser_grid_takes_means_and_majorities():

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from parcelca.factors.suitability import Suitability
+from parcelca.factors.regression import Suitability
 
 
 def planted(cells, seed=0):

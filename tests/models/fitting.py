@@ -1,8 +1,8 @@
 """What the tests of several models need."""
 
-from parcelca.study.demand import requested_change
-from parcelca.study.inputs import read_inputs
-from parcelca.study.pipeline import evidence_of
+from parcelca.fitted import evidence_of
+from parcelca.io.demand import requested_change
+from parcelca.io.inputs import read_inputs
 from tests import towns
 
 

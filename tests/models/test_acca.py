@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from parcelca import InputError
-from parcelca.factors.occurrence import sample_cells
+from parcelca.models.acca import sample_cells
 from tests.towns import FIELD, HOUSES, grid_study, town
 
 

@@ -69,7 +69,7 @@ def test_the_score_is_the_published_regression_on_the_map_of_the_year():
     study = towns.grid_study(maps, model=LNCA | {"rings": [400, 600], "sample": 1})
     evidence = evidence_for(study)
     fit, cells = study.settings.model.fit(evidence), np.flatnonzero(maps[2010] == FIELD)
-    rule, houses = fit.rule(evidence.conditions), evidence.legend.number("houses")
+    rule, houses = fit.rule(evidence.conditions), evidence.scheme.number("houses")
     later = evidence.start.copy()
     later[maps[2020].ravel() == HOUSES] = houses
     scores = rule.score(cells)

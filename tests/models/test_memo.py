@@ -2,7 +2,7 @@ import pickle
 import time
 
 from parcelca.models.memo import MOST_ANSWERS, Memo
-from parcelca.threads import in_threads, using_workers
+from parcelca.runtime.threads import map_threads, using_workers
 
 
 def test_threads_that_ask_at_once_share_one_answer():
@@ -14,7 +14,7 @@ def test_threads_that_ask_at_once_share_one_answer():
         return made[-1]
 
     with using_workers(4):
-        answers = list(in_threads(lambda _: memo.get("key", make), range(8)))
+        answers = list(map_threads(lambda _: memo.get("key", make), range(8)))
     assert len(made) == 1
     assert answers == made * 8
 

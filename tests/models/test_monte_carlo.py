@@ -25,7 +25,7 @@ def town_study(demand=NONE, runs=4, **model):
 def probabilities(study):
     """The evidence, the cells that can change, and the network's p[cell, k] at the start."""
     evidence = evidence_for(study)
-    cells = np.flatnonzero(evidence.legend.gives[evidence.start])
+    cells = np.flatnonzero(evidence.scheme.gives[evidence.start])
     return (
         evidence,
         cells,
@@ -50,7 +50,7 @@ def test_draw_frequencies_match_the_network(up):
     np.testing.assert_allclose(p.sum(axis=1), 1, atol=1e-5)
     table = study.run(progress=False).cells
     for name in ("houses", "works"):
-        chance = chance_in_draw(p, up)[:, evidence.legend.number(name)].clip(0, 1)
+        chance = chance_in_draw(p, up)[:, evidence.scheme.number(name)].clip(0, 1)
         error = np.abs(table[f"freq_{name}"].to_numpy()[cells] - chance)
         assert chance.max() > 0.3
         assert (error <= 4.5 * np.sqrt(chance * (1 - chance) / 2_000) + 2e-3 * (chance > 0)).all()
@@ -62,12 +62,12 @@ def test_a_sample_that_favours_change_still_expects_as_much_as_happened():
     study = towns.grid_study(maps, slope, model=MONTE_CARLO | {"samples": 1_500}, run=run)
     evidence, _, p = probabilities(study)
     grown = ((maps[2000] == FIELD) & (maps[2010] == HOUSES)).sum()
-    assert p[:, evidence.legend.number("houses")].sum() == pytest.approx(grown, rel=0.15)
+    assert p[:, evidence.scheme.number("houses")].sum() == pytest.approx(grown, rel=0.15)
 
 
 def test_the_default_up_is_the_highest_that_supplies_the_demand():
     evidence, _, p = probabilities(town_study())
-    houses = evidence.legend.number("houses")
+    houses = evidence.scheme.number("houses")
 
     def hectares(up):
         return 0.25 * float(chance_in_draw(p, up)[:, houses].sum())
@@ -106,7 +106,7 @@ def test_scoring_only_changed_surroundings_equals_scoring_every_cell():
     study = town_study().with_settings({"run.simulate": [2010, 2030]})
     evidence, cells, scores = probabilities(study)
     before, later = scores.copy(), evidence.start.copy()
-    later[cells[::40]] = evidence.legend.number("houses")
+    later[cells[::40]] = evidence.scheme.number("houses")
     rule = study.settings.model.fit(evidence).rule(evidence.conditions)
     rule.rescorer(cells, 0)(2020, later, scores)
     moved = replace(evidence, start=later)

@@ -24,8 +24,8 @@ NO_PRINTS = {"formats": []}
 
 
 @pytest.fixture(scope="module")
-def outcome():
-    return towns.grid_study(model="mugica").run()._outcome
+def result():
+    return towns.grid_study(model="mugica").run()
 
 
 def page_and_data(result, folder):
@@ -72,25 +72,25 @@ def test_pieces_carry_their_parents_id(tmp_path):
     ],
 )
 def test_frequencies_are_probabilities_only_where_they_held(
-    outcome, observed, skill, train, are_probabilities
+    result, observed, skill, train, are_probabilities
 ):
     # The large bin of low frequencies is right in all cases, and must not hide the other.
     table = {"area_ha": [1000, 50], "mean_frequency": [0.02, 0.8], "observed_share": observed}
-    study = outcome.study.model_copy(
-        update={"run": outcome.study.run.model_copy(update={"train": train})}
+    study = result.study.model_copy(
+        update={"run": result.study.run.model_copy(update={"train": train})}
     )
-    scores = outcome.scores | {"reliability": table, "brier_skill": skill}
-    sentence = wording.frequency_or_probability(replace(outcome, scores=scores, study=study))
+    scores = result.score() | {"reliability": table, "brier_skill": skill}
+    sentence = wording.frequency_or_probability(replace(result, score=lambda: scores, study=study))
     assert ("can be read as probabilities" in sentence) == are_probabilities
 
 
-def test_a_large_grid_shows_true_cells_at_even_steps(outcome):
-    ground = ground_of(outcome.inputs, detail=200 / MOST_PIXELS)
+def test_a_large_grid_shows_true_cells_at_even_steps(result):
+    ground = ground_of(result.inputs, detail=200 / MOST_PIXELS)
     assert ground.coarsened == "The map shows one cell of every 3 by 3."
     assert ground.cells.tolist() == np.arange(36 * 40).reshape(36, 40)[::3, ::3].ravel().tolist()
-    whole = outcome.ensemble.frequency_of_change()[ground.cells]
+    whole = result.ensemble.frequency_of_change()[ground.cells]
     assert whole.any()
-    assert Excerpt(outcome, ground.cells).frequency.tolist() == whole.tolist()
+    assert Excerpt(result, ground.cells).frequency.tolist() == whole.tolist()
 
 
 def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_place():
@@ -109,9 +109,9 @@ def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_pl
         run=run,
         demand=demand,
     ).with_settings({"model": {"name": "mugica"}})
-    outcome = study.run()._outcome
-    ground = ground_of(outcome.inputs)
-    names = outcome.inputs.legend.named(outcome.start[ground.cells]).reshape(36, 40)
+    result = study.run()
+    ground = ground_of(result.inputs)
+    names = result.inputs.scheme.named(result.start[ground.cells]).reshape(36, 40)
     assert ((names == "houses") == (towns.town()[0][2010] == towns.HOUSES)).all()
     assert ground.roads.ravel() == pytest.approx([100, 200, 900, 300])
     assert ground.north == pytest.approx(0, abs=0.1)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from parcelca.compiled import kernel
+from parcelca.runtime.compiled import kernel
 
 BINS = 64
 Values: TypeAlias = np.ndarray | pd.Categorical

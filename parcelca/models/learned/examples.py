@@ -32,13 +32,13 @@ class Examples:
 
 def training_flows(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """[m, k]: the cells and the square metres, on land that is open to change."""
-    size = evidence.legend.size
+    size = evidence.scheme.size
     if evidence.training is None:
         return np.zeros((size, size)), np.zeros((size, size))
     counted = ~evidence.is_protected
     flow = evidence.training.before[counted].astype(np.int16) * size
     flow += evidence.training.after[counted]
-    allowed = evidence.legend.convertible | np.eye(size, dtype=bool)
+    allowed = evidence.scheme.convertible | np.eye(size, dtype=bool)
     cells, areas = (
         np.bincount(flow, weights, size**2).reshape(size, size) * allowed
         for weights in (None, evidence.space.areas[counted])
@@ -48,21 +48,21 @@ def training_flows(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
 
 def gather_examples(evidence: Evidence, events: np.ndarray) -> list[Examples]:
     """From change where a flow had enough `events`; else, for a growing class, where it stands."""
-    legend, training, start = evidence.legend, evidence.training, evidence.start
-    standing = np.bincount(start, minlength=legend.size)
+    scheme, training, start = evidence.scheme, evidence.training, evidence.start
+    standing = np.bincount(start, minlength=scheme.size)
     is_wanted = evidence.growing & (standing >= LEAST_EVENTS)
     # The pieces of a parcel share its outcome, so they go into one fold.
     lots, lot = evidence.space.uncut()
     centres, found = lots.centres().round(2)[lot], []
-    for m in np.flatnonzero(legend.gives & (standing > 0)).tolist():
-        is_learnt = legend.convertible[m] & (np.minimum(events[m], events[m, m]) >= LEAST_EVENTS)
+    for m in np.flatnonzero(scheme.gives & (standing > 0)).tolist():
+        is_learnt = scheme.convertible[m] & (np.minimum(events[m], events[m, m]) >= LEAST_EVENTS)
         if training is not None and is_learnt.any():
             outcomes = np.where(
-                (training.before == m) & ~evidence.is_protected, training.after, legend.unknown
+                (training.before == m) & ~evidence.is_protected, training.after, scheme.unknown
             )
             found.append(_sample(evidence, centres, m, is_learnt, outcomes, from_change=True))
-        rest = legend.convertible[m] & ~is_learnt & is_wanted
-        outcomes = np.where(evidence.is_protected & (start == m), legend.unknown, start)
+        rest = scheme.convertible[m] & ~is_learnt & is_wanted
+        outcomes = np.where(evidence.is_protected & (start == m), scheme.unknown, start)
         if rest.any() and np.count_nonzero(outcomes == m) >= LEAST_EVENTS:
             found.append(_sample(evidence, centres, m, rest, outcomes, from_change=False))
     return found

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from parcelca.compiled import inner, kernel
 from parcelca.models.learned.bins import BINS
 from parcelca.models.learned.features import AMONG_LOTS
 from parcelca.models.learned.odds import CHUNK, Odds, Survey, chances
-from parcelca.threads import in_chunks
+from parcelca.runtime.compiled import inner, kernel
+from parcelca.runtime.threads import map_chunks
 
 SAMPLE = 600
 POINTS = 9
@@ -95,7 +95,7 @@ def reasons(odds: Odds, survey: Survey) -> dict[str, pd.Categorical]:
         words = phrase, len(phrases) + 1
         found[:, cells] = _strongest(odds.best.tables, classes, bins, chance, factor, *words)
 
-    in_chunks(fill, len(odds.cells), CHUNK)
+    map_chunks(fill, len(odds.cells), CHUNK)
 
     def in_words(numbers: np.ndarray) -> pd.Categorical:
         codes, distinct = pd.factorize(numbers)

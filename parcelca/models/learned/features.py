@@ -8,10 +8,10 @@ import numpy as np
 
 from parcelca.factors.accessibility import travel_cost
 from parcelca.factors.composition import areas_around
-from parcelca.factors.lots import lots_around
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.models.learned.bins import Values
+from parcelca.models.learned.lots import lots_around
 from parcelca.space.neighbourhood import Neighbourhood
 
 SECONDS_ALONG_ROADS = 4
@@ -66,17 +66,17 @@ class Features:
     @cached_property
     def classes(self) -> np.ndarray:
         """The classes that are seen. One that only a later map holds is not among them."""
-        legend, evidence = self.evidence.legend, self.evidence
-        held = np.bincount(np.append(evidence.start, evidence.first_map), minlength=legend.size)
-        return np.flatnonzero(legend.visible & (held > 0))
+        scheme, evidence = self.evidence.scheme, self.evidence
+        held = np.bincount(np.append(evidence.start, evidence.first_map), minlength=scheme.size)
+        return np.flatnonzero(scheme.visible & (held > 0))
 
     def describe_near(self) -> list[Feature]:
-        names = self.evidence.legend.names
+        names = self.evidence.scheme.names
         shares = [Feature.of_share(f"{names[k]} nearby", NEAR_SPREAD) for k in self.classes]
         return [f for f in shares + AMONG_LOTS * self.has_form for _ in self.radii]
 
     def describe_far(self) -> list[Feature]:
-        names = self.evidence.legend.names
+        names = self.evidence.scheme.names
         rings = range(len(self.rings.radii) - 1)
         return [
             Feature.of_share(f"{names[k]} farther off", FAR_SPREAD)
@@ -86,7 +86,7 @@ class Features:
 
     def near(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
         """[feature, cell], for cells that are taken to be of the classes `own`."""
-        around = self.neighbourhood, cells, land_use, self.evidence.legend.visible, self.radii
+        around = self.neighbourhood, cells, land_use, self.evidence.scheme.visible, self.radii
         areas = self._discs(areas_around(*around))
         features = areas / np.maximum(areas.sum(axis=0), 1e-9)
         if self.has_form:
@@ -97,7 +97,7 @@ class Features:
     def far(self, land_use: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[feature, block], and each cell's block."""
         blocks, block = self.rings.blocks_of(cells)
-        shares = self.rings.shares(land_use, self.evidence.legend.visible, blocks)
+        shares = self.rings.shares(land_use, self.evidence.scheme.visible, blocks)
         return shares.T[self.classes].reshape(-1, len(blocks)), block
 
     def own(self, conditions: Conditions) -> list[tuple[Feature, Values]]:
@@ -128,7 +128,7 @@ class Features:
         # Streets are gaps or ignored parcels, so frontage is the outline that no neighbour shares.
         lots, lot = space.uncut()
         is_seen, perimeter = np.zeros(lots.size, bool), lots.form("perimeter")
-        is_seen[lot] = evidence.legend.visible[evidence.start]
+        is_seen[lot] = evidence.scheme.visible[evidence.start]
         borders = lots.borders(is_seen)
         cell, _, _ = Neighbourhood(lots, borders.adjacency).pairs()
         frontage = (perimeter - np.bincount(cell, borders.length, lots.size)).clip(0).round()
@@ -152,7 +152,7 @@ class Features:
     ) -> list[np.ndarray]:
         """As in AMONG_LOTS. A developed lot is of a class that the cell could become."""
         is_same = (self.classes[:, None] == own)[:, None]
-        is_developed = self.evidence.legend.takes[self.classes, None, None] & ~is_same
+        is_developed = self.evidence.scheme.takes[self.classes, None, None] & ~is_same
         same, developed = ((similar * which).sum(axis=0) for which in (is_same, is_developed))
         count, larger = lots.sum(axis=0), log_ratio.sum(axis=0)
         return [

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcelca.factors.composition import areas_around
-from parcelca.factors.lots import lots_around
 from parcelca.models.evidence import Evidence
 from parcelca.models.learned.bins import BINS
 from parcelca.models.learned.features import Feature, Features
+from parcelca.models.learned.lots import lots_around
 
 
 def expected_flows(flows: np.ndarray, supply: np.ndarray, periods: float) -> np.ndarray:
@@ -61,21 +61,21 @@ class History:
             tables[:, j, :, k] = fading * momentum * lasting[j] * np.linspace(0, 1, BINS)
             undone = exchange[k] / np.maximum(moved[k], 1e-9)
             tables[:, -1, j + 1, k] = fading * reversal * undone
-        is_new = (training.before != evidence.start) & evidence.legend.visible[training.before]
+        is_new = (training.before != evidence.start) & evidence.scheme.visible[training.before]
         return cls(features, targets, tables, np.where(is_new, evidence.start, np.uint8(size - 1)))
 
     def describe(self) -> list[Feature]:
-        names = self.features.evidence.legend.names
+        names = self.features.evidence.scheme.names
         gains = [Feature.of_share(f"new {names[k]} nearby") for k in self.targets]
         return [*gains, Feature("own recent change", "changed recently", "changed recently")]
 
     def bins(self, cells: np.ndarray) -> np.ndarray:
         """[cell, feature]. A gain is a share of the neighbours that could have made it."""
         evidence: Evidence = self.features.evidence
-        before, legend = evidence.first_map, evidence.legend
-        could = self._around(before, cells) @ legend.convertible[:, self.targets]
+        before, scheme = evidence.first_map, evidence.scheme
+        could = self._around(before, cells) @ scheme.convertible[:, self.targets]
         share = self._around(self.gained, cells)[:, self.targets] / (could + 1)
-        place = np.zeros(legend.size, np.uint8)
+        place = np.zeros(scheme.size, np.uint8)
         place[self.targets] = np.arange(1, len(self.targets) + 1)
         former = place[before[cells]] * (before[cells] != evidence.start[cells])
         return np.column_stack([(share.clip(0, 1) * (BINS - 1)).round().astype(np.uint8), former])
@@ -83,7 +83,7 @@ class History:
     def _around(self, land_use: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """[cell, class]: the similar lots nearby or, without form, the area in typical cells."""
         features = self.features
-        visible = features.evidence.legend.visible
+        visible = features.evidence.scheme.visible
         around = features.neighbourhood, cells, land_use, visible, features.radii[-1:]
         if features.has_form:
             return lots_around(*around).similar[:, 0]

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from parcelca.compiled import inner, kernel
 from parcelca.engine.chance import uniform
+from parcelca.runtime.compiled import inner, kernel
 
 
 @inner

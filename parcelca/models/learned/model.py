@@ -79,7 +79,7 @@ class Learned(Model):
             raise InputError(
                 "one map cannot show how fast land changes. Give a demand, or an earlier map."
             )
-        dynamics = self._dynamics(evidence.legend, 1.0)
+        dynamics = self._dynamics(evidence.scheme, 1.0)
         is_drawn = dynamics["selection"] == Selection.LOTTERY
         is_lottery = is_drawn and evidence.request is not None and not self.compete_freely
         if is_drawn:  # The model draws its own lots, and the engine ranks them.
@@ -124,7 +124,7 @@ class Learned(Model):
     def _odds(
         self, evidence: Evidence, examples: list[Examples], events: np.ndarray, flows: np.ndarray
     ) -> tuple[Odds, pd.DataFrame]:
-        features, legend = self._features(evidence), evidence.legend
+        features, scheme = self._features(evidence), evidence.scheme
         columns = [
             features.columns(
                 evidence.first_map if e.from_change else evidence.start,
@@ -135,7 +135,7 @@ class Learned(Model):
         ] or [features.columns(evidence.start, np.arange(1), evidence.start[:1])]
         binning = Binning.fit([_joined(parts) for parts in zip(*columns, strict=True)])
         usual_odds = (events + 0.5) / (events.diagonal()[:, None] + 0.5 / ODDS_WITHOUT_TRAINING)
-        usual_odds *= legend.convertible
+        usual_odds *= scheme.convertible
         spreads = np.array([feature.spread for feature in features.describe()])
         transitions, rows = [], []
         for some, found in zip(examples, columns, strict=False):
@@ -145,7 +145,7 @@ class Learned(Model):
                 some, bins, terms, learner, usual_odds[some.source], evidence.seed
             )
             transitions.append(transition)
-            rows += [_row(trial, some, legend.names) for trial in trials]
+            rows += [_row(trial, some, scheme.names) for trial in trials]
         momentum = MOMENTUM[features.has_form] if self.momentum is None else self.momentum
         history = History.of(features, flows, momentum, self.reversal)
         return Odds(features, binning, transitions, usual_odds, history), pd.DataFrame(rows)
@@ -159,8 +159,8 @@ def _joined(parts: tuple[Any, ...]) -> Any:
 
 def _flows_both_ways(evidence: Evidence, flows: np.ndarray, periods: float) -> np.ndarray | None:
     """The expected flows, where the class totals leave open which class gives to which."""
-    supply = evidence.legend.totals(evidence.start, evidence.space.areas * ~evidence.is_protected)
-    if evidence.training is None or np.count_nonzero(supply * evidence.legend.gives) < 2:
+    supply = evidence.scheme.totals(evidence.start, evidence.space.areas * ~evidence.is_protected)
+    if evidence.training is None or np.count_nonzero(supply * evidence.scheme.gives) < 2:
         return None
     if evidence.request is not None and not (evidence.request > 0).any():
         return None
@@ -180,8 +180,8 @@ def _row(trial: Trial, examples: Examples, names: list[str]) -> dict[str, Any]:
 
 
 def _notes(evidence: Evidence, examples: list[Examples], events: np.ndarray) -> list[str]:
-    legend, notes = evidence.legend, []
-    from_change, from_standing = np.zeros((2, legend.size), bool)
+    scheme, notes = evidence.scheme, []
+    from_change, from_standing = np.zeros((2, scheme.size), bool)
     for some in examples:
         (from_change if some.from_change else from_standing)[some.targets] = True
     if evidence.training is None and from_standing.any():
@@ -189,16 +189,16 @@ def _notes(evidence: Evidence, examples: list[Examples], events: np.ndarray) -> 
             "There is one map to learn from, so the model learnt where each class stands and not "
             "where it grows. Read the frequencies as a ranking."
         )
-    gained = (events * legend.convertible).sum(axis=0)
+    gained = (events * scheme.convertible).sum(axis=0)
     for k in np.flatnonzero(evidence.growing & ~from_change):
         if not from_standing[k]:
             notes.append(
-                f"There is too little of '{legend.names[k]}' to learn from, so it is equally "
+                f"There is too little of '{scheme.names[k]}' to learn from, so it is equally "
                 "likely on all open cells."
             )
         elif evidence.training is not None:
             notes.append(
-                f"Too little growth of '{legend.names[k]}' in training ({gained[k]:,.0f} cells), "
+                f"Too little growth of '{scheme.names[k]}' in training ({gained[k]:,.0f} cells), "
                 "so the model learnt where it stands."
             )
     return notes

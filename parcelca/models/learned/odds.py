@@ -11,7 +11,7 @@ from parcelca.models.learned.bins import BINS, Binning, add_effects
 from parcelca.models.learned.features import Feature, Features
 from parcelca.models.learned.history import History
 from parcelca.models.learned.transition import Transition
-from parcelca.threads import in_chunks
+from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
@@ -52,7 +52,7 @@ class Odds:
     def cells(self) -> np.ndarray:
         """Those that may change."""
         evidence = self.features.evidence
-        return np.flatnonzero(evidence.legend.gives[evidence.start]).astype(np.int32)
+        return np.flatnonzero(evidence.scheme.gives[evidence.start]).astype(np.int32)
 
     @cached_property
     def best(self) -> Effects:
@@ -83,7 +83,7 @@ class Odds:
         start, is_fitted = evidence.start, conditions is evidence.conditions
         own = features.as_fitted if is_fitted else features.own(conditions)
         bins = np.zeros((len(start), self.best.tables.shape[1]), np.uint8)
-        correction = np.zeros((len(start), evidence.legend.size), np.float32)
+        correction = np.zeros((len(start), evidence.scheme.size), np.float32)
         if not len(cells):
             return Survey(bins, correction)
         far, block = features.far(start, cells)
@@ -95,7 +95,7 @@ class Odds:
             bins[some] = np.hstack([found, self.history.bins(some)]) if self.history else found
             correction[some] = self.correction(start[some], found)
 
-        in_chunks(fill, len(cells), 5 * CHUNK)
+        map_chunks(fill, len(cells), 5 * CHUNK)
         return Survey(bins, correction)
 
     def correction(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from parcelca.engine.inputs import Rescore
 from parcelca.models.learned.bins import add_differences
 from parcelca.models.learned.lottery import divide_by_waits
 from parcelca.models.learned.odds import CHUNK, Effects, Odds, Survey, chances
-from parcelca.threads import in_chunks
+from parcelca.runtime.threads import map_chunks
 
 LOTTERY_STREAM = 2**32
 """Beyond the number of any run, so that the lots share no key with one."""
@@ -70,7 +70,7 @@ class Scores:
                     scores[chunk] = _with_staying(chance, land_use[cells[chunk]])
 
             if len(cells):
-                in_chunks(fill, len(cells), CHUNK)
+                map_chunks(fill, len(cells), CHUNK)
 
         return rescore
 

@@ -28,7 +28,9 @@ def comparison_sheet(found: Compared) -> Sheet:
 def _what_was_run(found: Compared) -> str:
     own, study = found.own, found.own.study
     first, last = study.run.simulate
-    demand = "with no demand" if own.request is None else "with the same demand in hectares"
+    demand = (
+        "with no demand" if own.study.demand.kind == "none" else "with the same demand in hectares"
+    )
     standing = {
         "out_of_time": f"All are scored out of time, against the {_own(found)} of {last}.",
         "in_sample": f"All are scored in-sample, so flatteringly, against the {_own(found)}.",
@@ -195,7 +197,7 @@ def _drivers(found: Compared) -> Section | None:
 
 
 def _pattern(found: Compared) -> Section | None:
-    names, rows = found.own.inputs.legend.names, []
+    names, rows = found.own.inputs.scheme.names, []
     for name in (name for name in names if f"simulated_patch_count_{name}" in found.table):
         for side, (_, row) in zip(found.sides, found.table.iterrows(), strict=True):
             rows.append({"Space": side.name, "Class": name})

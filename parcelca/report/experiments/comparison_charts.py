@@ -10,6 +10,7 @@ import pandas as pd
 
 from parcelca.analysis.metrics import agreement
 from parcelca.experiments.comparison import Compared
+from parcelca.io.writing import palette
 from parcelca.report.experiments.charts import BLUE, GREY, ORANGE
 from parcelca.report.experiments.sheet import WIDTH_INCHES
 from parcelca.report.maps import layers
@@ -17,7 +18,6 @@ from parcelca.report.maps.excerpt import Excerpt
 from parcelca.report.maps.ground import Ground, ground_of
 from parcelca.report.maps.layers import Categories, Layer
 from parcelca.space.transfer import Transfer
-from parcelca.study.writing import palette
 
 if TYPE_CHECKING:
     from matplotlib.figure import FigureBase
@@ -60,7 +60,7 @@ def disagreement_maps(figure: FigureBase, found: Compared) -> None:
     own, space = found.own, found.own.inputs.space
     whole = ground_of(own.inputs)
     onto_image = Transfer.onto_grid(space, _pixel_metres(whole, space.areas.sum()))
-    ground, legend = ground_of(replace(own.inputs, space=onto_image.target)), own.inputs.legend
+    ground, legend = ground_of(replace(own.inputs, space=onto_image.target)), own.inputs.scheme
 
     def on_image(values: np.ndarray, transfer: Transfer = onto_image) -> np.ndarray:
         return transfer.classes(values, unknown=legend.unknown)[ground.cells]

@@ -20,12 +20,12 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.maps import layers
 from parcelca.report.maps.excerpt import Excerpt
 from parcelca.report.maps.ground import Ground, Outlines, ground_of
 from parcelca.report.maps.layers import Categories, Layer
-from parcelca.study.outcome import Outcome
 
 FIGURE_INCHES = (11, 7.2)
 INK, MUTED, ROADS = "#1c2430", "#56606e", "#55524d"
@@ -43,14 +43,14 @@ def plain_text() -> Iterator[None]:
         yield
 
 
-def draw_map(ax: Axes, outcome: Outcome, name: str) -> None:
+def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     """A map with its title, legend, scale bar, and a line on what it rests on."""
-    ground = ground_of(outcome.inputs)
-    shown = Excerpt(outcome, ground.cells)
+    ground = ground_of(result.inputs)
+    shown = Excerpt(result, ground.cells)
     with plain_text():
         _draw_with_key(ax, ground, shown, layer := layers.layer_named(name, shown))
         ax.set_title(layer.title, loc="left", fontsize=14)
-        caption = f"{wording.what_was_run(outcome)}\n{wording.what_it_rests_on(outcome)}"
+        caption = f"{wording.what_was_run(result)}\n{wording.what_it_rests_on(result)}"
         ax.text(0, -0.015, caption, transform=ax.transAxes, va="top", fontsize=9, color=MUTED)
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from parcelca.analysis import metrics
 from parcelca.analysis.ensemble import Ensemble
+from parcelca.io.writing.reportable import Reportable
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.outcome import Outcome
 
 REASONS = ("raises", "lowers")
 """The model's columns that name a driver, and are no factor themselves."""
@@ -19,15 +19,15 @@ REASONS = ("raises", "lowers")
 class Excerpt:
     """Each array has a value for each of `cells`."""
 
-    def __init__(self, outcome: Outcome, cells: np.ndarray) -> None:
-        self.outcome, self.cells, self.legend = outcome, cells, outcome.inputs.legend
-        self.first, self.last = outcome.study.run.simulate
-        self.runs = len(outcome.ensemble.runs)
-        self.start = outcome.start[cells]
+    def __init__(self, result: Reportable, cells: np.ndarray) -> None:
+        self.result, self.cells, self.scheme = result, cells, result.inputs.scheme
+        self.first, self.last = result.study.run.simulate
+        self.runs = len(result.ensemble.runs)
+        self.start = result.start[cells]
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        whole = self.outcome.ensemble
+        whole = self.result.ensemble
         slots = np.searchsorted(whole.cells, self.cells.astype(whole.cells.dtype))
         found = np.flatnonzero(slots < len(whole.cells))
         found = found[whole.cells[slots[found]] == self.cells[found]]
@@ -44,7 +44,7 @@ class Excerpt:
     @cached_property
     def growing(self) -> list[int]:
         """The classes that take land in any run, the largest taker first."""
-        taken = self.outcome.ensemble.flows.sum(axis=0)
+        taken = self.result.ensemble.flows.sum(axis=0)
         return [k for k in np.argsort(-taken, kind="stable").tolist() if taken[k] > 0]
 
     @cached_property
@@ -55,37 +55,37 @@ class Excerpt:
 
     @cached_property
     def simulated(self) -> np.ndarray:
-        return self.outcome.simulated.applied_to(self.outcome.start)[self.cells]
+        return self.result.simulated.applied_to(self.result.start)[self.cells]
 
     @cached_property
     def observed(self) -> np.ndarray:
-        return self.outcome.inputs.maps[self.last][self.cells]
+        return self.result.inputs.maps[self.last][self.cells]
 
     @cached_property
     def agreement(self) -> np.ndarray:
         """Where a cell is not scored, as if nothing had changed."""
-        is_scored = self.legend.visible[self.start] & self.legend.visible[self.observed]
+        is_scored = self.scheme.visible[self.start] & self.scheme.visible[self.observed]
         return metrics.agreement(self.start, self.observed, self.simulated) * is_scored
 
     @cached_property
     def hectares(self) -> np.ndarray:
-        return self.outcome.inputs.space.areas[self.cells] / SQUARE_METRES_PER_HA
+        return self.result.inputs.space.areas[self.cells] / SQUARE_METRES_PER_HA
 
     @cached_property
     def zone(self) -> np.ndarray:
-        return self.outcome.inputs.zoning.zone[self.cells]
+        return self.result.inputs.zoning.zone[self.cells]
 
     @cached_property
     def is_protected(self) -> np.ndarray:
-        return self.outcome.inputs.zoning.protected[self.zone]
+        return self.result.inputs.zoning.protected[self.zone]
 
     @cached_property
     def drivers(self) -> dict[str, Any]:
-        return self._picked(self.outcome.inputs.conditions.drivers)
+        return self._picked(self.result.inputs.conditions.drivers)
 
     @cached_property
     def model_columns(self) -> dict[str, Any]:
-        return self._picked(self.outcome.model_columns)
+        return self._picked(self.result.model_columns)
 
     def _picked(self, columns: Any) -> dict[str, Any]:
         """Numbers, or categories."""

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parcelca.config.sources import DriverEntry
+from parcelca.io.writing import palette
 from parcelca.report import wording
 from parcelca.report.maps.excerpt import REASONS, Excerpt
 from parcelca.report.maps.layers import Layer
-from parcelca.study.tables.sources import DriverEntry
-from parcelca.study.writing import palette
 
 SHAPE_UNITS = {"area": " (ha)", "perimeter": " (m)", "width": " (m)"}
 CELLS_FOR_QUANTILES = 100_000
@@ -18,7 +18,7 @@ CELLS_FOR_QUANTILES = 100_000
 
 def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
     """The name, description and values of each factor."""
-    entries = shown.outcome.study.drivers
+    entries = shown.result.study.drivers
     found = [
         (*_described(name, entries.get(name)), values) for name, values in shown.drivers.items()
     ]
@@ -27,7 +27,7 @@ def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
         for name, values in shown.model_columns.items()
         if name not in REASONS
     ]
-    zoning = shown.outcome.inputs.zoning
+    zoning = shown.result.inputs.zoning
     if zoning.names:
         names = [
             f"{name} (protected)" if is_protected else str(name)
@@ -40,7 +40,7 @@ def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
 
 
 def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> Layer:
-    counts = shown.legend.visible[shown.start] & pd.notna(values)
+    counts = shown.scheme.visible[shown.start] & pd.notna(values)
     if isinstance(values, pd.Categorical):
         codes, categories = _by_category(values, counts, shown.hectares)
     else:

@@ -12,12 +12,12 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
+from parcelca.io.inputs import Inputs
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import in_pixels
-from parcelca.study.inputs import Inputs
 
 MOST_OUTLINES = 250_000
 MOST_PIXELS = 4_000_000

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from parcelca.errors import InputError, suggestion
+from parcelca.io.writing import palette
 from parcelca.report import wording
 from parcelca.report.maps.excerpt import Excerpt
-from parcelca.study.writing import palette
 
 Categories = list[tuple[str, str]]
 """Labels and colours. Those without a label are left out of the legend."""
@@ -62,8 +62,8 @@ def layer_named(name: str, shown: Excerpt) -> Layer:
 def frequency(shown: Excerpt, k: int | None = None) -> Layer:
     """Of any change, or of change to class k."""
     values = shown.frequency if k is None else shown.frequency_of_becoming(k)
-    does = "changes" if k is None else f"becomes {shown.legend.names[k]}"
-    unit = wording.unit(shown.outcome)
+    does = "changes" if k is None else f"becomes {shown.scheme.names[k]}"
+    unit = wording.unit(shown.result)
     sentence = (
         f"In {shown.runs:,} simulated futures, a pale yellow {unit} {does} in few, and a dark red "
         "one in most."
@@ -81,22 +81,22 @@ def frequency(shown: Excerpt, k: int | None = None) -> Layer:
 
 
 def consensus(shown: Excerpt) -> Layer:
-    code_of_class = np.full(shown.legend.size, -1, np.int16)
+    code_of_class = np.full(shown.scheme.size, -1, np.int16)
     code_of_class[shown.growing] = np.arange(len(shown.growing))
-    colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(shown.legend)]
+    colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(shown.scheme)]
     return Layer(
         f"The consensus for {shown.last}",
-        f"One future that meets the demand with the {wording.unit(shown.outcome)}s that changed "
+        f"One future that meets the demand with the {wording.unit(shown.result)}s that changed "
         "most often.",
         "Changes to",
         np.where(shown.simulated != shown.start, code_of_class[shown.simulated], -1),
-        [(shown.legend.names[k], colours[k]) for k in shown.growing],
+        [(shown.scheme.names[k], colours[k]) for k in shown.growing],
         is_timed=True,
     )
 
 
 def agreement(shown: Excerpt) -> Layer:
-    if shown.outcome.validation is None:
+    if shown.result.validation is None:
         raise InputError(f"there is no observed map of {shown.last} to agree with.")
     return Layer(
         f"The consensus against what happened by {shown.last}",
@@ -109,8 +109,8 @@ def agreement(shown: Excerpt) -> Layer:
 
 
 def land_use(shown: Excerpt, year: int) -> Layer:
-    legend = shown.legend
-    classes = shown.outcome.inputs.maps[year][shown.cells].astype(np.int16)
+    legend = shown.scheme
+    classes = shown.result.inputs.maps[year][shown.cells].astype(np.int16)
     return Layer(
         f"Land use in {year}",
         "The observed map" + (" that every run starts from." if year == shown.first else "."),
@@ -135,7 +135,7 @@ def difference(base: Excerpt, scenario: Excerpt, name: str) -> Layer:
 
 def backdrop(shown: Excerpt) -> Layer:
     """Quiet colours that say what was there at the start."""
-    legend, start, flows = shown.legend, shown.start, shown.outcome.ensemble.flows
+    legend, start, flows = shown.scheme, shown.start, shown.result.ensemble.flows
     water = np.array([*map(palette.is_water, legend.classes), False])
     fixed, established = legend.having("fixed") & ~water, legend.having("urban")
     net_gain = (flows.sum(axis=0) - flows.sum(axis=1)) * ~water

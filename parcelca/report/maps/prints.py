@@ -17,6 +17,7 @@ from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from parcelca.errors import InputError, suggestion
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.maps import layers
 from parcelca.report.maps.drawing import (
@@ -32,7 +33,6 @@ from parcelca.report.maps.drawing import (
 from parcelca.report.maps.excerpt import Excerpt
 from parcelca.report.maps.ground import Ground, ground_of
 from parcelca.report.maps.layers import Categories, Layer
-from parcelca.study.outcome import Outcome
 from parcelca.version import __version__
 
 MM_PER_INCH = 25.4
@@ -48,33 +48,33 @@ MOST_LETTERS = 150
 
 def write_prints(shown: Excerpt, ground: Ground, folder: Path) -> None:
     """All that the study's table `[output]` asks for."""
-    outcome = shown.outcome
-    asked = outcome.study.output
+    result = shown.result
+    asked = result.study.output
     for name in asked.maps:
         paths = {"a3": folder / f"{name}_a3.pdf", "png": folder / f"{name}.png"}
         if wanted := [path for kind, path in paths.items() if kind in asked.formats]:
             _save(shown, ground, name, "a3", wanted)
         if "a0" in asked.formats:
-            print_map(outcome, folder / f"{name}_a0.pdf", name, "a0")
+            print_map(result, folder / f"{name}_a0.pdf", name, "a0")
     if "gif" in asked.formats:
-        animate(outcome, folder / "growth.gif")
+        animate(result, folder / "growth.gif")
 
 
-def print_map(outcome: Outcome, path: Path, name: str, paper: str) -> None:
+def print_map(result: Reportable, path: Path, name: str, paper: str) -> None:
     paper = paper.lower()
     if paper not in PAPERS:
         raise InputError(f"there is no paper '{paper}'. {suggestion(paper, PAPERS)}")
     if path.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise InputError(f"{path.name} must end in .pdf, .png or .svg.")
     is_poster = PAPERS[paper][0] > WIDTH
-    ground = ground_of(outcome.inputs, POSTER_DETAIL if is_poster else 1)
-    _save(Excerpt(outcome, ground.cells), ground, name, paper, [path])
+    ground = ground_of(result.inputs, POSTER_DETAIL if is_poster else 1)
+    _save(Excerpt(result, ground.cells), ground, name, paper, [path])
 
 
-def animate(outcome: Outcome, path: Path) -> None:
+def animate(result: Reportable, path: Path) -> None:
     """The consensus, with each cell appearing in its likely year."""
-    ground = ground_of(outcome.inputs, GIF_DETAIL)
-    shown = Excerpt(outcome, ground.cells)
+    ground = ground_of(result.inputs, GIF_DETAIL)
+    shown = Excerpt(result, ground.cells)
     growth = layers.consensus(shown)
     sentence = f"{growth.sentence} Each appears in its mean year over the runs."
     empty = replace(growth, codes=np.full_like(growth.codes, -1), sentence=sentence)
@@ -136,7 +136,7 @@ class _Sheet:
         backdrop = layers.backdrop(shown)
         codes, categories = layer.over(backdrop)
         draw_land(self.map, ground, codes, categories)
-        title = " ".join(shown.outcome.study.title.split())
+        title = " ".join(shown.result.study.title.split())
         title = title[:MOST_LETTERS] + "..." * (len(title) > MOST_LETTERS)
         size = min(26, 1450 / max(len(title), 1))
         self.text(MARGIN, TOP + 19, title, size, weight="bold", va="baseline")
@@ -150,7 +150,7 @@ class _Sheet:
         if len(ground.roads):
             self.page.hlines(top + 3, SIDE, SIDE + 8.5, color=ROADS, linewidth=self.enlarged)
             self.text(SIDE + size, top + 3, "Road", size, va="center")
-        bottom = self._small_print(shown.outcome, ground)
+        bottom = self._small_print(shown.result, ground)
         self._scale_bar(bottom + 12)
         if ground.north is not None:
             self._north_arrow(bottom + 14, ground.north)
@@ -171,13 +171,13 @@ class _Sheet:
         where = {"bbox_to_anchor": (SIDE, top), "bbox_transform": self.page.transData}
         return self._below(draw_legend(self.page, title, categories, size * self.enlarged, **where))
 
-    def _small_print(self, outcome: Outcome, ground: Ground) -> float:
+    def _small_print(self, result: Reportable, ground: Ground) -> float:
         """Returns its top."""
         lines = [
-            f"{wording.what_was_run(outcome)} {ground.coarsened}",
-            f"{wording.what_it_rests_on(outcome)} {wording.verdict(outcome)}",
-            wording.frequency_or_probability(outcome),
-            f"{wording.credit(outcome)} Made with parcelca {__version__}.",
+            f"{wording.what_was_run(result)} {ground.coarsened}",
+            f"{wording.what_it_rests_on(result)} {wording.verdict(result)}",
+            wording.frequency_or_probability(result),
+            f"{wording.credit(result)} Made with parcelca {__version__}.",
         ]
         text = "\n".join(fill(line.strip(), 48) for line in lines)
         return self._extent(self.text(SIDE, MARGIN, text, 8.5, color=MUTED, va="bottom")).y1

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from parcelca.io.writing import palette
 from parcelca.report import wording
-from parcelca.study.writing import palette
 
 WIDTH, HEIGHT = 400, 220
 """Of the plotting area, in the SVG's units."""

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from parcelca.io.writing import palette
 from parcelca.report import wording
 from parcelca.report.maps.excerpt import REASONS, Excerpt
 from parcelca.report.maps.factor_layers import factors
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
-from parcelca.study.writing import palette
 
 
 class Fact(NamedTuple):
@@ -24,7 +24,7 @@ class Fact(NamedTuple):
 
 
 def facts(shown: Excerpt, scenarios: dict[str, Excerpt]) -> Iterator[Fact]:
-    names = [*shown.legend.names, ""]
+    names = [*shown.scheme.names, ""]
 
     def in_runs(frequency: float) -> str:
         return f"{round(frequency * shown.runs):,} of {shown.runs:,} ({wording.percent(frequency)})"
@@ -37,7 +37,7 @@ def facts(shown: Excerpt, scenarios: dict[str, Excerpt]) -> Iterator[Fact]:
         yield _fact("", f"… to {names[k]}", to_class, lambda f: in_runs(f) if f else "")
     yield _fact("", "Likely year", shown.years, lambda n: str(shown.first + int(n)) if n else "")
     yield Fact("", f"Consensus for {shown.last}", shown.simulated, names)
-    if shown.outcome.validation:
+    if shown.result.validation:
         yield Fact("", f"Observed in {shown.last}", shown.observed, names)
         kinds = [label.partition(":")[0] for label, _ in palette.AGREEMENT_CLASSES.values()]
         yield Fact("", "Agreement", shown.agreement, ["", *kinds])
@@ -75,11 +75,11 @@ def parcel_ids(space: ParcelSpace) -> list[list[str]]:
 
 def _obstacle(shown: Excerpt) -> Fact:
     """Why a cell never changes, where its class or its zone is the reason."""
-    land = shown.outcome.inputs.zoning
-    is_open = (shown.legend.convertible @ land.admits.T)[shown.start, shown.zone]
+    land = shown.result.inputs.zoning
+    is_open = (shown.scheme.convertible @ land.admits.T)[shown.start, shown.zone]
     reasons = {
         "": shown.frequency > 0,
-        "its use is not open to change": ~shown.legend.gives[shown.start],
+        "its use is not open to change": ~shown.scheme.gives[shown.start],
         "it is protected": shown.is_protected,
         "its zone admits no other use": ~is_open,
     }

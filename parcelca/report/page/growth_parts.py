@@ -3,35 +3,35 @@
 import numpy as np
 import pandas as pd
 
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.page.charts import Part, as_text
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.study.outcome import Outcome
 
 
-def growth_parts(outcome: Outcome) -> list[Part]:
-    if outcome.demand.empty:
+def growth_parts(result: Reportable) -> list[Part]:
+    if result.demand.empty:
         return [Part("Nothing changed", "The notes say why.")]
-    parts = [_demand(outcome)]
-    if "year" in outcome.demand:
-        parts.append(Part("Demand by year", table=as_text(outcome.demand), is_folded=True))
-    return parts + _districts(outcome)
+    parts = [_demand(result)]
+    if "year" in result.demand:
+        parts.append(Part("Demand by year", table=as_text(result.demand), is_folded=True))
+    return parts + _districts(result)
 
 
-def scenario_parts(outcome: Outcome) -> list[Part]:
-    if not outcome.scenarios:
+def scenario_parts(result: Reportable) -> list[Part]:
+    if not result.scenarios:
         return []
-    base = _mean_gains(outcome)
+    base = _mean_gains(result)
     rows = [["Base study", wording.hectares(base.sum()), "", ""]]
     parts = []
-    for key, scenario in outcome.scenarios.items():
+    for key, scenario in result.scenarios.items():
         name, gains, (fewer, more) = (
             wording.plain(key),
             _mean_gains(scenario),
-            _moved(outcome, scenario),
+            _moved(result, scenario),
         )
         rows.append([name, *map(wording.hectares, (gains.sum(), fewer, more))])
-        parts.append(_where_it_moved(name, base, gains, scenario, outcome))
+        parts.append(_where_it_moved(name, base, gains, scenario, result))
     text = (
         "All scenarios use one fitted model and the same random numbers, so what differs comes "
         "from the scenario. Hectares are means over the runs. Each scenario has a full report of "
@@ -42,22 +42,22 @@ def scenario_parts(outcome: Outcome) -> list[Part]:
     return [Part("The scenarios side by side", text, table=table, view="Side by side"), *parts]
 
 
-def _demand(outcome: Outcome) -> Part:
-    table = wording.demand_table(outcome)
-    if outcome.request is None:
+def _demand(result: Reportable) -> Part:
+    table = wording.demand_table(result)
+    if result.study.demand.kind == "none":
         return Part("How much changed?", "No demand was set: the rule alone decided.", table=table)
-    demand = outcome.demand_by_class
+    demand = result.demand_by_class
     asked, missing = demand["requested_ha"].abs().sum(), demand["missing_ha"].sum()
     text = (
         f"The consensus places {1 - missing / (asked or 1):.1%} of the change that was asked for."
     )
-    if (share := outcome.simulated.fallback_share) >= 0.001:
+    if (share := result.simulated.fallback_share) >= 0.001:
         text += f" Where the rule had stalled, {share:.1%} of the change was drawn by score alone."
     return Part("Was the demand met?", text, table=table)
 
 
-def _districts(outcome: Outcome) -> list[Part]:
-    districts = outcome.districts
+def _districts(result: Reportable) -> list[Part]:
+    districts = result.districts
     if districts["district"].nunique() < 2:
         return []
     gaining = districts[districts["most_ha"] > 0].sort_values("mean_ha", ascending=False)
@@ -73,11 +73,11 @@ def _districts(outcome: Outcome) -> list[Part]:
     return [Part("Where does it go?", about, table=pd.DataFrame(columns))]
 
 
-def _mean_gains(outcome: Outcome) -> pd.Series:
-    return outcome.districts.groupby("district")["mean_ha"].sum()
+def _mean_gains(result: Reportable) -> pd.Series:
+    return result.districts.groupby("district")["mean_ha"].sum()
 
 
-def _moved(base: Outcome, scenario: Outcome) -> tuple[float, float]:
+def _moved(base: Reportable, scenario: Reportable) -> tuple[float, float]:
     """Mean hectares, over the cells that change less often and over those that change more."""
     change = scenario.ensemble.frequency_of_change()
     change -= base.ensemble.frequency_of_change()
@@ -86,7 +86,7 @@ def _moved(base: Outcome, scenario: Outcome) -> tuple[float, float]:
 
 
 def _where_it_moved(
-    name: str, base: pd.Series, gains: pd.Series, scenario: Outcome, outcome: Outcome
+    name: str, base: pd.Series, gains: pd.Series, scenario: Reportable, result: Reportable
 ) -> Part:
     table = pd.DataFrame({"Base, ha": base, "Scenario, ha": gains}).fillna(0)
     change = (table["Scenario, ha"] - table["Base, ha"]).round(2)
@@ -98,7 +98,7 @@ def _where_it_moved(
         for verb, part in (("falls", -change), ("rises", change))
         if len(change) > 1 and part.max() > 0 and (district := part.idxmax()) is not None
     ]
-    told += [note for note in scenario.notes if note not in outcome.notes]
+    told += [note for note in scenario.notes if note not in result.notes]
     table = table.loc[order].reset_index(names="District")
     title = f"Where growth moves under “{name}”"
     return Part(title, " ".join(told), table=table, view=f"{name}: difference")

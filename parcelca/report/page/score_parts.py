@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.page.charts import Part, as_text, bars, line_chart
-from parcelca.study.outcome import Outcome
 
 PATTERN = {
     "patch_count": "Patches",
@@ -18,25 +18,25 @@ PATTERN = {
 DIAGONAL = (0, 0), (1, 1)
 
 
-def score_parts(outcome: Outcome) -> list[Part]:
-    metrics = outcome.metrics
-    if outcome.validation is None:
+def score_parts(result: Reportable) -> list[Part]:
+    metrics = result.metrics
+    if result.validation is None:
         text = (
-            f"{wording.what_it_rests_on(outcome)} The maps show where this model would put the "
+            f"{wording.what_it_rests_on(result)} The maps show where this model would put the "
             "demand, and nothing here says how often it is right. To learn that, simulate a past "
             "period of which both maps exist."
         )
         return [Part("These maps have not been tested", text), *_pattern(metrics)]
     cross = pd.DataFrame(metrics["cross_tabulation_ha"]).T.map(wording.hectares)
     return [
-        _against_baselines(outcome),
-        *_reliability(outcome),
+        _against_baselines(result),
+        *_reliability(result),
         *_near_misses(metrics),
         Part(
             "All scores",
             "Scores are by area. Kappa and overall accuracy are high even for a map in which "
             "nothing changes.",
-            table=wording.scores_table(outcome),
+            table=wording.scores_table(result),
             is_folded=True,
         ),
         _by_class(metrics),
@@ -49,8 +49,8 @@ def score_parts(outcome: Outcome) -> list[Part]:
     ]
 
 
-def _against_baselines(outcome: Outcome) -> Part:
-    metrics, title = outcome.metrics, "Did it put change in the right place?"
+def _against_baselines(result: Reportable) -> Part:
+    metrics, title = result.metrics, "Did it put change in the right place?"
     if metrics["fom"] is None:
         return Part(title, "Nothing changed, in reality or in the model, so there is no score.")
     area = metrics["agreement_ha"]
@@ -61,16 +61,16 @@ def _against_baselines(outcome: Outcome) -> Part:
         f"Of the {wording.hectares(real)} ha that really changed, the consensus has "
         f"{wording.hectares(area['hit'])} ha in the right place and class. It also changes "
         f"{wording.hectares(area['false_alarm'])} ha that stayed as they were. "
-        f"{wording.verdict(outcome)}\n"
+        f"{wording.verdict(result)}\n"
         "The bars show the figure of merit: the hits as a share of all change, real or simulated, "
         "where 1 is perfect. The grey ones are simple rules, given the same demand and zoning. "
-        f"{wording.what_it_rests_on(outcome)}"
+        f"{wording.what_it_rests_on(result)}"
     )
     return Part(title, text, bars(scores, "{:.3f}", marked=1))
 
 
-def _reliability(outcome: Outcome) -> list[Part]:
-    metrics, gap = outcome.metrics, wording.reliability_gap(outcome)
+def _reliability(result: Reportable) -> list[Part]:
+    metrics, gap = result.metrics, wording.reliability_gap(result)
     if gap is None:
         return []
     table, roc = metrics["reliability"], metrics["roc"]
@@ -80,7 +80,7 @@ def _reliability(outcome: Outcome) -> list[Part]:
         "area."
     )
     text = (
-        f"{wording.frequency_or_probability(outcome)} {top} On average the two lie "
+        f"{wording.frequency_or_probability(result)} {top} On average the two lie "
         f"{100 * gap:.0f} points apart.\nAs for ranking, a hectare that changed "
         f"has a higher frequency than one that did not {wording.percent(metrics['roc_auc'])} of "
         "the time, where chance gives 50%."

@@ -21,7 +21,7 @@ MOST_PANES = 6
 
 
 def viewer_data(shown: Excerpt, ground: Ground, scenarios: dict[str, Excerpt]) -> dict[str, Any]:
-    space = shown.outcome.inputs.space
+    space = shown.result.inputs.space
     has_ids = isinstance(space, ParcelSpace) and isinstance(ground.shapes, Outlines)
     excerpts = [shown, *scenarios.values()]
     menu = _Menu(excerpts, with_hectares=not ground.coarsened)
@@ -32,7 +32,7 @@ def viewer_data(shown: Excerpt, ground: Ground, scenarios: dict[str, Excerpt]) -
         menu.add("Factors", factor[0], factor_layer(shown, *factor))
     return {
         "ground": _ground(ground),
-        "unit": wording.unit(shown.outcome).capitalize(),
+        "unit": wording.unit(shown.result).capitalize(),
         "ids": parcel_ids(space) if has_ids and isinstance(space, ParcelSpace) else None,
         "first": shown.first,
         "last": shown.last,
@@ -96,10 +96,10 @@ class _Menu:
 def _add_results(menu: _Menu, shown: Excerpt) -> None:
     menu.add("How often", "All change", layers.frequency(shown))
     for k in shown.growing if len(shown.growing) > 1 else ():
-        menu.add("How often", f"To {shown.legend.names[k]}", layers.frequency(shown, k))
+        menu.add("How often", f"To {shown.scheme.names[k]}", layers.frequency(shown, k))
     menu.add("Land use", f"Observed in {shown.first}", layers.land_use(shown, shown.first))
     menu.add("Land use", f"Consensus for {shown.last}", layers.consensus(shown))
-    if shown.outcome.validation:
+    if shown.result.validation:
         menu.add("Land use", f"Observed in {shown.last}", layers.land_use(shown, shown.last))
         menu.add("Land use", "Hits and misses", layers.agreement(shown))
 

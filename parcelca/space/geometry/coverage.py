@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
-from parcelca.compiled import inner, kernel
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.geometry.parts import segments_of
 
 PIXELS_PER_BATCH = 4_000_000

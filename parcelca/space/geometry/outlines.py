@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from parcelca.compiled import inner, kernel
+from parcelca.runtime.compiled import inner, kernel
 
 LEAF_SEGMENTS = 4
 STACK_DEPTH = 256

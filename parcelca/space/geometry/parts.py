@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from shapely import GeometryType
 
-from parcelca.threads import in_chunks
+from parcelca.runtime.threads import map_chunks
 
 TakeApart = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -21,7 +21,7 @@ def _in_batches(take_apart: TakeApart) -> TakeApart:
             rows, owner = take_apart(shapes[chunk])
             return rows, (owner + chunk.start).astype(np.int32)
 
-        rows, owners = zip(*in_chunks(batch, len(shapes), 2_000), strict=True)
+        rows, owners = zip(*map_chunks(batch, len(shapes), 2_000), strict=True)
         return np.concatenate(rows), np.concatenate(owners)
 
     return batched
@@ -44,7 +44,7 @@ def is_polygon(parts: np.ndarray) -> np.ndarray:
 def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each shape's polygonal part, made valid (None if it has none), and which were repaired."""
     shapes = shapes.copy()
-    is_valid = in_chunks(lambda chunk: shapely.is_valid(shapes[chunk]), len(shapes), 2_000)
+    is_valid = map_chunks(lambda chunk: shapely.is_valid(shapes[chunk]), len(shapes), 2_000)
     broken = ~np.concatenate(is_valid) & ~shapely.is_missing(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     for mixed in np.flatnonzero(shapely.get_type_id(shapes) == GeometryType.GEOMETRYCOLLECTION):

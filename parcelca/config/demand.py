@@ -1,0 +1,80 @@
+"""The `[demand]` table of the study file."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, model_validator
+
+from parcelca.config.sources import described, file_or_data
+from parcelca.errors import listed
+from parcelca.settings import Settings
+
+Quantity = Literal["gain_ha", "total_ha", "population_gain"]
+
+
+def _as_range(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float | str) else value
+
+
+def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("a range is [lowest, highest].")
+    if max(map(abs, ends)) > 1e11:
+        raise ValueError("that is more than there is on Earth.")
+    return ends
+
+
+def _table_or_file(value: Any) -> Any:
+    return value if isinstance(value, pd.DataFrame) else file_or_data(value)
+
+
+Range = Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_in_order)]
+"""A number stands for the range from itself to itself."""
+
+KINDS = (
+    ("source",),
+    ("gain_ha", "population_gain"),
+    ("file", "holds", "sheet", "decimal", "encoding"),
+)
+"""The keys of each kind of demand. The kinds exclude each other."""
+
+
+class DemandTable(Settings):
+    source: Literal["observed", "trend", "markov", "none"] | None = None
+    gain_ha: dict[str, Range] | None = None
+    population_gain: dict[str, Range] | None = None
+    people_per_ha: dict[str, Range] | None = None
+    file: Annotated[Any, AfterValidator(_table_or_file), PlainSerializer(described)] = None
+    holds: Quantity | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    flows: bool | None = None
+
+    @property
+    def kind(self) -> str:
+        """`stated`, `file`, or the source."""
+        if self.file is not None:
+            return "file"
+        is_stated = self.gain_ha is not None or self.population_gain is not None
+        return "stated" if is_stated else self.source or "observed"
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        given = [[key for key in keys if getattr(self, key) is not None] for keys in KINDS]
+        if len(kinds := [keys[0] for keys in given if keys]) > 1:
+            raise ValueError(f"give just one of {listed(kinds)}.")
+        if given[-1] and self.file is None:
+            raise ValueError(f"'{given[-1][0]}' describes a table. Name its 'file' too.")
+        if any(low <= 0 for low, _ in (self.people_per_ha or {}).values()):
+            raise ValueError("people_per_ha must be above 0.")
+        if self.flows and self.source == "none":
+            raise ValueError("flows are a kind of demand, so they do not go with source 'none'.")
+        return self
+
+
+def without_other_kinds(demand: dict[str, Any], new_keys: Any) -> dict[str, Any]:
+    """What is left of a demand table once some keys are set: a new kind replaces the old."""
+    chosen = [keys for keys in KINDS if any(key in new_keys for key in keys)]
+    dropped = {key for keys in KINDS if chosen and keys not in chosen for key in keys}
+    return {key: value for key, value in demand.items() if key not in dropped}

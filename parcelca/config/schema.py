@@ -1,0 +1,177 @@
+"""The tables of the study file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from parcelca.config.demand import DemandTable
+from parcelca.config.experiments import CalibrateTable, SensitivityTable
+from parcelca.config.sources import (
+    CellsTable,
+    ClassEntry,
+    Crs,
+    DatedMap,
+    DriverEntry,
+    RoadsTable,
+    Values,
+    Year,
+    ZoningTable,
+)
+from parcelca.config.variations import Change, Scenario, ScenarioName, filled_in
+from parcelca.errors import listed, suggestion
+from parcelca.models import DEFAULT_MODEL, MODELS
+from parcelca.models.model import Model
+from parcelca.settings import Settings
+
+MOST_RUNS = 1_000_000
+MOST_YEARS = 1_000
+
+
+class RunTable(Settings):
+    train: tuple[Year, Year] | None = None
+    simulate: tuple[Year, Year]
+    runs: int = Field(100, ge=1, le=MOST_RUNS)
+    seed: int = Field(1, ge=0)
+
+    @field_validator("train", "simulate")
+    @classmethod
+    def _runs_forward(cls, years: tuple[int, int] | None) -> tuple[int, int] | None:
+        if years is not None and not 0 < years[1] - years[0] <= MOST_YEARS:
+            raise ValueError(f"give a first year, then one 1 to {MOST_YEARS:,} years later.")
+        return years
+
+
+def _in_lower_case(value: Any) -> Any:
+    values = [value] if isinstance(value, str) else value
+    return [str(one).lower() for one in values] if isinstance(values, list) else values
+
+
+class OutputTable(Settings):
+    credit: str = Field(default="", max_length=400)
+    """Where the data come from; printed on every map."""
+    maps: Annotated[
+        list[Literal["frequency", "simulated", "agreement"]], BeforeValidator(_in_lower_case)
+    ] = Field(default=["frequency"])
+    formats: Annotated[list[Literal["a3", "a0", "png", "gif"]], BeforeValidator(_in_lower_case)] = (
+        Field(default=["a3", "png"])
+    )
+
+
+class StudyFile(Settings):
+    """A whole study."""
+
+    title: str = "Land-use simulation"
+    crs: Crs = None
+    cells: CellsTable
+    land_use: dict[Year, DatedMap] = Field(min_length=1)
+    classes: dict[str, ClassEntry] = Field(default_factory=dict)
+    drivers: dict[str, DriverEntry] = Field(default_factory=dict)
+    roads: RoadsTable | None = None
+    zoning: ZoningTable | None = None
+    model: SerializeAsAny[Model] = Field(default_factory=dict, validate_default=True)
+    demand: DemandTable = DemandTable()
+    regions: Values | None = None
+    run: RunTable
+    output: OutputTable = OutputTable()
+    changes: dict[Year, Change] = Field(default_factory=dict)
+    scenarios: dict[ScenarioName, Scenario] = Field(default_factory=dict)
+    calibrate: CalibrateTable = CalibrateTable()
+    sensitivity: SensitivityTable = SensitivityTable()
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _settings_of_named_model(cls, table: Any) -> Any:
+        table = {"name": table} if isinstance(table, str) else table
+        if not isinstance(table, dict):
+            return table
+        name = table.get("name", DEFAULT_MODEL)
+        if not isinstance(name, str) or name not in MODELS:
+            raise ValueError(f"there is no model '{name}'. {suggestion(name, MODELS)}")
+        return MODELS[name].model_validate(table)
+
+    @model_validator(mode="after")
+    def _has_the_maps_it_needs(self) -> Self:
+        start, end = self.run.simulate
+        known = f"[land_use] has {listed(sorted(self.land_use))}."
+        for key, years in (("simulate", [start]), ("train", self.run.train or [])):
+            for year in years:
+                if year not in self.land_use:
+                    raise ValueError(f"run.{key} needs a map of {year}, but {known}")
+        if "agreement" in self.output.maps and end not in self.land_use:
+            raise ValueError(f"output.maps: the map 'agreement' needs a map of {end}, but {known}")
+        for where, study in self._cases():
+            if (study.demand.kind == "none") != (self.demand.kind == "none"):
+                raise ValueError(
+                    f"{where}one fit cannot serve both a demand and source 'none'. Run this "
+                    "scenario as a study of its own."
+                )
+            if study.demand.kind == "observed" and end not in self.land_use:
+                raise ValueError(
+                    f"{where}observed demand needs a map of {end}, but {known} For a forecast "
+                    'give [demand] gain_ha = { class = hectares }, or source = "trend".'
+                )
+            if (study.demand.kind in ("trend", "markov") or study.demand.flows) and not self.train:
+                raise ValueError(
+                    f"{where}this demand is taken from the training period, which needs two maps "
+                    f"up to {start}, but {known} Give gain_ha = {{ class = hectares }} instead."
+                )
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_variations(cls, tables: Any) -> Any:
+        return filled_in(tables) if isinstance(tables, dict) else tables
+
+    @model_validator(mode="after")
+    def _varies_only_what_was_fitted(self) -> Self:
+        if len({name.casefold() for name in self.scenarios}) < len(self.scenarios):
+            raise ValueError("scenarios: two names differ only in case, and would share a folder.")
+        changes: dict[str, Change] = {f"scenarios.{name}": s for name, s in self.scenarios.items()}
+        for where, study in self._cases():
+            for year, change in study.changes.items():
+                changes[f"{where}changes.{year}"] = change
+                if year <= self.run.simulate[0]:
+                    raise ValueError(
+                        f"{where}changes.{year}: the year must be after the start of the "
+                        "simulation. What holds from the start belongs in the study's own tables."
+                    )
+                share = study.zoning.protected_development if study.zoning else {}
+                if change.zoning and change.zoning.protected_development != share:
+                    raise ValueError(
+                        f"{where}changes.{year}: protected_development holds for all years."
+                    )
+        for where, change in changes.items():
+            for name in change.drivers.keys() - self.drivers.keys():
+                hint = suggestion(name, self.drivers)
+                raise ValueError(f"{where}: the study is fitted on no driver '{name}'. {hint}")
+            if change.roads and not self.roads:
+                raise ValueError(f"{where}: other roads need a study that is fitted with [roads].")
+        return self
+
+    def in_scenario(self, name: str) -> "StudyFile":
+        """The study as a scenario has it."""
+        differences = self.scenarios[name].differences()
+        drivers = self.drivers | differences.get("drivers", {})
+        own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
+        return self.model_copy(update=differences | own)
+
+    @property
+    def last_year_seen(self) -> int:
+        """The last map of which a fit or a demand may know anything, even which classes it has."""
+        is_observed = any(study.demand.kind == "observed" for _, study in self._cases())
+        return max(self.run.simulate[is_observed], *self.train or [0])
+
+    def _cases(self) -> list[tuple[str, "StudyFile"]]:
+        return [("", self), *((f"scenarios.{n}: ", self.in_scenario(n)) for n in self.scenarios)]
+
+    @property
+    def train(self) -> tuple[int, int] | None:
+        """The stated training years, or else the last two maps up to the start."""
+        earlier = [year for year in sorted(self.land_use) if year <= self.run.simulate[0]]
+        return self.run.train or ((earlier[-2], earlier[-1]) if len(earlier) > 1 else None)

@@ -1,0 +1,168 @@
+"""The tables of the study file that say what to read."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    PositiveFloat,
+    model_validator,
+)
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+from rasterio.transform import Affine
+
+from parcelca.errors import suggestion
+from parcelca.factors.classes import Role
+from parcelca.settings import Settings, Share
+from parcelca.space.form import MEASURES
+from parcelca.space.raster import Raster
+
+
+def file_or_data(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        if re.match(r"\s*([a-z][\w+.-]+:[/\\]|[/\\]vsi\w+[/\\?])", str(value), re.IGNORECASE):
+            raise ValueError("parcelca opens no URL. Download the file, and name its path.")
+        if "\0" in str(value):
+            raise ValueError("that is no file's name.")
+        # A study file written on Windows is to run anywhere.
+        return Path(str(value).replace("\\", "/"))
+    if isinstance(value, gpd.GeoSeries):
+        return gpd.GeoDataFrame(geometry=value)
+    if not isinstance(value, gpd.GeoDataFrame | Raster | np.ndarray | pd.Series | None):
+        raise ValueError("give a file's name or, in Python, a GeoDataFrame, an array or a Raster.")
+    return value
+
+
+def described(data: Any) -> str:
+    """Data given in Python is recorded by its type, so that none of it reaches an output."""
+    return data.as_posix() if isinstance(data, Path) else f"<{type(data).__name__}>"
+
+
+def _known_crs(value: Any) -> str:
+    try:
+        return CRS.from_user_input(value).to_string()
+    except CRSError:
+        raise ValueError(f"'{value}' is no known CRS. Write it like \"EPSG:26986\".") from None
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Data = Annotated[Any, AfterValidator(file_or_data), PlainSerializer(described)]
+"""A path or, from Python, the data itself."""
+Crs = Annotated[Any, AfterValidator(_known_crs)]
+Labels = Annotated[list[int | float | str], BeforeValidator(_as_list)]
+Year = Annotated[int, Field(ge=1, le=9999)]
+
+
+class Source(Settings):
+    """A file, and how to read it. A bare name is short for `{ file = name }`."""
+
+    file: Data = None
+    layer: str | None = None
+    band: int | None = Field(None, ge=1)
+    crs: Crs = None
+    encoding: str | None = None
+    nodata: Annotated[list[float], BeforeValidator(_as_list)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_file(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | Source) else {"file": value}
+
+    @property
+    def data(self) -> Any:
+        return self.file
+
+
+class CellsTable(Source):
+    id: str | None = None
+    split_above_ha: PositiveFloat | None = None
+    cell_size: PositiveFloat | None = None
+    transform: Annotated[InstanceOf[Affine], PlainSerializer(lambda t: t[:6])] | None = None
+
+    @model_validator(mode="after")
+    def _needs_file(self) -> Self:
+        if self.file is None:
+            raise ValueError('name the cells\' file, as in file = "parcels.gpkg".')
+        return self
+
+
+class Values(Source):
+    """A raster, a column of the cells file, or a column of other polygons."""
+
+    column: str | None = None
+
+    @model_validator(mode="after")
+    def _needs_something(self) -> Self:
+        if self.data is None and self.column is None and getattr(self, "shape", None) is None:
+            raise ValueError("give a 'file' or a 'column'.")
+        return self
+
+
+class DatedMap(Values):
+    """With `year_built`, `column` is today's use, and what was built later counts as `before`."""
+
+    year_built: str | None = None
+    before: int | float | str | None = None
+
+    @model_validator(mode="after")
+    def _has_both_columns(self) -> Self:
+        if self.year_built is not None and self.column is None:
+            raise ValueError("'year_built' needs the 'column' of today's use.")
+        if self.before is not None and self.year_built is None:
+            raise ValueError("'before' needs the column 'year_built'.")
+        return self
+
+
+class DriverEntry(Values):
+    categorical: bool = False
+    distance_to: Data = None
+    cover: Data = None
+    shape: str | None = None
+
+    @property
+    def data(self) -> Any:
+        return next((d for d in (self.file, self.distance_to, self.cover) if d is not None), None)
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        kinds = (self.column if self.file is None else self.file, self.distance_to, self.cover)
+        if sum(kind is not None for kind in (*kinds, self.shape)) > 1:
+            raise ValueError(
+                "give just one of 'file' or 'column', 'distance_to', 'cover', 'shape'."
+            )
+        if self.shape is not None and self.shape not in MEASURES:
+            raise ValueError(
+                f"there is no shape '{self.shape}'. {suggestion(self.shape, MEASURES)}"
+            )
+        return self
+
+
+class ClassEntry(Settings):
+    role: Role = "dynamic"
+    codes: Labels | None = Field(None, min_length=1)
+    color: str | None = Field(None, pattern="^#[0-9a-fA-F]{6}$")
+
+
+class RoadsTable(Source):
+    file: Data
+    targets: Source
+    speed: PositiveFloat | str = 50.0
+
+
+class ZoningTable(Values):
+    protected: Labels = Field(default_factory=list)
+    protected_in_training: Labels = Field(default_factory=list)
+    only: dict[str, Labels] = Field(default_factory=dict)
+    protected_development: dict[str, Share] = Field(default_factory=dict)

@@ -1,1 +1,0 @@
-"""How much has to change: what is asked, and the limits that the engine keeps."""

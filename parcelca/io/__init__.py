@@ -1,0 +1,1 @@
+"""The border between files and arrays: reading, checking, drafting and writing."""

@@ -1,0 +1,223 @@
+"""Writing a commented study file."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+from parcelca.config.schema import StudyFile
+from parcelca.config.studyfile import validated
+from parcelca.errors import InputError, listed
+from parcelca.factors.classes import label_key
+from parcelca.io.drafting.roles import GuessedClass, guess_classes
+from parcelca.io.drafting.survey import Seen, cells_and_maps, is_like, survey, year_in
+from parcelca.io.reading.files import Files, column_of
+from parcelca.io.reading.findings import Findings
+from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.roads import speeds_kmh
+from parcelca.models import DEFAULT_MODEL, MODELS
+
+ZONING = r"^zon|\bzon(e|es|ing)\b"
+ID = r"(\b|parcel|lot|gis|loc|object|\bp)id\b|\b(apn|pin)\b|refcat"
+Table = dict[Any, Any]
+
+
+def write_draft(
+    paths: Sequence[Path],
+    path: Path,
+    *,
+    use: str | None = None,
+    year_built: str | None = None,
+    until: int | None = None,
+    crs: str | None = None,
+) -> None:
+    """Write a study file for the layers. A file that exists is never replaced."""
+    if path.exists():
+        raise InputError(f"{path} exists, and is left as it is. Choose another name with --out.")
+    if crs is not None:
+        crs = validated(_least_study(crs=crs)).crs
+    files = Files(path.parent.absolute(), crs)
+    seen = survey(paths, files)
+    cells, maps = cells_and_maps(seen, use, year_built)
+    run = _years(sorted(maps), until)
+    study = validated(_least_study(crs=crs, cells=cells.source, land_use=maps, run=run))
+    classes = guess_classes(study, LayerReader.open(study, files, Findings()))
+    in_maps = [{k: v for k, v in m.items() if k in ("file", "layer")} for m in maps.values()]
+    others = [s for s in seen if s is not cells and s.source not in in_maps]
+    sections = [
+        [
+            "# Written by `parcelca init`. Every line is a guess, for you to correct.",
+            _line("title", f"Land use of {cells.name}"),
+            *([_line("crs", crs)] if crs else []),
+        ],
+        _cells(cells),
+        _land_use(maps, classes),
+        _classes(classes),
+        _drivers(cells, others, run["simulate"][0]),
+        _roads(others),
+        _zoning(cells, others),
+        ["[model]", _line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
+        _demand(study, classes),
+        _run(study),
+    ]
+    text = "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written ({error}). Choose another with --out."
+        ) from None
+
+
+def _least_study(**tables: Any) -> Table:
+    least = {"cells": "-", "land_use": {1: "-"}, "run": {"simulate": [1, 2]}}
+    return least | {"demand": {"source": "none"}} | {k: v for k, v in tables.items() if v}
+
+
+def _years(years: list[int], until: int | None) -> Table:
+    """A hindcast where there are three maps, unless a forecast is asked for."""
+    if until is not None and until <= years[-1]:
+        raise InputError(f"--until needs a year after the last map, which is of {years[-1]}.")
+    if until is None and len(years) > 2:
+        return {"train": years[-3:-1], "simulate": years[-2:]}
+    return {"simulate": [years[-1], until or years[-1] + 20]}
+
+
+def _cells(cells: Seen) -> Iterator[str]:
+    yield "[cells]"
+    yield from (_line(key, value) for key, value in cells.source.items())
+    if cells.kind == "polygons":
+        ids = [name for name in cells.columns if is_like(name, ID) and not is_like(name, "own")]
+        distinct = {name: column_of(cells.table, name).nunique() for name in ids}
+        if ids and max(distinct.values()) > len(cells.table) / 2:
+            yield _line("id", max(ids, key=distinct.__getitem__), "copied to the results")
+        yield "# split_above_ha = 5  # cut larger parcels that can change into pieces"
+
+
+def _land_use(maps: dict[int, Table], classes: dict[str, GuessedClass]) -> Iterator[str]:
+    yield "[land_use]  # observed maps by year"
+    before = {}
+    if any("year_built" in source for source in maps.values()):
+        yield "# Derived from today's use and lot lines, which flatters the scores of a hindcast."
+        vacant = next((name for name, c in classes.items() if c.role == "open"), "unbuilt")
+        classes.setdefault(vacant, GuessedClass("open", [vacant]))
+        before = {"before": vacant}
+    elif len(maps) == 1:
+        yield "# Correct the year if the map is of another."
+    yield from (_line(year, source | before) for year, source in maps.items())
+
+
+def _classes(classes: dict[str, GuessedClass]) -> Iterator[str]:
+    yield "[classes]"
+    yield "# open only gives land, urban only takes it, dynamic does both, fixed never changes,"
+    yield "# and ignored takes no part. To merge classes, list their codes in one."
+    for name, guessed in classes.items():
+        labels = [int(c) if re.fullmatch(r"-?[1-9]\d{0,17}|0", c) else c for c in guessed.labels]
+        codes = {} if labels == [name] else {"codes": labels}
+        yield _line(name, {"role": guessed.role, **codes}, f"{guessed.hectares:,.0f} ha")
+
+
+def _drivers(cells: Seen, others: list[Seen], start: int) -> Iterator[str]:
+    yield "[drivers]  # what may explain change; none should be younger than the start"
+    drivers = [(seen.name, _driver(seen)) for seen in others]
+    if cells.kind == "polygons":
+        if zone := cells.column_like(ZONING):
+            drivers.append((zone, {"column": zone}))
+        drivers += [("lot_area", {"shape": "area"}), ("compactness", {"shape": "compactness"})]
+    names: list[str] = []
+    for name, entry in drivers:
+        key = "to_" * ("distance_to" in entry) + re.sub(r"\W+", "_", name.lower())
+        names.append(f"{key}_{len(names)}" if key in names else key)
+        is_late = (year_in(name) or 0) > start
+        yield "# " * is_late + _line(names[-1], entry, "later than the start" * is_late)
+
+
+def _driver(seen: Seen) -> Table:
+    if seen.kind in ("codes", "numbers"):
+        is_categorical = seen.kind == "codes" and is_like(
+            seen.name, f"soil|geol|type|class|{ZONING}"
+        )
+        return seen.source | ({"categorical": True} if is_categorical else {})
+    if column := _zone_column(seen):
+        return seen.source | {"column": column, "categorical": True}
+    kind = "cover" if seen.kind == "polygons" else "distance_to"
+    return {kind if key == "file" else key: value for key, value in seen.source.items()}
+
+
+def _zone_column(seen: Seen) -> str | None:
+    if seen.kind != "polygons" or not is_like(seen.name, ZONING):
+        return None
+    return seen.column_like(ZONING) or seen.column_like("name|code|district|type")
+
+
+def _roads(others: list[Seen]) -> Iterator[str]:
+    roads = next(
+        (s for s in others if s.kind == "lines" and is_like(s.name, "road|street|way")), None
+    )
+    targets = next((s for s in others if s.kind == "points"), None)
+    if roads and targets:
+        yield "[roads]  # travel over the network to the nearest target"
+        yield from (_line(key, value) for key, value in roads.source.items())
+        speed = roads.column_like("speed")
+        if speed and (speeds_kmh(column_of(roads.table, speed)) > 0).any():
+            yield _line("speed", speed, "km/h, unless a value says mph")
+        yield _line("targets", targets.source)
+
+
+def _zoning(cells: Seen, others: list[Seen]) -> Iterator[str]:
+    zones = [(s, s.source, _zone_column(s)) for s in others]
+    for seen, source, column in [*zones, (cells, {}, cells.column_like(ZONING))]:
+        if column:
+            yield "[zoning]"
+            yield from (_line(key, value) for key, value in (source | {"column": column}).items())
+            names = sorted(column_of(seen.table, column).dropna().unique(), key=label_key)
+            yield from (f"# {line}" for line in wrap(_plain(f"Zones: {listed(names, 60)}"), 96))
+            yield _line("protected", [], "the zones that are closed to change")
+            return
+
+
+def _demand(study: StudyFile, classes: dict[str, GuessedClass]) -> Iterator[str]:
+    yield "[demand]"
+    takers = [name for name, c in classes.items() if c.role == "urban"] or list(classes)[1:2]
+    gains = {name: float(f"{classes[name].hectares / 20:.2g}") for name in takers}
+    if study.run.simulate[1] in study.land_use:
+        yield _line("source", "observed", "as many hectares as really changed")
+    elif study.train:
+        yield _line("source", "trend", "as many hectares a year as in training")
+        yield "# " + _line("gain_ha", gains, "or instead, over the whole period")
+    else:
+        yield "# One map shows no trend. These are placeholders, 5% of each class: put in your own."
+        yield _line("gain_ha", {n: ha for n, ha in gains.items() if classes[n].role != "open"})
+
+
+def _run(study: StudyFile) -> Iterator[str]:
+    yield "[run]"
+    (start, end), years = study.run.simulate, sorted(study.land_use)
+    if study.train:
+        yield _line("train", list(study.train), "the change to learn from")
+    if end in years:
+        yield _line("simulate", [start, end], "a hindcast, scored against the last map")
+        yield f"# For a forecast: train = {years[-2:]}, simulate = {[end, end + 20]}, and under"
+        yield '# [demand] source = "trend".'
+    else:
+        yield _line("simulate", [start, end])
+    yield from (_line("runs", study.run.runs), _line("seed", study.run.seed))
+
+
+def _line(key: object, value: Any, comment: str = "") -> str:
+    name = str(key) if re.fullmatch(r"[\w-]+", str(key), re.ASCII) else _inline(key)
+    return f"{name} = {_inline(value)}" + f"  # {comment}" * bool(comment)
+
+
+def _inline(value: Any) -> str:
+    """JSON's text, numbers and lists are TOML's too."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_line(key, inner) for key, inner in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _plain(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -1,0 +1,166 @@
+"""What the layers seem to hold, by their geometry and their names."""
+
+import datetime
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from parcelca.config.sources import Source
+from parcelca.errors import InputError, Problems, listed, prefix_errors
+from parcelca.io.reading.files import Files, column_of
+from parcelca.io.reading.land_use import MOST_CLASSES
+from parcelca.io.reading.vector_files import SeveralLayersError
+from parcelca.io.reading.year_built import years_in
+
+USE = r"(?<!ho)use|\blu|\blc|cover|class|\buso|usage|nutz"
+YEAR_BUILT = r"(y(ea)?r|an+[oe]e?).?(bui?lt|blt|con)|bui?lt.?y|^built$|^ayb$|baujahr|bouwjaar"
+MOST_LABELS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """One layer or raster."""
+
+    source: dict[str, str]
+    """Its `file` and perhaps its `layer`, as a study names them."""
+    kind: Literal["points", "lines", "polygons", "codes", "numbers"]
+    table: gpd.GeoDataFrame
+
+    @property
+    def name(self) -> str:
+        return self.source.get("layer") or Path(self.source["file"]).stem
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.table.columns if name != self.table.active_geometry_name]
+
+    def column_like(self, pattern: str) -> str | None:
+        """The first such column that has few enough values to be labels."""
+        return next((c for c in self.columns if is_like(c, pattern) and self.has_labels(c)), None)
+
+    def has_labels(self, column: str) -> bool:
+        return 1 < column_of(self.table, column).nunique() <= MOST_LABELS
+
+
+def is_like(name: str, pattern: str) -> bool:
+    return re.search(pattern, name.replace("_", " "), re.IGNORECASE) is not None
+
+
+def year_in(name: str) -> int | None:
+    """
+    >>> year_in("use_1990"), year_in("LU05"), year_in("dem30")
+    (1990, 2005, None)
+    """
+    if full := re.search(r"(?<!\d)(18|19|20)\d\d(?!\d)", name):
+        return int(full[0])
+    short = re.fullmatch(r"(?:land_?use|use|lu|lc)_?(\d\d)", name, re.IGNORECASE)
+    return (int(short[1]) - 50) % 100 + 1950 if short else None
+
+
+def survey(paths: Sequence[Path], files: Files) -> list[Seen]:
+    seen, problems = [], Problems()
+    for path in paths:
+        with problems.collect(), prefix_errors(str(path)):
+            source = {"file": _as_named_from(files.folder, path)}
+            try:
+                seen.append(_seen(source, files))
+            except SeveralLayersError as several:
+                seen += [_seen(source | {"layer": name}, files) for name in several.names]
+    problems.raise_any()
+    return seen
+
+
+def cells_and_maps(
+    seen: list[Seen], use: str | None, year_built: str | None
+) -> tuple[Seen, dict[int, dict[str, Any]]]:
+    """The layer of the cells, and the table `[land_use]`."""
+    rasters = _series((s.name, s.source) for s in seen if s.kind == "codes")
+    polygons = [s for s in seen if s.kind == "polygons"]
+    cells = max(polygons, key=lambda s: (len(s.table), year_in(s.name) or 0), default=None)
+    maps = _maps_of(cells, polygons, use, year_built) if cells else {}
+    if cells and (maps or (rasters and is_like(cells.name, "parcel|lot|cadast|plot"))):
+        return cells, maps or rasters
+    undated = [s.source for s in seen if s.kind == "codes" and is_like(s.name, USE)]
+    if maps := rasters or {datetime.date.today().year: source for source in undated[:1]}:
+        return next(s for s in seen if s.source == maps[max(maps)]), maps
+    if cells:
+        raise InputError(
+            f"{cells.source['file']}: no column looks like land use. Name it with --use; there are "
+            f"{listed(cells.columns, 40)}."
+        )
+    raise InputError(
+        "no file looks like a map of land use. Give parcels with a column of their use, or "
+        "rasters of classes with the year in their names, as in lu_2020.tif."
+    )
+
+
+def _maps_of(
+    cells: Seen, polygons: list[Seen], use: str | None, year_built: str | None
+) -> dict[int, dict[str, Any]]:
+    with prefix_errors(cells.source["file"]):
+        for named in filter(None, (use, year_built)):
+            column_of(cells.table, named)
+    dated = [name for name in cells.columns if year_in(name) and cells.has_labels(name)]
+    if cells.column_like(USE):
+        dated = [name for name in dated if is_like(name, USE)]
+    by_column = _series((name, {"column": name}) for name in dated)
+    if len(by_column) > 1 and not (use or year_built):
+        return by_column
+    if not (use := use or cells.column_like(USE)):
+        return by_column
+    by_file = _series((s.name, s.source | {"column": use}) for s in polygons if use in s.columns)
+    if len(by_file) > 1 and not year_built:
+        return by_file
+    today = year_in(use) or year_in(cells.name) or datetime.date.today().year
+    year_built = year_built or cells.column_like(YEAR_BUILT)
+    years = years_in(column_of(cells.table, year_built)) if year_built else np.array([])
+    if not (years <= today).any():
+        return {today: {"column": use}}
+    last = int(years[years <= today].max())
+    return {
+        year: {"column": use, "year_built": year_built} for year in (last - 20, last - 10, last)
+    }
+
+
+def _series(named: Iterable[tuple[str, dict[str, str]]]) -> dict[int, dict[str, Any]]:
+    """Of the names that differ only in their year, the set most likely to be land use."""
+    series: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for name, source in named:
+        if year := year_in(name):
+            series[re.sub(r"\d", "", name.lower())][year] = source
+    best = max(series, key=lambda stem: (is_like(stem, USE), len(series[stem])), default="")
+    return dict(sorted(series[best].items()))
+
+
+def _seen(source: dict[str, str], files: Files) -> Seen:
+    named = Source.model_validate(source)
+    if files.is_raster(named):
+        with files.raster_file(named) as file:
+            sample = file.read(1, masked=True, window=_middle(file.height, file.width)).compressed()
+        values = np.unique(sample[np.isfinite(sample)])
+        are_codes = len(values) <= MOST_CLASSES and (values % 1 == 0).all()
+        return Seen(source, "codes" if are_codes else "numbers", gpd.GeoDataFrame())
+    table = files.layer(named)
+    dimensions = shapely.get_dimensions(table.geometry.to_numpy())
+    # Exports of roads hold crossings and signs, often more of them than lines.
+    share = np.bincount(dimensions[dimensions >= 0], minlength=3) * [1, 10, 10]
+    return Seen(source, ("points", "lines", "polygons")[int(share.argmax())], table)
+
+
+def _middle(*shape: int) -> tuple[tuple[int, int], ...]:
+    return tuple((max(size // 2 - 1000, 0), min(size // 2 + 1000, size)) for size in shape)
+
+
+def _as_named_from(folder: Path, path: Path) -> str:
+    """Relative if the file is in the study's folder or near it, so that they can move together."""
+    folder, path = folder.resolve(), path.resolve()
+    is_near = path.is_relative_to(folder.parent) and folder.parent != folder.parent.parent
+    return Path(os.path.relpath(path, folder) if is_near else path).as_posix()

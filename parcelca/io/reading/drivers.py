@@ -1,0 +1,74 @@
+"""From the study's drivers to one value for each cell."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from parcelca.config.sources import DriverEntry
+from parcelca.errors import InputError, Problems
+from parcelca.factors.drivers import MOST_LEVELS, Drivers
+from parcelca.io.reading.land_use import spelt_alike
+from parcelca.io.reading.layers import LayerReader
+from parcelca.space.shares import Shares
+
+NO_VALUE = "(none)"
+
+
+def read_drivers(
+    entries: Mapping[str, DriverEntry], reader: LayerReader, notes: list[str]
+) -> Drivers:
+    drivers: dict[str, np.ndarray | pd.Categorical] = {}
+    problems = Problems()
+    for name, entry in entries.items():
+        if entry.shape is not None and not reader.space.has_form:
+            notes.append(f"Driver '{name}' is left out: a grid's cells all have the same shape.")
+            continue
+        with problems.collect(), reader.about(f"drivers.{name}", entry):
+            values = _values(entry, reader)
+            if isinstance(values, Shares):
+                drivers[name] = _categories(name, values, notes)
+            else:
+                drivers[name] = _without_gaps(name, values, reader, notes)
+    problems.raise_any()
+    return drivers
+
+
+def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
+    if entry.shape is not None:
+        return reader.space.form(entry.shape)
+    if entry.distance_to is not None:
+        return reader.distance_to(entry)
+    if entry.cover is not None:
+        return reader.cover(entry)
+    return reader.shares(entry) if entry.categorical else reader.numbers(entry)
+
+
+def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:
+    categories = spelt_alike(shares, {}).largest(gaps_compete=True).remove_unused_categories()
+    if categories.isna().all():
+        raise InputError("it has no value on any cell.")
+    if (levels := len(categories.categories)) > MOST_LEVELS:
+        notes.append(
+            f"Driver '{name}' has {levels:,} categories; only the {MOST_LEVELS} commonest are "
+            "told apart. If it holds numbers, store them as numbers."
+        )
+    if categories.isna().any():
+        return categories.set_categories(categories.categories.union([NO_VALUE])).fillna(NO_VALUE)
+    return categories
+
+
+def _without_gaps(
+    name: str, values: np.ndarray, reader: LayerReader, notes: list[str]
+) -> np.ndarray:
+    # Single precision also drops the noise by which a square parcel differs from a pixel.
+    with np.errstate(over="ignore"):
+        values = values.astype(np.float32)
+    gaps = ~np.isfinite(values)
+    if gaps.all():
+        raise InputError("it has no value on any cell.")
+    if gaps.any():
+        reader.flag(f"no value of '{name}'", gaps)
+        values[gaps] = np.median(values[~gaps])
+        notes.append(f"Cells without a value of '{name}', given its median: {gaps.sum():,}.")
+    return values

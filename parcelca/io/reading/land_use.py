@@ -1,0 +1,137 @@
+"""From the labels on the observed maps to a scheme and maps of class numbers."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from parcelca.config.schema import StudyFile
+from parcelca.config.sources import ClassEntry
+from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
+from parcelca.factors.classes import ClassScheme, LandClass, Role, label_key
+from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.year_built import past_use
+from parcelca.space.shares import Shares
+
+MOST_CLASSES = 64
+
+
+def read_land_use(
+    study: StudyFile, reader: LayerReader, notes: list[str]
+) -> tuple[ClassScheme, dict[int, np.ndarray]]:
+    """The scheme, and each year's map."""
+    scheme, start = declared_scheme(study.classes), study.run.simulate[0]
+    maps, problems = {}, Problems()
+    # The start comes first and later years last, so that these cannot renumber the classes.
+    for year in sorted(study.land_use, key=lambda year: (year > start, abs(year - start))):
+        source = study.land_use[year]
+        with problems.collect(), reader.about(f"land_use.{year}", source):
+            past = past_use(year, source, reader, scheme, notes) if source.year_built else None
+            shares = reader.shares(source, past)
+            if not study.classes:
+                _check_are_classes(shares)
+            labels = _labels(shares, scheme)
+            if len(new := labels.categories.difference(scheme.names)):
+                if study.classes:
+                    reader.flag(f"a label in {year} that no class lists", labels.isin(new))
+                    raise _unlisted(labels, new, shares, scheme)
+                is_later = year > study.last_year_seen
+                scheme = _extended(scheme, labels, new, reader.space.areas, is_later)
+            if (blank := labels.isna()).all():
+                raise InputError("it gives no cell a class.")
+            if blank.any():
+                reader.flag(f"no class in {year}", blank)
+                count = f"{blank.sum():,}"
+                notes.append(f"Cells without a class in {year}, set aside for that year: {count}.")
+            numbers = pd.Index(scheme.names).get_indexer(labels.categories)
+            maps[year] = np.append(numbers, MOST_CLASSES).astype(np.uint8)[labels.codes]
+    if any(label_key(name) == "change" for name in scheme.names):
+        problems.found.append(
+            "classes: none can be called 'change', as in freq_change. Rename it in [classes]."
+        )
+    problems.raise_any()
+    return scheme, {year: np.minimum(numbers, scheme.unknown) for year, numbers in maps.items()}
+
+
+def _labels(shares: Shares, scheme: ClassScheme) -> pd.Categorical:
+    """The class on most of each cell. Of equals, as in a stack of two, built land comes first."""
+    name_of = {label_key(code): c.name for c in scheme.classes for code in c.codes}
+    shares = spelt_alike(shares, name_of)
+    if np.diff(shares.matrix.indptr).max() > 1:
+        rank = {c.name: (c.role != "urban", k) for k, c in enumerate(scheme.classes)}
+        extent = shares.matrix.sum(axis=0).round(6)
+        keys = [
+            rank.get(name, (2, -total)) for name, total in zip(shares.values, extent, strict=True)
+        ]
+        shares = shares.of_values(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
+    return shares.largest(gaps_compete=False).remove_unused_categories()
+
+
+def spelt_alike(shares: Shares, name_of: Mapping[str, str]) -> Shares:
+    """Merge the spellings of each label under its known name, or else its commonest spelling."""
+    extent = shares.matrix.sum(axis=0)
+    names = dict(name_of)
+    for value in shares.values[np.argsort(-extent, kind="stable")]:
+        key = label_key(value)
+        names.setdefault(key, " ".join(value.split()) if isinstance(value, str) else key)
+    return shares.renamed([names[label_key(value)] or None for value in shares.values])
+
+
+@prefix_errors("classes")
+def declared_scheme(entries: Mapping[str, ClassEntry]) -> ClassScheme:
+    classes = [
+        LandClass(name, entry.role, tuple(entry.codes or [name]), entry.color)
+        for name, entry in entries.items()
+    ]
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"the limit is {MOST_CLASSES} classes. Merge some by listing their codes.")
+    codes = Counter(key for c in classes for key in {label_key(code) for code in c.codes})
+    for what, keys in (("code", codes), ("name", Counter(map(label_key, entries)))):
+        if shared := [key for key, count in keys.items() if count > 1]:
+            raise InputError(f"two classes share the {what} {listed(shared)}. Give it to one only.")
+    return ClassScheme(tuple(classes))
+
+
+def _extended(
+    scheme: ClassScheme, labels: pd.Categorical, new: pd.Index, areas: np.ndarray, is_later: bool
+) -> ClassScheme:
+    """Add classes by falling area, so that their names have no bearing on a result."""
+    code, found = pd.factorize(labels)
+    largest_first = np.argsort(-np.bincount(code + 1, areas)[1:], kind="stable")
+    role: Role = "fixed" if is_later else "dynamic"
+    names = [found[at] for at in largest_first if found[at] in new]
+    added = [LandClass(name, role, (name,), is_later=is_later) for name in names]
+    if len(scheme.classes) + len(added) > MOST_CLASSES:
+        raise InputError(f"the maps have over {MOST_CLASSES} classes. Group them in [classes].")
+    return ClassScheme((*scheme.classes, *added))
+
+
+def _check_are_classes(shares: Shares) -> None:
+    values = shares.values
+    has_fractions = values.dtype.kind == "f" and len(values) > 12 and (values % 1 != 0).any()
+    if has_fractions or len({label_key(value) for value in values[:10_000]}) > MOST_CLASSES:
+        raise InputError(
+            f"it has {len(values):,} different values, which are "
+            f"{'not whole numbers' if has_fractions else f'over the limit of {MOST_CLASSES}'}. If "
+            "it holds measurements, it belongs under [drivers]; otherwise group its codes in "
+            "[classes]."
+        )
+
+
+def _unlisted(
+    labels: pd.Categorical, new: pd.Index, shares: Shares, scheme: ClassScheme
+) -> InputError:
+    counts = labels.value_counts()[new].sort_values(ascending=False, kind="stable")
+    first, codes = counts.index[0], [code for c in scheme.classes for code in c.codes]
+    others = f" Nor are {listed(counts.index[1:], 8)}." if len(counts) > 1 else ""
+    if len(counts) > MOST_CLASSES:
+        others = f" It has {len(shares.values):,} different values: is it a map of classes?"
+    if not "".join(new).isascii():
+        others += ' If that looks garbled, name the file\'s encoding, as in encoding = "cp1252".'
+    if {"0", "255", "65535"} & set(new):
+        others += " If a value stands for no class, say so beside the file, as in nodata = 0."
+    return InputError(
+        f"the label '{first}' ({counts.iloc[0]:,} cells) is not listed by any class.{others} "
+        f"Add it to a class's codes, or as a class of its own. {suggestion(first, codes)}"
+    )

@@ -1,0 +1,189 @@
+"""The study's cells, and any other source brought onto them."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from rasterio.warp import transform_bounds
+
+from parcelca.config.schema import StudyFile
+from parcelca.config.sources import CellsTable, Source, Values
+from parcelca.errors import InputError
+from parcelca.factors.classes import label_key
+from parcelca.factors.drivers import MOST_LEVELS
+from parcelca.io.reading.files import NO_CRS, Files, column_of, is_any_of
+from parcelca.io.reading.findings import Findings
+from parcelca.io.reading.grid_cells import grid_space
+from parcelca.io.reading.sources import about
+from parcelca.space.cellspace import CellSpace
+from parcelca.space.parcels import ParcelSpace
+from parcelca.space.raster import Raster
+from parcelca.space.shares import Shares
+
+NO_NUMBER = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
+MOST_RASTER_CODES = 10_000
+FARTHEST = 500_000
+"""A layer that is this many metres from every cell is of another place."""
+
+
+@dataclass(frozen=True)
+class LayerReader:
+    """Reads sources onto the cells."""
+
+    space: CellSpace
+    files: Files
+    cells: CellsTable
+    findings: Findings = field(default_factory=Findings)
+
+    @classmethod
+    def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
+        cells = study.cells
+        if files.is_raster(cells) or isinstance(cells.file, np.ndarray):
+            return cls(grid_space(study, files), files, cells, findings)
+        with about("cells", cells):
+            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings)
+
+    def about(self, setting: str, source: Source) -> AbstractContextManager[None]:
+        """Name the setting and its file in any input error."""
+        return about(setting, self.cells if source.data is None else source)
+
+    def flag(self, problem: str, is_at_fault: np.ndarray) -> None:
+        """Mark cells for the layer of offending features."""
+        self.findings.flag(problem, self.space, np.flatnonzero(is_at_fault))
+
+    def shares(self, source: Values, instead: pd.Series | None = None) -> Shares:
+        """How the source's values divide each cell. `instead` stands in for its column."""
+        if self.files.is_raster(source):
+            raster = self.raster(source)
+            shares = self.space.raster_shares(raster)
+            self._check_overlap(shares.matrix.nnz > 0, raster.bounds, raster.crs)
+            if len(shares.values) > MOST_RASTER_CODES:
+                raise InputError(
+                    f"it has {len(shares.values):,} different values, so it is no map of classes. "
+                    "If it holds measurements, it belongs under [drivers], as numbers."
+                )
+            return shares
+        return self._without_no_data(source, self._vector_shares(source, instead), are_codes=True)
+
+    def numbers(self, source: Values) -> np.ndarray | Shares:
+        """The source's mean over each cell or, if it holds text, its shares."""
+        if isinstance(source.file, Raster) and source.file.values.dtype.kind not in "biuf":
+            return self.shares(source)
+        if self.files.is_raster(source):
+            raster = self.raster(source, holds_codes=False)
+            mean = self.space.raster_mean(raster)
+            self._check_overlap(not np.isnan(mean).all(), raster.bounds, raster.crs)
+            return mean
+        shares = self._vector_shares(source, None)
+        if not _are_numbers(shares.values):
+            return shares
+        numeric = Shares(shares.matrix, pd.Index(_as_numbers(shares.values)))
+        return self._without_no_data(source, numeric, are_codes=False).mean()
+
+    def distance_to(self, source: Source) -> np.ndarray:
+        return self.space.distance_to(self.nearby(source).geometry)
+
+    def nearby(self, source: Source) -> gpd.GeoDataFrame:
+        """A layer that need not touch the cells, but must be of their part of the world."""
+        layer, stride = self.files.layer(source), self.space.size // 100 + 1
+        sample = shapely.multipoints(self.space.centres(slice(None, None, stride)))
+        extent = shapely.box(*shapely.total_bounds(self.space.projection.shapes(layer.geometry)))
+        self._check_overlap(extent.distance(sample) < FARTHEST, layer.total_bounds, layer.crs)
+        return layer
+
+    def cover(self, source: Source) -> np.ndarray:
+        layer = self.files.layer(source)
+        if not (layer.geometry.geom_type.str.contains("Polygon|Collection", na=False)).any():
+            raise InputError("it has no polygons to cover anything. Use distance_to for it.")
+        cover = self.space.cover(layer.geometry)
+        self._check_overlap(bool(cover.any()), layer.total_bounds, layer.crs)
+        return cover
+
+    def column(self, source: Values) -> Any:
+        """The whole column that a vector source names."""
+        if source.file is None and not isinstance(self.space, ParcelSpace):
+            raise InputError(f"a grid has no column '{source.column}'. Name the file that has it.")
+        layer = self.files.layer(self.cells if self._is_cells_column(source) else source)
+        return column_of(layer, source.column)
+
+    def is_by_row(self, source: Values) -> bool:
+        """Whether the source has one value for each row of the cells, and no place of its own."""
+        is_array = isinstance(source.file, np.ndarray | pd.Series)
+        return is_array or (not self.files.is_raster(source) and self._is_cells_column(source))
+
+    def _vector_shares(self, source: Values, instead: pd.Series | None) -> Shares:
+        if isinstance(source.file, np.ndarray | pd.Series):
+            return self.space.array_shares(self._in_row_order(source.file))
+        column = self.column(source) if instead is None else instead
+        if self._is_cells_column(source):
+            return self.space.array_shares(column)
+        layer = self.files.layer(source)
+        if not (shapely.get_dimensions(layer.geometry.to_numpy()) == 2).any():
+            raise InputError(
+                "it has no polygons to give the cells a value. Use distance_to for it."
+            )
+        shares = self.space.polygon_shares(layer.geometry, column)
+        self._check_overlap(shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
+        return shares
+
+    def _without_no_data(self, source: Values, shares: Shares, *, are_codes: bool) -> Shares:
+        numbers = _as_numbers(shares.values)
+        is_value = np.isfinite(numbers)
+        no_data = self.files.no_data(source, numbers[is_value], are_codes=are_codes)
+        kept = (is_value | are_codes) & ~is_any_of(numbers, no_data)
+        return shares if kept.all() else shares.of_values(np.flatnonzero(kept))
+
+    def _is_cells_column(self, source: Values) -> bool:
+        same_layer = self.files.is_same(source, self.cells) and source.layer == self.cells.layer
+        return source.file is None or same_layer
+
+    def _in_row_order(self, values: Any) -> Any:
+        """A pandas Series goes by its index, as everywhere in pandas."""
+        if not (isinstance(values, pd.Series) and isinstance(self.cells.file, gpd.GeoDataFrame)):
+            return values
+        rows = self.cells.file.index
+        if values.index.equals(rows):
+            return values
+        if not (values.index.is_unique and rows.isin(values.index).all()):
+            raise InputError("its index is not that of the cells. Pass .to_numpy() to go by row.")
+        return values.reindex(rows)
+
+    def raster(self, source: Values, *, holds_codes: bool = True) -> Raster:
+        """The part of a raster source that lies around the cells."""
+        raster = self.files.raster(source, self.space, holds_codes=holds_codes)
+        if raster.crs is None and isinstance(self.space, ParcelSpace):
+            raise InputError(NO_CRS)
+        return raster
+
+    def _check_overlap(self, overlaps: bool, bounds: np.ndarray, crs: Any) -> None:
+        if not overlaps:
+            own = self.space.projection.crs
+            theirs = transform_bounds(crs or own, own, *bounds)
+            raise InputError(
+                f"it has no value on any cell. It spans {_extent(theirs)} and the cells span "
+                f"{_extent(self.space.bounds)}. Check the file and its CRS."
+            )
+
+
+def _as_numbers(values: pd.Index) -> np.ndarray:
+    """NaN for text that is no number."""
+    if not pd.api.types.is_numeric_dtype(values):
+        values = pd.to_numeric(values.astype(str), errors="coerce")
+    return values.to_numpy(float, na_value=np.nan)
+
+
+def _are_numbers(values: pd.Index) -> bool:
+    """Numbers stored as text count too, if there are too many to be the codes of categories."""
+    if pd.api.types.is_numeric_dtype(values.infer_objects()):
+        return True
+    words = values[np.isnan(_as_numbers(values))]
+    return len(values) > MOST_LEVELS and all(label_key(word) in NO_NUMBER for word in words)
+
+
+def _extent(bounds: Any) -> str:
+    west, south, east, north = bounds
+    return f"x {west:.7g} to {east:.7g}, y {south:.7g} to {north:.7g}"

@@ -1,0 +1,1 @@
+"""Logistic-LNCA (Liao and others 2016)."""

@@ -1,0 +1,205 @@
+"""Logistic-LNCA (Liao and others 2016): logistic CA with a large neighbourhood.
+
+    P(i, k) = P_local(i, k) * Omega_small(i, k) * allowed(i, k) * P_large(i, k) * R
+
+This file gives P_local * P_large as the score, anew each year. The engine does the rest.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator
+
+from parcelca.engine.inputs import Rescore, Rule
+from parcelca.factors.regression import Suitability
+from parcelca.factors.rings import Rings
+from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
+from parcelca.models.lnca.enrichment import LargeNeighbourhood, enrichment_curves, ring_enrichment
+from parcelca.models.model import Fit, Model
+from parcelca.runtime.compiled import kernel
+from parcelca.settings import Metres
+
+PAPER_RINGS = [30.0 * cells for cells in range(11, 82, 10)]
+LEAST_PROBABILITY = 1e-15
+"""A product of two of these is still above 0 in single precision."""
+
+
+class Lnca(Model):
+    """The settings of `lnca`."""
+
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "large_neighbourhood": [True, False],
+        "rings": [[100, 300, 600], [330, 930, 1_530], PAPER_RINGS],
+        "alpha": [0.1, 0.4, 1.0],
+    }
+
+    name: str = "lnca"
+    large_neighbourhood: bool = True
+    rings: list[Annotated[Metres, Field(le=1e7)]] = Field(PAPER_RINGS, max_length=41)
+    sample: float = Field(0.2, gt=0, le=1)
+    significance: float = Field(0.05, gt=0, le=1)
+    ring_significance: float = Field(1.0, gt=0, le=1)
+    alpha: float = Field(0.4, ge=0, le=10)
+    synchrony: float = Field(1.0, gt=0, le=1)
+
+    @field_validator("rings")
+    @classmethod
+    def _refuse_odd_rings(cls, radii: list[float]) -> list[float]:
+        if len(radii) < 2 or any(a >= b for a, b in pairwise(radii)):
+            raise ValueError(
+                "list the rings' borders in rising metres, as in [300, 600, 900] for two rings."
+            )
+        return radii
+
+    def fit(self, evidence: Evidence) -> Fit:
+        scheme, space = evidence.scheme, evidence.space
+        dynamics, neighbourhood = (
+            self._dynamics(scheme, self.synchrony),
+            self._neighbourhood(evidence),
+        )
+        rings = evidence.shared(("rings", *self.rings), lambda: Rings.build(space, self.rings))
+        local, notes = evidence.shared(
+            ("P_local", self.significance), lambda: self._local(evidence)
+        )
+        large: dict[int, LargeNeighbourhood] = {}
+        if self.large_neighbourhood:
+            key = "P_large", self.sample, self.ring_significance, *self.rings
+            large, more = evidence.shared(key, lambda: self._large(evidence, rings))
+            notes = notes + more
+        candidates = np.flatnonzero(scheme.gives[evidence.start])
+        p_large = _p_large_of(large, rings, candidates, evidence)
+        at_start = p_large(evidence.start)
+
+        def rule(conditions: Conditions) -> Rule:
+            p_local = np.ones((len(local) + 1, space.size), np.float32)
+            row_of_class = np.zeros(scheme.size, np.int64)
+            for row, (k, suitability) in enumerate(local.items(), start=1):
+                probability = suitability.probability(conditions.drivers, candidates)
+                p_local[row, candidates], row_of_class[k] = probability.clip(LEAST_PROBABILITY), row
+            factors = p_local, row_of_class, rings.block
+
+            def score(cells: np.ndarray) -> np.ndarray:
+                scores = np.empty((len(cells), scheme.size), np.float32)
+                _multiply(cells, *factors, at_start, scores)
+                return scores
+
+            def rescorer(cells: np.ndarray, _run: int) -> Rescore:
+                def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
+                    if year > evidence.years[0]:
+                        _multiply(cells, *factors, p_large(land_use), scores)
+
+                return rescore
+
+            return Rule(
+                score,
+                rescorer if large else None,
+                neighbourhood=neighbourhood,
+                effect=np.eye(scheme.size)[None],
+                disturbance=self.alpha or None,
+                **dynamics,
+            )
+
+        curves = evidence.shared(
+            ("curves", *self.rings), lambda: _enrichment_table(rings, evidence)
+        )
+        tables = {"enrichment": curves} if len(curves) else {}
+        for title, fits in (("coefficients", local), ("ring_coefficients", large)):
+            if by_growth := {scheme.names[k]: fit.regression for k, fit in fits.items()}:
+                tables[title] = coefficients_table(by_growth)
+        return Fit(rule, tables, list(notes))
+
+    def _local(self, evidence: Evidence) -> tuple[dict[int, Suitability], list[str]]:
+        """P_local by growing class, and notes on the fit."""
+        notes = []
+        if evidence.training is None:
+            notes.append("With one map, growth is fitted on where the classes stand.")
+        fitted = {
+            k: suitability
+            for k, name, grown in _growing_classes(evidence)
+            if (suitability := fit_suitability(evidence, grown, name, self.significance, notes))
+        }
+        return fitted, notes
+
+    def _large(
+        self, evidence: Evidence, rings: Rings
+    ) -> tuple[dict[int, LargeNeighbourhood], list[str]]:
+        """P_large by growing class, and notes on the fit."""
+        fitted, notes = {}, []
+        for k, name, grown in _growing_classes(evidence):
+            cells, grew = evidence.growth(grown, from_change=True)
+            if min(grew.sum(), (~grew).sum()) < LEAST_EVENTS:
+                notes.append(f"There is too little to fit the rings on ({name}), so P_large is 1.")
+                continue
+            fitted[k] = LargeNeighbourhood.fit(
+                rings,
+                evidence.first_map,
+                evidence.scheme,
+                cells,
+                grew,
+                sample=self.sample,
+                significance=self.ring_significance,
+                seed=evidence.seed,
+            )
+            if grew.sum() < (terms := np.count_nonzero(fitted[k].regression.coefficients)):
+                notes.append(
+                    f"P_large of '{name}' has {terms} terms for {grew.sum()} cells of growth, and "
+                    "may fit noise. Use fewer rings, or set `ring_significance`."
+                )
+        return fitted, notes
+
+
+def _growing_classes(evidence: Evidence) -> Iterator[tuple[int, str, np.ndarray]]:
+    """Each class that is to gain land, as a number, a name and a mask."""
+    for k in np.flatnonzero(evidence.growing).tolist():
+        yield k, evidence.scheme.names[k], np.arange(evidence.scheme.size) == k
+
+
+def _p_large_of(
+    large: dict[int, LargeNeighbourhood], rings: Rings, candidates: np.ndarray, evidence: Evidence
+) -> Callable[[np.ndarray], np.ndarray]:
+    """From a map to P_large[block, k], which is 1 for a class without a regression."""
+    blocks, _ = rings.blocks_of(candidates)
+
+    def p_large(land_use: np.ndarray) -> np.ndarray:
+        by_block = np.ones((len(rings.places), evidence.scheme.size), np.float32)
+        if large and len(blocks):
+            enrichment = ring_enrichment(rings, land_use, evidence.scheme, blocks)
+            for k, fitted in large.items():
+                by_block[blocks, k] = fitted.probability(enrichment).clip(LEAST_PROBABILITY)
+        return by_block
+
+    return p_large
+
+
+@kernel
+def _multiply(
+    cells: np.ndarray,
+    p_local: np.ndarray,
+    row_of_class: np.ndarray,
+    block: np.ndarray,
+    p_large: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for slot, cell in enumerate(cells):
+        for k in range(len(row_of_class)):
+            scores[slot, k] = p_local[row_of_class[k], cell] * p_large[block[cell], k]
+
+
+def _enrichment_table(rings: Rings, evidence: Evidence) -> pd.DataFrame:
+    """The mean enrichment of every class around the cells that went to each growing class."""
+    scheme, land_use, rows = evidence.scheme, evidence.first_map, []
+    present = np.flatnonzero(scheme.totals(land_use, rings.areas) * scheme.visible)
+    for _, name, grown in _growing_classes(evidence):
+        cells, grew = evidence.growth(grown, from_change=True)
+        if grew.any():
+            radii, enrichment = enrichment_curves(rings, land_use, scheme, cells[grew])
+            rows += [
+                (name, scheme.names[neighbour], round(metres, 1), value)
+                for neighbour in present
+                for metres, value in zip(radii, enrichment[:, neighbour], strict=True)
+            ]
+    return pd.DataFrame(rows, columns=["growing", "neighbour", "metres", "enrichment"])

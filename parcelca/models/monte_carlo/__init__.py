@@ -1,0 +1,1 @@
+"""The Monte Carlo CA-ANN (Li and Li 2015)."""

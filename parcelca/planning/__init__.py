@@ -1,0 +1,1 @@
+"""What a planner decides: how much land changes, and where it may."""

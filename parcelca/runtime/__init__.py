@@ -1,0 +1,1 @@
+"""Compiling kernels, and spreading work within the means of the machine."""

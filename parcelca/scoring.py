@@ -1,0 +1,86 @@
+"""All scores of a study's results, as metrics.json holds them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis import frequencies
+from parcelca.analysis.baselines import baseline_scores
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.near_misses import figure_of_merit_by_distance
+from parcelca.analysis.pattern import pattern
+from parcelca.analysis.validation import Validation
+from parcelca.engine.inputs import Demand, Land
+from parcelca.engine.simulation import Changes
+from parcelca.models.evidence import Evidence
+
+NEED_AN_OBSERVED_MAP = (
+    "kappa_simulation",
+    "quantity_disagreement",
+    "allocation_disagreement",
+    "brier_skill",
+    "roc_auc",
+)
+
+
+def all_scores(
+    evidence: Evidence,
+    land: Land,
+    demand: Demand,
+    ensemble: Ensemble,
+    simulated: Changes,
+    validation: Validation | None,
+) -> dict[str, Any]:
+    """Without an observed end year there is only the simulated map's pattern."""
+    end = simulated.applied_to(land.start)
+    if validation is None:
+        patterns = _patterns({"simulated": end}, evidence)
+        return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {"pattern": patterns}
+    baselines = baseline_scores(land, demand, evidence.neighbourhood(), validation, evidence.seed)
+    is_scored, unknown = validation.is_scored, np.uint8(evidence.scheme.unknown)
+    start, observed, end = (
+        np.where(is_scored, classes, unknown) for classes in (land.start, validation.observed, end)
+    )
+    return {
+        **validation.summary(simulated),
+        "baselines": baselines,
+        **_frequency_scores(ensemble, land, validation),
+        "fom_by_distance": _columns(
+            figure_of_merit_by_distance(start, observed, end, evidence.space)
+        ),
+        "pattern": _patterns({"simulated": end, "observed": observed}, evidence),
+    }
+
+
+def _frequency_scores(ensemble: Ensemble, land: Land, validation: Validation) -> dict[str, Any]:
+    # Land that no run could have changed would be right for free.
+    is_open = (land.convertible @ land.may_admit.T)[land.start, land.zone]
+    table = frequencies.tabulate_frequencies(
+        ensemble.frequency_of_change(),
+        validation.observed != land.start,
+        areas=land.areas,
+        among=is_open & validation.is_scored,
+    )
+    return {
+        "brier_skill": frequencies.brier_skill(table),
+        "roc_auc": frequencies.roc_auc(table),
+        "reliability": _columns(frequencies.reliability(table)),
+        "roc": _columns(frequencies.roc_curve(table)),
+    }
+
+
+def _patterns(maps: dict[str, np.ndarray], evidence: Evidence) -> dict[str, Any]:
+    space, scheme = evidence.space, evidence.scheme
+    borders = space.borders(scheme.visible[maps["simulated"]])
+    classes, names = np.flatnonzero(scheme.visible).tolist(), dict(enumerate(scheme.names))
+    return {
+        name: pattern(land_use, space, classes=classes, borders=borders)
+        .rename(index=names)
+        .to_dict("index")
+        for name, land_use in maps.items()
+    }
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("list")
