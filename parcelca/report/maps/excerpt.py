@@ -1,6 +1,5 @@
 """A study's results on the cells that a map draws, which on a large grid are only some."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis import metrics
-from parcelca.analysis.ensemble import Ensemble
 from parcelca.io.writing.reportable import Reportable
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
@@ -26,20 +24,11 @@ class Excerpt:
         self.start = result.start[cells]
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        whole = self.result.ensemble
-        slots = np.searchsorted(whole.cells, self.cells.astype(whole.cells.dtype))
-        found = np.flatnonzero(slots < len(whole.cells))
-        found = found[whole.cells[slots[found]] == self.cells[found]]
-        counts, year_sums = whole.counts[slots[found]], whole.year_sums[slots[found]]
-        return replace(whole, start=self.start, cells=found, counts=counts, year_sums=year_sums)
-
-    @cached_property
     def frequency(self) -> np.ndarray:
-        return self.ensemble.frequency_of_change()
+        return self.result.ensemble.frequency_of_change()[self.cells]
 
     def frequency_of_becoming(self, k: int) -> np.ndarray:
-        return self.ensemble.frequency_of(k) * (self.start != k)
+        return self.result.ensemble.frequency_of(k)[self.cells] * (self.start != k)
 
     @cached_property
     def growing(self) -> list[int]:
@@ -50,7 +39,7 @@ class Excerpt:
     @cached_property
     def years(self) -> np.ndarray:
         """The likely year of change, counted from the start; 0 for a cell that never changes."""
-        year = self.ensemble.year_of_change().round()
+        year = self.result.ensemble.year_of_change()[self.cells].round()
         return np.nan_to_num(year - self.first).astype(np.uint16)
 
     @cached_property
