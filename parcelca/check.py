@@ -13,7 +13,7 @@ from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
 from parcelca.io.checking.checks import checked_inputs, memory_needed
 from parcelca.io.checking.overview import class_areas, observed_changes, offending_features
-from parcelca.io.reading.findings import Findings
+from parcelca.io.reading.layers import Findings
 from parcelca.io.reading.sources import named_paths
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer

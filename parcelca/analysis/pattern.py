@@ -7,10 +7,9 @@ import pandas as pd
 
 from parcelca.analysis.metrics import ratio
 from parcelca.runtime.compiled import inner, kernel
-from parcelca.space.borders import Borders
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.gaps import Groups
-from parcelca.space.neighbourhood import Adjacency, links, neighbour
+from parcelca.space.neighbourhood import Adjacency, Borders, links, neighbour
 
 
 def pattern(

@@ -23,7 +23,7 @@ from rasterio.transform import Affine
 from parcelca.errors import suggestion
 from parcelca.factors.classes import Role
 from parcelca.settings import Settings, Share
-from parcelca.space.form import MEASURES
+from parcelca.space.geometry.polygons import MEASURES
 from parcelca.space.raster import Raster
 
 

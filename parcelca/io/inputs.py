@@ -12,9 +12,8 @@ from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.files import Files
-from parcelca.io.reading.findings import Findings
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
-from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import read_roads
 from parcelca.io.reading.sources import named_paths, try_each_source
 from parcelca.io.reading.subdivision import subdivided

@@ -1,20 +1,19 @@
 """What parcels and grids have in common: all that the rest of the package may know of either."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
 
 from parcelca.runtime.threads import map_chunks
-from parcelca.space.borders import Borders
 from parcelca.space.gaps import Groups
 from parcelca.space.geometry.outlines import Outlines, as_one_shape, nearest_segments
 from parcelca.space.geometry.parts import first_vertices, is_polygon, segments_of, simple_parts
-from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.space.graphs import Nodes
+from parcelca.space.neighbourhood import Borders, Neighbourhood
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares
@@ -28,24 +27,16 @@ def exact_areas(square_metres: np.ndarray) -> np.ndarray:
     return np.maximum(np.round(square_metres * 1024), 1) / 1024
 
 
-class CellSpace(ABC):
+class CellSpace(Nodes):
     """Cells, numbered from north to south and then from west to east by their centres."""
 
     projection: Projection
-    areas: np.ndarray
-    """Square metres."""
     bounds: np.ndarray
     """West, south, east and north in the cells' own CRS."""
     local_radius: float
     """The radius of the default local neighbourhood."""
-    has_form: bool
-    """Whether cells have sizes and shapes of their own."""
     repairs: list[str]
     """What was mended or set aside on the way in."""
-
-    @property
-    def size(self) -> int:
-        return len(self.areas)
 
     @abstractmethod
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
@@ -73,10 +64,6 @@ class CellSpace(ABC):
         """About how many pairs of neighbours there would be. Refuses too many, at once."""
 
     @abstractmethod
-    def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Metres from edge to edge for pairs of cells."""
-
-    @abstractmethod
     def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
         """For each group, metres to the nearest target of another group; infinite from `limit`."""
 
@@ -85,20 +72,8 @@ class CellSpace(ABC):
         """Which cells touch, and over how many metres. Cells outside `among` may be left out."""
 
     @abstractmethod
-    def named_cells(self) -> tuple[pd.Index, np.ndarray]:
-        """The user's ids, and the cell of each (-1 if it was set aside)."""
-
-    @abstractmethod
-    def cells_named(self, ids: pd.Index) -> np.ndarray:
-        """The cell that has each id (-1 if it was set aside)."""
-
-    @abstractmethod
-    def has_same_cells(self, other: "CellSpace") -> bool:
-        """Whether a cell's number means the same place in both spaces."""
-
-    @abstractmethod
     def form(self, measure: str) -> np.ndarray:
-        """A measure of each cell's size or shape; see `parcelca.space.form`."""
+        """A measure of each cell's size or shape; see `geometry.polygons.MEASURES`."""
 
     @abstractmethod
     def array_shares(self, values: Any) -> Shares:

@@ -1,8 +1,7 @@
 """The border with networkx and libpysal, where cell numbers become the user's ids and back."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,34 @@ from scipy import sparse
 
 from parcelca.errors import InputError, listed
 
-if TYPE_CHECKING:
-    from parcelca.space.cellspace import CellSpace
+
+class Nodes(ABC):
+    """Cells as the nodes of a graph: what a neighbourhood knows of its space."""
+
+    areas: np.ndarray
+    """Square metres."""
+    has_form: bool
+    """Whether cells have sizes and shapes of their own."""
+
+    @property
+    def size(self) -> int:
+        return len(self.areas)
+
+    @abstractmethod
+    def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Metres from edge to edge for pairs of cells."""
+
+    @abstractmethod
+    def named_cells(self) -> tuple[pd.Index, np.ndarray]:
+        """The user's ids, and the cell of each (-1 if it was set aside)."""
+
+    @abstractmethod
+    def cells_named(self, ids: pd.Index) -> np.ndarray:
+        """The cell that has each id (-1 if it was set aside)."""
+
+    @abstractmethod
+    def has_same_cells(self, other: object) -> bool:
+        """Whether a cell's number means the same place in both spaces."""
 
 
 class Edges(NamedTuple):
@@ -23,7 +48,7 @@ class Edges(NamedTuple):
     distance: np.ndarray | None
 
 
-def id_edges(space: CellSpace, cell: np.ndarray, other: np.ndarray, distance: np.ndarray) -> Edges:
+def id_edges(space: Nodes, cell: np.ndarray, other: np.ndarray, distance: np.ndarray) -> Edges:
     """Pairs of cells as pairs of ids. Stacked copies of a plot each get its neighbours."""
     ids, cell_of_id = space.named_cells()
     # Pairs are numbered from 1 because a sparse matrix may drop a distance of 0.
@@ -32,7 +57,7 @@ def id_edges(space: CellSpace, cell: np.ndarray, other: np.ndarray, distance: np
     return Edges(ids, by_id.row, by_id.col, distance[by_id.data - 1])
 
 
-def cell_pairs(space: CellSpace, edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def cell_pairs(space: Nodes, edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of ids as distinct pairs of cells, with their distances."""
     cell_of_id = space.cells_named(edges.ids)
     cell, other = cell_of_id[edges.source], cell_of_id[edges.target]

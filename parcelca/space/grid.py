@@ -7,26 +7,23 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import CRS
-from rasterio.transform import Affine
-from rasterio.warp import Resampling, reproject
+from rasterio.warp import Resampling
 
-from parcelca.errors import InputError
-from parcelca.space.borders import Borders
+from parcelca.errors import InputError, suggestion
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
 from parcelca.space.gaps import Groups, pixel_gaps
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.geometry.outlines import Outlines, build_outlines
 from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
-from parcelca.space.neighbourhood import Adjacency, Neighbourhood
+from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood, reach
 from parcelca.space.projection import Projection
-from parcelca.space.raster import Raster, applied, in_pixels
+from parcelca.space.raster import Raster, aligned, applied, in_pixels
 from parcelca.space.shares import Shares
-from parcelca.space.windows import edge_distance, radius_offsets, window_offsets
 
 MOST_PIXELS = 500_000_000
 MOST_LINKS = 20_000_000_000
+MOST_CELLS_ACROSS = 201
 
 
 class GridSpace(CellSpace):
@@ -118,7 +115,7 @@ class GridSpace(CellSpace):
         )
         return self._cell_of_pixel()[positions_of(ids, pixels)]
 
-    def has_same_cells(self, other: CellSpace) -> bool:
+    def has_same_cells(self, other: object) -> bool:
         return (
             isinstance(other, GridSpace)
             and (other.shape, other.transform) == (self.shape, self.transform)
@@ -215,34 +212,36 @@ class GridSpace(CellSpace):
         return cells[cells >= 0]
 
 
-def aligned(
-    raster: Raster, shape: tuple[int, ...], transform: Affine, crs: Any, resampling: Resampling
-) -> Raster:
-    """The raster on another grid. One without a CRS must lie on that grid already."""
-    in_target_pixels = np.array(applied(~transform, *raster.bounds.reshape(2, 2).T))
-    whole = np.allclose(np.sort(in_target_pixels), [[0, shape[1]], [0, shape[0]]], 0, 1e-3)
-    same_way_up = raster.transform.e * transform.e > 0
-    same_grid = raster.values.shape == shape and whole and same_way_up
-    if same_grid and (raster.crs is None or CRS(raster.crs).equals(crs, ignore_axis_order=True)):
-        return raster
-    if raster.crs is None:
+def edge_distance(down: np.ndarray, across: np.ndarray, width: float, height: float) -> np.ndarray:
+    """Metres between the edges of two cells that are so many steps apart."""
+    return np.hypot(np.maximum(abs(down) - 1, 0) * height, np.maximum(abs(across) - 1, 0) * width)
+
+
+def radius_offsets(radius: float, width: float, height: float) -> tuple[np.ndarray, np.ndarray]:
+    """The cells whose edge is within `radius` metres."""
+    down, across = _square(int(reach(radius) // min(width, height)) + 1)
+    near = edge_distance(down, across, width, height) <= reach(radius)
+    return down[near], across[near]
+
+
+def window_offsets(window: str, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A square (Moore), diamond (von Neumann) or circle that is `size` cells across."""
+    norms = {"moore": np.inf, "von_neumann": 1, "circle": 2}
+    if window not in norms:
+        raise InputError(f"there is no window '{window}'. {suggestion(window, norms)}")
+    if size < 3 or size % 2 == 0:
+        raise InputError(f"a window is an odd number of cells across, 3 or more, not {size}.")
+    down, across = _square(size // 2)
+    near = np.linalg.norm([down, across], norms[window], axis=0) <= size // 2
+    return down[near], across[near]
+
+
+def _square(half: int) -> tuple[np.ndarray, np.ndarray]:
+    if 2 * half + 1 > MOST_CELLS_ACROSS:
         raise InputError(
-            "it has no CRS, and its grid is not that of the cells. "
-            'Name its CRS in the study, as in crs = "EPSG:26986".'
+            f"the neighbourhood would be {2 * half + 1:,} cells across, and the limit is "
+            f"{MOST_CELLS_ACROSS}. Lower its radius or size."
         )
-    if raster.values.dtype.kind not in "biuf":
-        raise InputError("a raster on another grid must hold numbers. Give its classes codes.")
-    source = np.where(raster.valid, np.ma.getdata(raster.values), np.float32(np.nan))
-    target = np.full(shape, np.nan, source.dtype)
-    reproject(
-        source,
-        target,
-        src_transform=raster.transform,
-        src_crs=raster.crs,
-        src_nodata=np.nan,
-        dst_transform=transform,
-        dst_crs=crs,
-        dst_nodata=np.nan,
-        resampling=resampling,
-    )
-    return Raster(target, transform, crs)
+    down, across = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1)
+    others = (down != 0) | (across != 0)
+    return down[others], across[others]

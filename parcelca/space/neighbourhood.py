@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +13,7 @@ from scipy import sparse
 from parcelca.errors import InputError
 from parcelca.runtime.compiled import inner, kernel
 from parcelca.space import graphs
-
-if TYPE_CHECKING:
-    from parcelca.space.cellspace import CellSpace
+from parcelca.space.graphs import Nodes
 
 TOUCHING = 0.05
 """Cells this many metres apart still touch: the gap is taken for a digitising error."""
@@ -43,6 +41,13 @@ class Adjacency(NamedTuple):
     cell_at: np.ndarray  # For each site, its cell or -1.
 
 
+class Borders(NamedTuple):
+    """Which cells touch, if only at a corner."""
+
+    adjacency: Adjacency
+    length: np.ndarray  # For each link, the metres of common border.
+
+
 @inner
 def links(adjacency: Adjacency, cell: int) -> range:
     """The links of a cell."""
@@ -60,19 +65,19 @@ def neighbour(adjacency: Adjacency, cell: int, link: int) -> int:
 class Neighbourhood:
     """The neighbours of every cell of a space. A cell is never its own neighbour."""
 
-    space: CellSpace
+    space: Nodes
     adjacency: Adjacency
     is_symmetric: bool = True
 
     @classmethod
     def from_pairs(
-        cls, space: CellSpace, cell: np.ndarray, other: np.ndarray, distance: np.ndarray
+        cls, space: Nodes, cell: np.ndarray, other: np.ndarray, distance: np.ndarray
     ) -> Neighbourhood:
         """Let each `cell` see its `other`. Pairs are distinct, and numbered as in the space."""
         return cls(space, own_rows(space.size, cell, other, distance), is_symmetric=False)
 
     @classmethod
-    def from_networkx(cls, graph: Any, space: CellSpace) -> Neighbourhood:
+    def from_networkx(cls, graph: Any, space: Nodes) -> Neighbourhood:
         """Read a networkx graph whose nodes are the space's ids. Absent cells are isolates.
 
         In a directed graph a cell sees its successors. An edge's `distance` attribute is used if
@@ -81,12 +86,12 @@ class Neighbourhood:
         return cls.from_pairs(space, *graphs.cell_pairs(space, graphs.networkx_edges(graph)))
 
     @classmethod
-    def from_libpysal(cls, graph: Any, space: CellSpace) -> Neighbourhood:
+    def from_libpysal(cls, graph: Any, space: Nodes) -> Neighbourhood:
         """Read a libpysal `Graph` or `W` on the space's ids. Any weight but 0 is a neighbour."""
         return cls.from_pairs(space, *graphs.cell_pairs(space, graphs.libpysal_edges(graph)))
 
     @classmethod
-    def from_any(cls, graph: Any, space: CellSpace) -> Neighbourhood:
+    def from_any(cls, graph: Any, space: Nodes) -> Neighbourhood:
         """Bring a neighbourhood, a networkx graph or a libpysal graph onto `space`."""
         if isinstance(graph, Neighbourhood):
             if graph.space.has_same_cells(space):

@@ -8,19 +8,24 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.spatial import KDTree
 
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import map_chunks
-from parcelca.space.borders import Borders, shared_lengths
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
-from parcelca.space.form import MEASURES
 from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry.coverage import pixel_coverage
-from parcelca.space.geometry.outlines import Outlines, build_outlines, outline_distances
+from parcelca.space.geometry.outlines import (
+    Outlines,
+    build_outlines,
+    outline_distances,
+    shared_lengths,
+)
 from parcelca.space.geometry.parts import first_vertices, segments_of, simple_parts, valid_polygons
+from parcelca.space.geometry.polygons import MEASURES, places_of
 from parcelca.space.graphs import positions_of
-from parcelca.space.neighbourhood import Neighbourhood, mutual_rows, reach
+from parcelca.space.neighbourhood import TOUCHING, Borders, Neighbourhood, mutual_rows, reach
 from parcelca.space.projection import Projection
 from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
@@ -138,7 +143,30 @@ class ParcelSpace(CellSpace):
     def borders(self, among: np.ndarray | None = None) -> Borders:
         touching = self.neighbourhood(0, among=among)
         cell, other, _ = touching.pairs()
-        return Borders(touching.adjacency, shared_lengths(self._all_outlines, cell, other))
+        return Borders(
+            touching.adjacency, shared_lengths(self._all_outlines, cell, other, TOUCHING)
+        )
+
+    def isolates(self, radius: float, among: np.ndarray) -> np.ndarray:
+        """The cells of the mask `among` that have no other of it within `radius` metres."""
+        members, limit = np.flatnonzero(among), reach(radius)
+        polygons = self.polygons[members]
+        middles = shapely.get_coordinates(shapely.point_on_surface(polygons))
+        unsure = np.flatnonzero(KDTree(middles).query(middles, k=2)[0][:, 1] > limit)
+        boxes = shapely.bounds(polygons[unsure]) + limit * np.array([-1, -1, 1, 1])
+        at, near = shapely.STRtree(polygons).query(shapely.box(*boxes.T))
+        cell, other = members[unsure[at]].astype(np.int32), members[near].astype(np.int32)
+        has_neighbour = (cell != other) & (self.distances(cell, other, limit) <= limit)
+        return np.setdiff1d(members[unsure], cell[has_neighbour])
+
+    def overlapping(self) -> np.ndarray:
+        """The cells whose middle lies on a larger one, so that land is counted twice."""
+        polygons = self.polygons
+        larger, cell = shapely.STRtree(shapely.point_on_surface(polygons)).query(
+            polygons, "contains"
+        )
+        is_other = (cell != larger) & (self.areas[cell] <= self.areas[larger])
+        return np.unique(cell[is_other])
 
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:
         ids = pd.Index(self.rows[self.id]) if self.id else self.rows.index
@@ -155,7 +183,7 @@ class ParcelSpace(CellSpace):
         known, cells = self.named_cells()
         return cells[positions_of(ids, known)]
 
-    def has_same_cells(self, other: CellSpace) -> bool:
+    def has_same_cells(self, other: object) -> bool:
         return (
             isinstance(other, ParcelSpace)
             and other.size == self.size
@@ -253,18 +281,3 @@ class ParcelSpace(CellSpace):
         outer, vertex = shapely.STRtree(shapely.points(xy)).query(self.polygons, "contains")
         low, high = np.sort([outer, owner[vertex]], axis=0)
         return pd.Index(np.unique(low * self.size + high))
-
-
-def places_of(polygons: np.ndarray) -> np.ndarray:
-    """Rows that sort from north to south, then west to east, and are equal for stacked copies."""
-    x, y = shapely.get_coordinates(shapely.centroid(polygons)).T
-    measures = -y, x, shapely.area(polygons), *shapely.bounds(polygons).T
-    return np.column_stack([_ranks(values) for values in measures])
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks that are shared by values which differ only by rounding noise."""
-    order = np.argsort(values)
-    ranks = np.empty(len(values), np.int64)
-    ranks[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > 1e-4)
-    return ranks

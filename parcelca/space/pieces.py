@@ -11,8 +11,9 @@ import shapely
 from parcelca.errors import InputError, listed
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, exact_areas
 from parcelca.space.geometry.parts import is_polygon, simple_parts, valid_polygons
+from parcelca.space.geometry.polygons import places_of
 from parcelca.space.geometry.subdivision import cut_up
-from parcelca.space.parcels import ParcelSpace, places_of
+from parcelca.space.parcels import ParcelSpace
 from parcelca.space.shares import Shares
 
 MOST_PIECES = 1_000_000

@@ -7,7 +7,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pyproj import CRS
 from rasterio.transform import Affine
+from rasterio.warp import Resampling, reproject
 
 from parcelca.errors import InputError
 
@@ -58,3 +60,36 @@ def in_pixels(layer: gpd.GeoSeries, transform: Affine, crs: Any) -> np.ndarray:
     """The layer's geometries with columns and rows of a grid as their coordinates."""
     shapes = layer.to_crs(crs).to_numpy()
     return shapely.transform(shapes, lambda xy: np.column_stack(applied(~transform, *xy.T)))
+
+
+def aligned(
+    raster: Raster, shape: tuple[int, ...], transform: Affine, crs: Any, resampling: Resampling
+) -> Raster:
+    """The raster on another grid. One without a CRS must lie on that grid already."""
+    in_target_pixels = np.array(applied(~transform, *raster.bounds.reshape(2, 2).T))
+    whole = np.allclose(np.sort(in_target_pixels), [[0, shape[1]], [0, shape[0]]], 0, 1e-3)
+    same_way_up = raster.transform.e * transform.e > 0
+    same_grid = raster.values.shape == shape and whole and same_way_up
+    if same_grid and (raster.crs is None or CRS(raster.crs).equals(crs, ignore_axis_order=True)):
+        return raster
+    if raster.crs is None:
+        raise InputError(
+            "it has no CRS, and its grid is not that of the cells. "
+            'Name its CRS in the study, as in crs = "EPSG:26986".'
+        )
+    if raster.values.dtype.kind not in "biuf":
+        raise InputError("a raster on another grid must hold numbers. Give its classes codes.")
+    source = np.where(raster.valid, np.ma.getdata(raster.values), np.float32(np.nan))
+    target = np.full(shape, np.nan, source.dtype)
+    reproject(
+        source,
+        target,
+        src_transform=raster.transform,
+        src_crs=raster.crs,
+        src_nodata=np.nan,
+        dst_transform=transform,
+        dst_crs=crs,
+        dst_nodata=np.nan,
+        resampling=resampling,
+    )
+    return Raster(target, transform, crs)

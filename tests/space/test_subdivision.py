@@ -4,7 +4,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parcelca.space.form import compactness
+from parcelca.space.geometry.polygons import MEASURES
 from parcelca.space.geometry.subdivision import cut_up
 
 NO_ZONES = np.array([])
@@ -51,6 +51,6 @@ def test_pieces_tile_the_parcel_whatever_the_order_of_zones_and_vertices(seed, a
     assert areas.max() <= above_ha * HA * 1.00001
     assert areas.sum() == pytest.approx(parcel.area, rel=1e-9)
     assert shapely.union_all(pieces, grid_size=1e-6).symmetric_difference(parcel).area < 0.01
-    assert np.average(compactness(pieces), weights=areas) > 0.25
+    assert np.average(MEASURES["compactness"](pieces), weights=areas) > 0.25
     again = cut_up(parcel.reverse(), above_ha * HA, zones[::-1])
     assert shapely.equals_exact(again, pieces).all()

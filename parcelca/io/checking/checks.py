@@ -12,10 +12,9 @@ from parcelca.factors.classes import ClassScheme
 from parcelca.factors.regression import independent
 from parcelca.io.demand import requested_change
 from parcelca.io.inputs import Inputs, read_inputs
-from parcelca.io.reading.findings import Findings
+from parcelca.io.reading.layers import Findings
 from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import thread_count
-from parcelca.space.cadastre import isolates, overlapping
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
 
@@ -127,8 +126,8 @@ def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterat
     elif isinstance(space, ParcelSpace):
         radius = space.local_radius if study.model.radius is None else study.model.radius
         odd = {
-            f"with no neighbour within {radius:g} m": isolates(space, radius, is_seen),
-            "on top of a larger one, whose land counts twice": overlapping(space),
+            f"with no neighbour within {radius:g} m": space.isolates(radius, is_seen),
+            "on top of a larger one, whose land counts twice": space.overlapping(),
         }
         for how, cells in odd.items():
             findings.flag(how, space, cells)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from parcelca.io.reading.findings import Findings, Flagged
+from parcelca.io.reading.layers import Findings, Flagged
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace

@@ -14,8 +14,7 @@ from parcelca.factors.classes import label_key
 from parcelca.io.drafting.roles import GuessedClass, guess_classes
 from parcelca.io.drafting.survey import Seen, cells_and_maps, is_like, survey, year_in
 from parcelca.io.reading.files import Files, column_of
-from parcelca.io.reading.findings import Findings
-from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import speeds_kmh
 from parcelca.models import DEFAULT_MODEL, MODELS
 

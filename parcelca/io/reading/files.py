@@ -1,5 +1,6 @@
 """Opening the files that a study names, each once."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Iterator
@@ -18,8 +19,6 @@ from rasterio.windows import Window
 
 from parcelca.config.sources import Source
 from parcelca.errors import InputError, listed, suggestion
-from parcelca.io.checksums import checksum
-from parcelca.io.reading.no_data import sentinels
 from parcelca.io.reading.vector_files import read_layer
 from parcelca.runtime.memory import check_fits
 from parcelca.space.cellspace import CellSpace
@@ -36,10 +35,14 @@ RASTER_DRIVERS = {
     ".bil": "EHdr",
     ".sdat": "SAGA",
 }
-SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-NO_CRS = 'it has no CRS. Name it in the study, as in crs = "EPSG:26986".'
 BYTES_PER_PIXEL = 20
 """While a raster is brought onto the cells."""
+SENTINELS = (-9999, -9999.9, -32767, -32768, -99999, -999999, -2147483647, -2147483648)
+SENTINELS_IF_FAR = (-999, 255, 9999, 32767, 65535, 99999, 2147483647, 4294967295)
+"""These may be true values, so they count only if they lie far outside all the others."""
+HUGE = 1e30
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+NO_CRS = 'it has no CRS. Name it in the study, as in crs = "EPSG:26986".'
 
 
 class Files:
@@ -183,6 +186,12 @@ def _own_crs(layer: gpd.GeoDataFrame) -> Any:
     return None if crs.is_geographic and np.abs(layer.total_bounds).min() > 360 else crs
 
 
+def checksum(path: Path) -> str:
+    """The file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _check_mask_beside(path: Path) -> None:
     """GDAL opens a raster's mask file in whatever format it finds."""
     for mask in path.parent.iterdir():
@@ -215,3 +224,29 @@ def _window_around(space: CellSpace, file: Any, crs: Any) -> Window | None:
         np.ceil(at.max(axis=1) + 2).clip(0, size),
     )
     return Window(*first.astype(int), *(last - first).astype(int)) if (last > first).all() else None
+
+
+def sentinels(values: np.ndarray, *, are_codes: bool) -> list[float]:
+    """The sentinels among finite numbers. Any positive number can be a class's code.
+
+    >>> sentinels(np.array([3, 255, -9999, 40]), are_codes=False)
+    [-9999.0, 255.0]
+    >>> sentinels(np.array([3, 255, 140]), are_codes=False)
+    []
+    """
+    found: list[float] = []
+    for extreme in (np.min, np.max):
+        while len(values) and _is_sentinel(value := extreme(values), values, are_codes):
+            found.append(float(value))
+            values = values[values != value]
+    return found
+
+
+def _is_sentinel(value: float, values: np.ndarray, are_codes: bool) -> bool:
+    if abs(float(value)) > HUGE or np.isclose(value, SENTINELS, rtol=0, atol=1e-3).any():
+        return True
+    if are_codes or float(value) not in SENTINELS_IF_FAR:
+        return False
+    rest = values[(values != value) & (abs(values.astype(float)) < HUGE)]
+    low, high = (float(rest.min()), float(rest.max())) if len(rest) else (0, 0)
+    return 0 < high - low < max(low - float(value), float(value) - high)

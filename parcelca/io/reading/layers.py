@@ -2,32 +2,58 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from rasterio.warp import transform_bounds
+from rasterio.transform import Affine
+from rasterio.warp import Resampling, transform_bounds
 
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import CellsTable, Source, Values
-from parcelca.errors import InputError
-from parcelca.factors.classes import label_key
+from parcelca.errors import InputError, Problems
+from parcelca.factors.classes import ClassScheme, label_key
 from parcelca.factors.drivers import MOST_LEVELS
 from parcelca.io.reading.files import NO_CRS, Files, column_of, is_any_of
-from parcelca.io.reading.findings import Findings
-from parcelca.io.reading.grid_cells import grid_space
 from parcelca.io.reading.sources import about
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
-from parcelca.space.raster import Raster
+from parcelca.space.raster import Raster, aligned
 from parcelca.space.shares import Shares
 
+LOCAL_METRES = 'LOCAL_CS["local",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+MOST_FLAGGED = 10_000
 NO_NUMBER = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 MOST_RASTER_CODES = 10_000
 FARTHEST = 500_000
 """A layer that is this many metres from every cell is of another place."""
+
+
+class Flagged(NamedTuple):
+    """Some cells that share a fault."""
+
+    problem: str
+    space: CellSpace
+    cells: np.ndarray
+
+
+@dataclass
+class Findings:
+    """Filled in as far as the reading gets."""
+
+    problems: Problems = field(default_factory=Problems)
+    notes: list[str] = field(default_factory=list)
+    flagged: list[Flagged] = field(default_factory=list)
+    space: CellSpace | None = None
+    scheme: ClassScheme | None = None
+    maps: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def flag(self, problem: str, space: CellSpace, cells: np.ndarray) -> None:
+        if len(cells):
+            self.flagged.append(Flagged(problem, space, cells[:MOST_FLAGGED].copy()))
 
 
 @dataclass(frozen=True)
@@ -43,7 +69,7 @@ class LayerReader:
     def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
         cells = study.cells
         if files.is_raster(cells) or isinstance(cells.file, np.ndarray):
-            return cls(grid_space(study, files), files, cells, findings)
+            return cls(_grid_space(study, files), files, cells, findings)
         with about("cells", cells):
             return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings)
 
@@ -167,6 +193,51 @@ class LayerReader:
                 f"it has no value on any cell. It spans {_extent(theirs)} and the cells span "
                 f"{_extent(self.space.bounds)}. Check the file and its CRS."
             )
+
+
+def _grid_space(study: StudyFile, files: Files) -> GridSpace:
+    """The pixels that have a class at the start, within the cells file's mask.
+
+    If the cells file is itself a dated map it only gives the grid: its gaps are that year's.
+    """
+    year = study.run.simulate[0]
+    cells, start = study.cells, study.land_use[year]
+    with about("cells", cells):
+        grid = files.raster(cells) if files.is_raster(cells) else _placed(cells, files.default_crs)
+        if grid.crs is None:
+            raise InputError(NO_CRS)
+    valid = grid.valid
+    with about(f"land_use.{year}", start):
+        first = None
+        if files.is_raster(start):
+            first = aligned(
+                files.raster(start), valid.shape, grid.transform, grid.crs, Resampling.nearest
+            )
+        elif np.shape(start.file) == valid.shape and isinstance(start.file, np.ndarray):
+            first = Raster(start.file, grid.transform, grid.crs)
+    if first is not None and first.valid.any():
+        is_dated = any(files.is_same(cells, dated) for dated in study.land_use.values())
+        valid = first.valid & (valid | is_dated)
+    with about("cells", cells):
+        return GridSpace(Raster(np.ma.masked_array(valid, ~valid), grid.transform, grid.crs))
+
+
+def _placed(cells: CellsTable, default_crs: str | None) -> Raster:
+    """An array as a raster."""
+    if cells.file.ndim != 2:
+        raise InputError(
+            f"an array of cells has rows and columns, not the shape {cells.file.shape}."
+        )
+    crs = cells.crs or default_crs
+    if cells.transform is not None:
+        return Raster(cells.file, cells.transform, crs)
+    if cells.cell_size is None:
+        raise InputError(
+            'an array does not say how large its cells are. Give cells={"file": array, '
+            '"cell_size": metres}, or parcelca.Raster(array, transform, crs).'
+        )
+    size = cells.cell_size
+    return Raster(cells.file, Affine(size, 0, 0, 0, -size, size * len(cells.file)), LOCAL_METRES)
 
 
 def _as_numbers(values: pd.Index) -> np.ndarray:

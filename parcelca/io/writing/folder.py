@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from parcelca.errors import InputError, listed
-from parcelca.io.checksums import checksum
+from parcelca.io.reading.files import checksum
 
 MANIFEST = ".parcelca-files.json"
 """The checksum of each result, by which parcelca knows its own."""

@@ -1,4 +1,4 @@
-"""Exact distances between outlines, by descending a tree of bounding boxes over their segments."""
+"""Exact distances and common borders of outlines, by descending trees of bounding boxes."""
 
 from typing import NamedTuple
 
@@ -157,3 +157,54 @@ def _point_gap(x: float, y: float, dx: float, dy: float) -> float:
     """Squared distance from (x, y) to the segment from the origin to (dx, dy)."""
     along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
     return (x - along * dx) ** 2 + (y - along * dy) ** 2
+
+
+@kernel
+def shared_lengths(
+    outlines: Outlines, cell: np.ndarray, other: np.ndarray, gap: float
+) -> np.ndarray:
+    """For pairs of shapes, the metres over which their outlines are within `gap` of each other."""
+    length, stack = np.zeros(len(cell)), np.empty((STACK_DEPTH, 2), np.int32)
+    for pair in range(len(cell)):
+        stack[0, 0], stack[0, 1] = min(cell[pair], other[pair]), max(cell[pair], other[pair])
+        length[pair] = _length_below(outlines, stack, gap)
+    return length
+
+
+@inner
+def _length_below(outlines: Outlines, stack: np.ndarray, gap: float) -> float:
+    """Descend the trees of the two nodes in `stack[0]`, wherever their boxes touch."""
+    span, child, length, depth = outlines.span, outlines.child, 0.0, 1
+    while depth > 0:
+        depth -= 1
+        i, j = stack[depth, 0], stack[depth, 1]
+        if box_gap(outlines.box, i, outlines.box, j) > gap**2:
+            continue
+        if span[i, 1] - span[i, 0] < span[j, 1] - span[j, 0]:
+            i, j = j, i
+        if child[i] > 0:
+            stack[depth, 0], stack[depth, 1] = child[i], j
+            stack[depth + 1, 0], stack[depth + 1, 1] = child[i] + 1, j
+            depth += 2
+            continue
+        for s in range(span[i, 0], span[i, 1]):
+            for t in range(span[j, 0], span[j, 1]):
+                length += _length_alongside(outlines.segments, s, t, gap)
+    return length
+
+
+@inner
+def _length_alongside(segments: np.ndarray, s: int, t: int, gap: float) -> float:
+    """The stretch of s that t faces, if t touches it all the way."""
+    dx, dy = segments[s, 2] - segments[s, 0], segments[s, 3] - segments[s, 1]
+    x0, y0 = segments[t, 0] - segments[s, 0], segments[t, 1] - segments[s, 1]
+    x1, y1 = segments[t, 2] - segments[s, 0], segments[t, 3] - segments[s, 1]
+    # Both measures are in units of the length of s, which saves a root for most pairs.
+    along0, along1, squared = x0 * dx + y0 * dy, x1 * dx + y1 * dy, dx * dx + dy * dy
+    first, last = max(min(along0, along1), 0.0), min(max(along0, along1), squared)
+    if last <= first:
+        return 0.0
+    aside0, aside1 = x0 * dy - y0 * dx, x1 * dy - y1 * dx
+    slope, size = (aside1 - aside0) / (along1 - along0), np.sqrt(squared)
+    widest = max(abs(aside0 + slope * (first - along0)), abs(aside0 + slope * (last - along0)))
+    return (last - first) / size if widest <= gap * size else 0.0
