@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,17 +15,38 @@ from parcelca.errors import InputError, suggestion
 Role = Literal["dynamic", "open", "urban", "fixed", "ignored"]
 
 
-def label_key(label: object) -> str:
-    """What all spellings of a label share: no case, padding or accents, and 1.0 as 1.
+def spelling(label: object) -> str:
+    """A label without case, padding or accents, and 1.0 as 1.
 
-    >>> label_key(" Forêt "), label_key(1.0), label_key("01")
-    ('foret', '1', '1')
+    >>> spelling(" Forêt "), spelling(1.0), spelling("01")
+    ('foret', '1', '01')
     """
+    if isinstance(label, float | np.floating) and label.is_integer():
+        return str(int(label))
     text = unicodedata.normalize("NFKD", str(label)).casefold()
     # Only the accents of Latin, Greek and Cyrillic: in other scripts marks tell words apart.
-    text = " ".join(re.sub("[\u0300-\u036f]", "", text).split())
-    whole_number = re.fullmatch(r"([+-]?\d{1,18})(\.0*)?", text)
-    return str(int(whole_number[1])) if whole_number else text
+    text = " ".join(re.sub("[\u0300-\u036f\u200b\ufeff]", "", text).split())
+    return re.sub(r"^\+?(-?\d+)(\.0*)?$", r"\1", text)
+
+
+def label_key(label: object) -> str:
+    """Its spelling, and a whole number without its leading zeros."""
+    return re.sub(r"^(-?)0+(?=\d+$)", r"\1", spelling(label))
+
+
+def match_labels(labels: Iterable[object], known: Iterable[object]) -> np.ndarray:
+    """Each label's position among the known ones, or -1.
+
+    Leading zeros count only where either side has two codes that differ by nothing else.
+
+    >>> match_labels(["01", "0130", "130"], [1, 130]).tolist()
+    [0, -1, 1]
+    """
+    own = [spelling(label) for label in labels]
+    exact = {spelling(label): at for at, label in enumerate(known)}
+    counts = Counter(map(label_key, set(own))) | Counter(map(label_key, exact))
+    loose = {key: at for text, at in exact.items() if counts[key := label_key(text)] == 1}
+    return np.array([exact.get(text, loose.get(label_key(text), -1)) for text in own], int)
 
 
 @dataclass(frozen=True)
@@ -90,10 +112,15 @@ class ClassScheme:
 
     def number(self, name: str) -> int:
         """The position of the class that a setting names."""
-        keys = [label_key(known) for known in self.names]
-        if label_key(name) not in keys:
+        if (k := int(match_labels([name], self.names)[0])) < 0:
             raise InputError(f"there is no class '{name}'. {suggestion(name, self.names)}")
-        return keys.index(label_key(name))
+        return k
+
+    def numbers_of(self, labels: Iterable[object]) -> np.ndarray:
+        """The class that lists each of a column's labels, or `unknown`."""
+        numbers = [k for k, c in enumerate(self.classes) for _ in c.codes]
+        codes = [code for c in self.classes for code in c.codes]
+        return np.array([*numbers, self.unknown])[match_labels(labels, codes)]
 
     def by_class(self, values: Mapping[str, float], default: float) -> np.ndarray:
         """Settings by class name as an array."""

@@ -16,9 +16,8 @@ from parcelca.io.reading.land_use import declared_scheme, read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import read_roads
 from parcelca.io.reading.sources import named_paths, try_each_source
-from parcelca.io.reading.subdivision import subdivided
 from parcelca.io.reading.variations import read_change, read_regions
-from parcelca.io.reading.zoning import read_zoning
+from parcelca.io.reading.zoning import read_zoning, subdivided
 from parcelca.models.evidence import Conditions
 from parcelca.planning.zoning import Zoning
 from parcelca.space.cellspace import CellSpace

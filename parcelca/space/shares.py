@@ -41,6 +41,14 @@ class Shares:
         """Only some of the values, in the order given."""
         return Shares(self.matrix[:, positions], self.values[positions])
 
+    def rarest_first(self) -> "Shares":
+        """The values by rising extent and then by their first cell, so no name settles a tie."""
+        if np.diff(self.matrix.indptr).max() <= 1:
+            return self
+        columns = self.matrix.tocsc()
+        first_cell = np.append(columns.indices, 0)[columns.indptr[:-1]]
+        return self.of_values(np.lexsort((first_cell, columns.sum(axis=0).round(6))))
+
     def covered(self, which: np.ndarray | None = None) -> np.ndarray:
         """The share of each cell under the chosen values, or under any."""
         chosen = np.ones(len(self.values), bool) if which is None else which

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from parcelca import InputError, Study
-from tests.io.reading.street import street
+from tests.io.reading.street import USES, street
 from tests.towns import SAMPLE, raster, squares, town, write_raster
 
 
@@ -80,3 +80,35 @@ def test_a_stray_relabelling_or_demolition_makes_no_role(tmp_path):
     files = [write_raster(tmp_path / f"lu{year}.tif", raster(use)) for year, use in maps.items()]
     study = Study.from_layers(*files, save_as=tmp_path / "study.toml")
     assert [roles(study)[f"class_{n}"] for n in (1, 2, 4)] == ["open", "urban", "fixed"]
+
+
+@pytest.mark.parametrize(("until", "year"), [(None, "2010"), (2040, "2020")])
+def test_only_the_latest_layers_up_to_the_start_are_used(tmp_path, until, year):
+    lots, zones = street(), {f"zone_{y}": [*"aaabbb"] for y in (2030, 2020, 2000, 2010)}
+    layers = {"lots": street(**zones, **{f"use_{y}": USES for y in (2000, 2010, 2020)})}
+    for y in (2030, 2020, 2000, 2010):
+        layers |= {f"roads_{y}": lots.boundary, f"shops_{y}0131": lots.centroid}
+    layers |= {"built_2005_2025": lots.geometry[:2], "permits_2005-25": lots.centroid}
+    for name, layer in layers.items():
+        layer.to_file(tmp_path / f"{name}.gpkg")
+    files = [tmp_path / f"{name}.gpkg" for name in layers]
+    study = Study.from_layers(*files, save_as=tmp_path / "study.toml", until=until).settings
+    used = study.roads.file.stem, study.roads.targets.file.stem, study.zoning.column
+    assert used == (f"roads_{year}", f"shops_{year}0131", f"zone_{year}")
+    assert list(study.drivers)[:-2] == [f"to_{used[0]}", f"to_{used[1]}", used[2]]
+
+
+def test_a_hindcast_runs_on_the_lot_lines_and_zones_of_its_start(tmp_path):
+    for year in (2000, 2010, 2020):
+        street(zone=[*"aaabbb"]).to_file(tmp_path / f"lots_{year}.gpkg")
+    study = Study.from_layers(*tmp_path.iterdir(), save_as=tmp_path / "study.toml").settings
+    assert (study.cells.file.stem, study.zoning.file) == ("lots_2010", None)
+
+
+def test_a_column_of_many_dates_is_found_as_the_year_built(tmp_path):
+    built = (np.arange(1200) * 12 * 86_400_000).astype(float)  # Milliseconds from 1970 to 2009.
+    squares((30, 40), use=np.where(built > 0, "house", "vacant"), year_built=built).to_file(
+        tmp_path / "lots.gpkg"
+    )
+    study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml")
+    assert list(study.settings.land_use) == [1989, 1999, 2009]

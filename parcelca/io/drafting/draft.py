@@ -10,9 +10,16 @@ from typing import Any
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import validated
 from parcelca.errors import InputError, listed
-from parcelca.factors.classes import label_key
+from parcelca.factors.classes import spelling
+from parcelca.io.drafting.layers import (
+    InputLayer,
+    find_cells_and_maps,
+    inspect_layers,
+    is_like,
+    why_left_out,
+    year_in,
+)
 from parcelca.io.drafting.roles import GuessedClass, guess_classes
-from parcelca.io.drafting.survey import Seen, cells_and_maps, is_like, survey, year_in
 from parcelca.io.reading.files import Files, column_of
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import speeds_kmh
@@ -38,13 +45,22 @@ def write_draft(
     if crs is not None:
         crs = validated(_least_study(crs=crs)).crs
     files = Files(path.parent.absolute(), crs)
-    seen = survey(paths, files)
-    cells, maps = cells_and_maps(seen, use, year_built)
+    layers = inspect_layers(paths, files)
+    cells, maps = find_cells_and_maps(layers, use, year_built)
     run = _years(sorted(maps), until)
+    start = run["simulate"][0]
+    in_maps = {y: {k: v for k, v in m.items() if k in ("file", "layer")} for y, m in maps.items()}
+    if cells.kind == "polygons":  # Later lot lines would show where land was divided for building.
+        cells = next(
+            (s for s in layers if s.source == in_maps[start] and s.kind == cells.kind), cells
+        )
     study = validated(_least_study(crs=crs, cells=cells.source, land_use=maps, run=run))
     classes = guess_classes(study, LayerReader.open(study, files, Findings()))
-    in_maps = [{k: v for k, v in m.items() if k in ("file", "layer")} for m in maps.values()]
-    others = [s for s in seen if s is not cells and s.source not in in_maps]
+    others = [s for s in layers if s is not cells and s.source not in in_maps.values()]
+    reasons = why_left_out([layer.dated_name for layer in others], start)
+    left_out = dict(zip(others, reasons, strict=True))
+    current = [layer for layer in others if not left_out[layer]]
+    zone_column = _own_zone_column(cells, start)
     sections = [
         [
             "# Written by `parcelca init`. Every line is a guess, for you to correct.",
@@ -54,9 +70,9 @@ def write_draft(
         _cells(cells),
         _land_use(maps, classes),
         _classes(classes),
-        _drivers(cells, others, run["simulate"][0]),
-        _roads(others),
-        _zoning(cells, others),
+        _drivers(cells, zone_column, left_out),
+        _roads(current),
+        _zoning(cells, zone_column, current),
         ["[model]", _line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
         _demand(study, classes),
         _run(study),
@@ -85,7 +101,7 @@ def _years(years: list[int], until: int | None) -> Table:
     return {"simulate": [years[-1], until or years[-1] + 20]}
 
 
-def _cells(cells: Seen) -> Iterator[str]:
+def _cells(cells: InputLayer) -> Iterator[str]:
     yield "[cells]"
     yield from (_line(key, value) for key, value in cells.source.items())
     if cells.kind == "polygons":
@@ -119,40 +135,51 @@ def _classes(classes: dict[str, GuessedClass]) -> Iterator[str]:
         yield _line(name, {"role": guessed.role, **codes}, f"{guessed.hectares:,.0f} ha")
 
 
-def _drivers(cells: Seen, others: list[Seen], start: int) -> Iterator[str]:
+def _own_zone_column(cells: InputLayer, start: int) -> str | None:
+    """The cells' zoning as of the start. A column without a year is as old as its layer."""
+    columns = cells.columns_like(ZONING)
+    names = [name if year_in(name) else f"{cells.dated_name} {name}" for name in columns]
+    return next(
+        (c for c, why in zip(columns, why_left_out(names, start), strict=True) if not why), None
+    )
+
+
+def _drivers(cells: InputLayer, zone: str | None, left_out: dict[InputLayer, str]) -> Iterator[str]:
     yield "[drivers]  # what may explain change; none should be younger than the start"
-    drivers = [(seen.name, _driver(seen)) for seen in others]
+    drivers = [(layer.name, _driver(layer), why) for layer, why in left_out.items()]
+    if zone:
+        drivers.append((zone, {"column": zone, "categorical": True}, ""))
     if cells.kind == "polygons":
-        if zone := cells.column_like(ZONING):
-            drivers.append((zone, {"column": zone}))
-        drivers += [("lot_area", {"shape": "area"}), ("compactness", {"shape": "compactness"})]
+        drivers += [
+            ("lot_area", {"shape": "area"}, ""),
+            ("compactness", {"shape": "compactness"}, ""),
+        ]
     names: list[str] = []
-    for name, entry in drivers:
-        key = "to_" * ("distance_to" in entry) + re.sub(r"\W+", "_", name.lower())
+    for name, entry, why in drivers:
+        key = re.sub(r"\W+", "_", f"to_{name}" if "distance_to" in entry else name).lower()
         names.append(f"{key}_{len(names)}" if key in names else key)
-        is_late = (year_in(name) or 0) > start
-        yield "# " * is_late + _line(names[-1], entry, "later than the start" * is_late)
+        yield f"# {_line(names[-1], entry, why)}" if why else _line(names[-1], entry)
 
 
-def _driver(seen: Seen) -> Table:
-    if seen.kind in ("codes", "numbers"):
-        is_categorical = seen.kind == "codes" and is_like(
-            seen.name, f"soil|geol|type|class|{ZONING}"
+def _driver(layer: InputLayer) -> Table:
+    if layer.kind in ("codes", "numbers"):
+        is_categorical = layer.kind == "codes" and is_like(
+            layer.name, f"soil|geol|type|class|{ZONING}"
         )
-        return seen.source | ({"categorical": True} if is_categorical else {})
-    if column := _zone_column(seen):
-        return seen.source | {"column": column, "categorical": True}
-    kind = "cover" if seen.kind == "polygons" else "distance_to"
-    return {kind if key == "file" else key: value for key, value in seen.source.items()}
+        return layer.source | ({"categorical": True} if is_categorical else {})
+    if column := _zone_column(layer):
+        return layer.source | {"column": column, "categorical": True}
+    kind = "cover" if layer.kind == "polygons" else "distance_to"
+    return {kind if key == "file" else key: value for key, value in layer.source.items()}
 
 
-def _zone_column(seen: Seen) -> str | None:
-    if seen.kind != "polygons" or not is_like(seen.name, ZONING):
+def _zone_column(layer: InputLayer) -> str | None:
+    if layer.kind != "polygons" or not is_like(layer.name, ZONING):
         return None
-    return seen.column_like(ZONING) or seen.column_like("name|code|district|type")
+    return layer.column_like(ZONING) or layer.column_like("name|code|district|type")
 
 
-def _roads(others: list[Seen]) -> Iterator[str]:
+def _roads(others: list[InputLayer]) -> Iterator[str]:
     roads = next(
         (s for s in others if s.kind == "lines" and is_like(s.name, "road|street|way")), None
     )
@@ -166,13 +193,13 @@ def _roads(others: list[Seen]) -> Iterator[str]:
         yield _line("targets", targets.source)
 
 
-def _zoning(cells: Seen, others: list[Seen]) -> Iterator[str]:
+def _zoning(cells: InputLayer, own_column: str | None, others: list[InputLayer]) -> Iterator[str]:
     zones = [(s, s.source, _zone_column(s)) for s in others]
-    for seen, source, column in [*zones, (cells, {}, cells.column_like(ZONING))]:
+    for layer, source, column in [*zones, (cells, {}, own_column)]:
         if column:
             yield "[zoning]"
             yield from (_line(key, value) for key, value in (source | {"column": column}).items())
-            names = sorted(column_of(seen.table, column).dropna().unique(), key=label_key)
+            names = sorted(column_of(layer.table, column).dropna().unique(), key=spelling)
             yield from (f"# {line}" for line in wrap(_plain(f"Zones: {listed(names, 60)}"), 96))
             yield _line("protected", [], "the zones that are closed to change")
             return
@@ -208,7 +235,7 @@ def _run(study: StudyFile) -> Iterator[str]:
 
 def _line(key: object, value: Any, comment: str = "") -> str:
     name = str(key) if re.fullmatch(r"[\w-]+", str(key), re.ASCII) else _inline(key)
-    return f"{name} = {_inline(value)}" + f"  # {comment}" * bool(comment)
+    return f"{name} = {_inline(value)}" + (f"  # {comment}" if comment else "")
 
 
 def _inline(value: Any) -> str:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from parcelca.config.schema import StudyFile
-from parcelca.factors.classes import Role, label_key
-from parcelca.io.drafting.survey import is_like
-from parcelca.io.reading.land_use import spelt_alike
+from parcelca.factors.classes import Role, spelling
+from parcelca.io.drafting.layers import is_like
+from parcelca.io.reading.labels import prevailing_label, spelt_alike
+from parcelca.io.reading.land_use import MOST_CLASSES
 from parcelca.io.reading.layers import LayerReader
-from parcelca.io.reading.year_built import years_in
+from parcelca.io.reading.year_built import read_years
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 # The first that matches counts, so "vacant residential land" is vacant.
@@ -40,10 +41,12 @@ class GuessedClass:
 def guess_classes(study: StudyFile, reader: LayerReader) -> dict[str, GuessedClass]:
     """Roles follow the change seen up to the start; for a label that never changed, its words."""
     maps: dict[int, pd.Categorical] = {}
-    for year, source in study.land_use.items():
+    for year, source in sorted(study.land_use.items()):
         with reader.about(f"land_use.{year}", source):
-            known = {label_key(label): label for m in maps.values() for label in m.categories}
-            maps[year] = spelt_alike(reader.shares(source), known).largest(gaps_compete=False)
+            known = {spelling(label): label for m in maps.values() for label in m.categories}
+            maps[year] = prevailing_label(
+                spelt_alike(reader.shares(source), known), gaps_compete=False
+            )
     start, hectares = study.run.simulate[0], reader.space.areas / SQUARE_METRES_PER_HA
     labels = pd.Index(sorted({label for m in maps.values() for label in m.categories}))
     before, after = (maps[y].set_categories(labels).codes for y in study.train or (start, start))
@@ -53,6 +56,7 @@ def guess_classes(study: StudyFile, reader: LayerReader) -> dict[str, GuessedCla
     )
     extent = np.bincount(after[after >= 0], hectares[after >= 0], len(labels))
     built_on = _share_built_on(study, reader)
+    labels_by_start = {label for y, m in maps.items() if y <= start for label in m.categories}
 
     classes: dict[str, GuessedClass] = {}
     for at in np.argsort(-extent, kind="stable"):
@@ -61,11 +65,14 @@ def guess_classes(study: StudyFile, reader: LayerReader) -> dict[str, GuessedCla
         # A stray relabelling or demolition does not make a role.
         least = NOISE * max(lost[at], gained[at], min(extent[at], lost.sum()))
         gives, takes = bool(lost[at] > least), bool(gained[at] > least)
-        role = _role(group, gives, takes, built_on.get(label_key(label)), study)
-        name = f"class_{label}" if label_key(label).strip("-").isdigit() else label
-        if len(labels) > MOST_KEPT_APART:
+        role = _role(group, gives, takes, built_on.get(spelling(label)), study)
+        name = f"class_{label}" if spelling(label).strip("-").isdigit() else label
+        if len(labels_by_start) > MOST_KEPT_APART or (
+            label not in labels_by_start and len(labels) > MOST_CLASSES
+        ):
             name = group if group and WORDS[group][0] == role else GROUP_OF_ROLE[role]
-        name += " (class)" * (label_key(name) == "change")
+        if spelling(name) == "change":
+            name += " (class)"
         guessed = classes.setdefault(name, GuessedClass(role))
         guessed.labels.append(label)
         guessed.hectares += extent[at]
@@ -91,6 +98,6 @@ def _share_built_on(study: StudyFile, reader: LayerReader) -> dict[str, float]:
     source = study.land_use[study.run.simulate[0]]
     if source.year_built is None:
         return {}
-    years = years_in(reader.column(source.model_copy(update={"column": source.year_built})))
-    keys = reader.column(source).map(label_key).to_numpy()
+    years = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
+    keys = reader.column(source).map(spelling).to_numpy()
     return pd.Series(~np.isnan(years)).groupby(keys).mean().to_dict()

@@ -8,7 +8,7 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
-from parcelca.io.reading.land_use import spelt_alike
+from parcelca.io.reading.labels import categories_of
 from parcelca.io.reading.layers import LayerReader
 from parcelca.space.shares import Shares
 
@@ -27,7 +27,7 @@ def read_drivers(
         with problems.collect(), reader.about(f"drivers.{name}", entry):
             values = _values(entry, reader)
             if isinstance(values, Shares):
-                drivers[name] = _categories(name, values, notes)
+                drivers[name] = _categories(name, categories_of(values, entry, reader), notes)
             else:
                 drivers[name] = _without_gaps(name, values, reader, notes)
     problems.raise_any()
@@ -44,8 +44,7 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
     return reader.shares(entry) if entry.categorical else reader.numbers(entry)
 
 
-def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:
-    categories = spelt_alike(shares, {}).largest(gaps_compete=True).remove_unused_categories()
+def _categories(name: str, categories: pd.Categorical, notes: list[str]) -> pd.Categorical:
     if categories.isna().all():
         raise InputError("it has no value on any cell.")
     if (levels := len(categories.categories)) > MOST_LEVELS:

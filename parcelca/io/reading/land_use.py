@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pandas as pd
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import ClassEntry
 from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
-from parcelca.factors.classes import ClassScheme, LandClass, Role, label_key
+from parcelca.factors.classes import ClassScheme, LandClass, Role, spelling
+from parcelca.io.reading.labels import spelt_alike
 from parcelca.io.reading.layers import LayerReader
-from parcelca.io.reading.year_built import past_use
+from parcelca.io.reading.year_built import BuildingYears
 from parcelca.space.shares import Shares
 
 MOST_CLASSES = 64
@@ -22,12 +24,15 @@ def read_land_use(
 ) -> tuple[ClassScheme, dict[int, np.ndarray]]:
     """The scheme, and each year's map."""
     scheme, start = declared_scheme(study.classes), study.run.simulate[0]
-    maps, problems = {}, Problems()
+    maps, problems, cadastres = {}, Problems(), {}
     # The start comes first and later years last, so that these cannot renumber the classes.
     for year in sorted(study.land_use, key=lambda year: (year > start, abs(year - start))):
         source = study.land_use[year]
         with problems.collect(), reader.about(f"land_use.{year}", source):
-            past = past_use(year, source, reader, scheme, notes) if source.year_built else None
+            past = None
+            if source.year_built:
+                cadastre = BuildingYears.read(source, reader, scheme, max(study.land_use))
+                cadastres[source.year_built], past = cadastre, cadastre.labels_in(year)
             shares = reader.shares(source, past)
             if not study.classes:
                 _check_are_classes(shares)
@@ -46,18 +51,26 @@ def read_land_use(
                 notes.append(f"Cells without a class in {year}, set aside for that year: {count}.")
             numbers = pd.Index(scheme.names).get_indexer(labels.categories)
             maps[year] = np.append(numbers, MOST_CLASSES).astype(np.uint8)[labels.codes]
-    if any(label_key(name) == "change" for name in scheme.names):
+    if any(spelling(name) == "change" for name in scheme.names):
         problems.found.append(
             "classes: none can be called 'change', as in freq_change. Rename it in [classes]."
         )
     problems.raise_any()
+    unbuilt: set[int] = set()
+    for column, cadastre in cadastres.items():
+        unbuilt |= cadastre.unbuilt_classes(scheme, start)
+        if undated := cadastre.count_undated():
+            notes.append(f"Rows without a year in '{column}', which keep today's use: {undated:,}.")
+    if len(unbuilt) > 1:
+        scheme = replace(scheme, indistinct=tuple(sorted(unbuilt)))
     return scheme, {year: np.minimum(numbers, scheme.unknown) for year, numbers in maps.items()}
 
 
 def _labels(shares: Shares, scheme: ClassScheme) -> pd.Categorical:
     """The class on most of each cell. Of equals, as in a stack of two, built land comes first."""
-    name_of = {label_key(code): c.name for c in scheme.classes for code in c.codes}
-    shares = spelt_alike(shares, name_of)
+    shares = spelt_alike(
+        shares, {spelling(code): c.name for c in scheme.classes for code in c.codes}
+    )
     if np.diff(shares.matrix.indptr).max() > 1:
         rank = {c.name: (c.role != "urban", k) for k, c in enumerate(scheme.classes)}
         extent = shares.matrix.sum(axis=0).round(6)
@@ -68,16 +81,6 @@ def _labels(shares: Shares, scheme: ClassScheme) -> pd.Categorical:
     return shares.largest(gaps_compete=False).remove_unused_categories()
 
 
-def spelt_alike(shares: Shares, name_of: Mapping[str, str]) -> Shares:
-    """Merge the spellings of each label under its known name, or else its commonest spelling."""
-    extent = shares.matrix.sum(axis=0)
-    names = dict(name_of)
-    for value in shares.values[np.argsort(-extent, kind="stable")]:
-        key = label_key(value)
-        names.setdefault(key, " ".join(value.split()) if isinstance(value, str) else key)
-    return shares.renamed([names[label_key(value)] or None for value in shares.values])
-
-
 @prefix_errors("classes")
 def declared_scheme(entries: Mapping[str, ClassEntry]) -> ClassScheme:
     classes = [
@@ -86,8 +89,8 @@ def declared_scheme(entries: Mapping[str, ClassEntry]) -> ClassScheme:
     ]
     if len(classes) > MOST_CLASSES:
         raise InputError(f"the limit is {MOST_CLASSES} classes. Merge some by listing their codes.")
-    codes = Counter(key for c in classes for key in {label_key(code) for code in c.codes})
-    for what, keys in (("code", codes), ("name", Counter(map(label_key, entries)))):
+    codes = Counter(key for c in classes for key in {spelling(code) for code in c.codes})
+    for what, keys in (("code", codes), ("name", Counter(map(spelling, entries)))):
         if shared := [key for key, count in keys.items() if count > 1]:
             raise InputError(f"two classes share the {what} {listed(shared)}. Give it to one only.")
     return ClassScheme(tuple(classes))
@@ -110,7 +113,7 @@ def _extended(
 def _check_are_classes(shares: Shares) -> None:
     values = shares.values
     has_fractions = values.dtype.kind == "f" and len(values) > 12 and (values % 1 != 0).any()
-    if has_fractions or len({label_key(value) for value in values[:10_000]}) > MOST_CLASSES:
+    if has_fractions or len({spelling(value) for value in values[:10_000]}) > MOST_CLASSES:
         raise InputError(
             f"it has {len(values):,} different values, which are "
             f"{'not whole numbers' if has_fractions else f'over the limit of {MOST_CLASSES}'}. If "

@@ -8,10 +8,10 @@ import pandas as pd
 from parcelca.config.sources import Values
 from parcelca.config.variations import Change
 from parcelca.errors import InputError, listed
-from parcelca.factors.classes import ClassScheme, label_key
+from parcelca.factors.classes import ClassScheme, match_labels
 from parcelca.factors.drivers import Drivers
 from parcelca.io.reading.drivers import read_drivers
-from parcelca.io.reading.land_use import spelt_alike
+from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.roads import read_roads
 from parcelca.io.reading.zoning import read_zoning
@@ -43,8 +43,7 @@ def read_regions(table: Values | None, reader: LayerReader) -> pd.Categorical | 
     if table is None:
         return None
     with reader.about("regions", table):
-        regions = spelt_alike(reader.shares(table), {}).largest(gaps_compete=False)
-        regions = regions.remove_unused_categories()
+        regions = prevailing_label(reader.shares(table), gaps_compete=False)
         if (count := len(regions.categories)) > MOST_REGIONS:
             raise InputError(f"it has {count:,} regions, and the limit is {MOST_REGIONS:,}.")
         return regions
@@ -56,11 +55,10 @@ def _like(
     """New values of a driver, in the terms that the fit knows."""
     old = fitted[name]
     if isinstance(old, pd.Categorical) and isinstance(values, pd.Categorical):
-        spelling = {label_key(level): level for level in old.categories}
-        unseen = [level for level in values.categories if label_key(level) not in spelling]
-        if unseen:
+        found = match_labels(values.categories, old.categories)
+        if len(unseen := values.categories[found < 0]):
             notes.append(f"Values of '{name}' that the fit never saw: {listed(unseen)}.")
-        return values.rename_categories(lambda level: spelling.get(label_key(level), level))
+        return values.rename_categories(values.categories.where(found < 0, old.categories[found]))
     if isinstance(old, pd.Categorical) or isinstance(values, pd.Categorical):
         raise InputError(
             f"drivers.{name}: give the same kind of values as the study, numbers or categories."

@@ -1,52 +1,136 @@
-"""A past map from today's use and the year in which each parcel was built on."""
+"""Past maps from today's use and the year in which each parcel was built on."""
+
+import datetime
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from parcelca.config.sources import DatedMap
 from parcelca.errors import InputError, listed
-from parcelca.factors.classes import ClassScheme, label_key
+from parcelca.factors.classes import ClassScheme, label_key, match_labels
 from parcelca.io.reading.layers import LayerReader
+from parcelca.space.parcels import ParcelSpace
+
+YEAR = r"(?<!\d)(1\d{3}|20\d\d)(?:(?:0\d|1[0-2])(?:\d\d){0,4})?(?!\d)"
+"""On its own, or at the head of a date such as 20040131."""
+UNKNOWN_AGE = r"\D*|-?(0+|1|9{3,})(\.0*)?"
+YEARS_AHEAD = 5
+"""A building may be on the roll this long before it is finished."""
 
 
-def past_use(
-    year: int, source: DatedMap, reader: LayerReader, scheme: ClassScheme, notes: list[str]
-) -> pd.Series:
-    """Each row's label in `year`. Only classes that take land are turned back."""
-    use = reader.column(source).astype(object)
-    built = years_in(reader.column(source.model_copy(update={"column": source.year_built})))
-    if np.isnan(built).all():
-        raise InputError(f"the column '{source.year_built}' holds no year, such as 1987.")
-    stay = {
-        label_key(c) for k in np.flatnonzero(~scheme.takes[:-1]) for c in scheme.classes[k].codes
-    }
-    position, labels = pd.factorize(use)
-    can_turn = np.array([*(label_key(label) not in {*stay, ""} for label in labels), False])[
-        position
-    ]
-    if undated := int((can_turn & np.isnan(built)).sum()):
-        note = f"Rows without a year in '{source.year_built}', which keep today's use: {undated:,}."
-        notes += [note] * (note not in notes)
-    return use.mask(can_turn & (built > year), _before(source, scheme))
+@dataclass(frozen=True)
+class BuildingYears:
+    """The rows of a cadastre, each with today's use and a year built or NaN."""
+
+    use: pd.Series
+    built: np.ndarray
+    plot: np.ndarray
+    """A number that stacked rows share."""
+    can_turn: np.ndarray
+    """Whether the use is one that takes land. Only those are turned back."""
+    is_building: np.ndarray
+    """Whether the row's year is that of a built use, and not of a shed on open land."""
+    before: object
+    """The label of land that is not yet built on."""
+
+    @classmethod
+    def read(
+        cls, source: DatedMap, reader: LayerReader, scheme: ClassScheme, last_map: int
+    ) -> "BuildingYears":
+        use = reader.column(source).astype(object)
+        built = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
+        built[built > max(last_map, datetime.date.today().year) + YEARS_AHEAD] = np.nan
+        position, labels = pd.factorize(use)
+        number = scheme.numbers_of(labels)
+        before, is_before = _before(source, scheme, labels)
+        can_turn = (scheme.takes[number] | (number == scheme.unknown)) & ~is_before
+        can_turn &= [label_key(label) != "" for label in labels]
+        if reader.is_by_row(source) and isinstance(reader.space, ParcelSpace):
+            plot = reader.space.cell_of_row
+        else:
+            shapes = shapely.normalize(reader.files.layer(source).geometry.to_numpy())
+            plot = pd.factorize(shapely.to_wkb(shapes))[0]
+        is_building = can_turn | scheme.having("fixed")[number]
+        can_turn, is_building = (np.append(a, False)[position] for a in (can_turn, is_building))
+        return cls(use, built, plot, can_turn, is_building, before)
+
+    def labels_in(self, year: int) -> pd.Series:
+        """In a stack with a dated building, only the buildings that stood then get a label."""
+        is_dated = self._on_plot(self.can_turn & ~np.isnan(self.built))
+        stands = self.is_building & (self.built <= year)
+        labels = self.use.mask(is_dated & ~stands)
+        return labels.mask(is_dated & ~self._on_plot(stands), self.before)
+
+    def count_undated(self) -> int:
+        return int((self.can_turn & ~self._on_plot(self.can_turn & ~np.isnan(self.built))).sum())
+
+    def unbuilt_classes(self, scheme: ClassScheme, start: int) -> set[int]:
+        """The kinds of open land, any of which a lot may have been until it was built on.
+
+        A dynamic class is one if most of its rows had no building at the start, as with farms.
+        """
+        position, labels = pd.factorize(self.use)
+        number = np.append(scheme.numbers_of(labels), scheme.unknown)[position]
+        rows = scheme.totals(number, ~(self.built > start))
+        dated = scheme.totals(number, self.built <= start)
+        is_unbuilt = (
+            scheme.gives & (dated < rows / 2) & (dated < dated[scheme.takes].max(initial=0))
+        )
+        is_unbuilt[scheme.numbers_of([self.before])] = True
+        return set(np.flatnonzero((is_unbuilt | scheme.having("open"))[:-1]).tolist())
+
+    def _on_plot(self, holds: np.ndarray) -> np.ndarray:
+        """For each row, whether it holds for any row of its stack."""
+        return np.isin(self.plot, self.plot[holds])
 
 
-def years_in(column: pd.Series) -> np.ndarray:
+def read_years(column: pd.Series) -> np.ndarray:
     """The year in each number, date or text; NaN for the 0 or 9999 of a building of unknown age.
 
-    >>> years_in(pd.Series([1987, "c. 1900", "31/12/2004", "20040131", 0, 9999, None])).tolist()
+    The size of most numbers tells whether they are years, a spreadsheet's days, or seconds,
+    milliseconds and so on since 1970.
+
+    >>> read_years(pd.Series([1987, "c. 1900", "31/12/2004", "20040131", 0, 9999, None])).tolist()
     [1987.0, 1900.0, 2004.0, 2004.0, nan, nan, nan]
     """
     position, values = pd.factorize(column)
-    found = pd.Series(values, dtype=object).astype(str).str.extract(r"(?<!\d)(1\d{3}|20\d\d)")
-    return np.append(found[0].astype(float), np.nan)[position]
+    text = pd.Series(values, dtype=object).astype(str).str.strip()
+    text = text.mask(text.str.fullmatch(UNKNOWN_AGE))
+    years = text.str.replace(r"^(\d),(?=\d{3}$)", r"\1", regex=True).str.extract(YEAR)[0]
+    years, numbers = years.astype(float), pd.to_numeric(text, errors="coerce").astype(float)
+    rows = np.bincount(position[position >= 0], minlength=len(values))
+    large = numbers.abs() >= 1e5
+    if (usual := numbers[large].abs().median()) > 1e8 and years[large].isna().mean() > 0.2:
+        seconds = numbers / 1000 ** np.searchsorted([2e10, 2e13, 2e16], usual)
+        years = years.mask(large, _year_of_day(seconds / 86_400, "1970-01-01"))
+    # Days from 1905 to 2099. Round numbers alone, such as 19870, are rather years with a slip.
+    is_day = numbers.between(2100, 73_000)
+    if rows[is_day].sum() > rows[years.notna()].sum() and (numbers[is_day] % 10).any():
+        years = years.mask(numbers.between(1, 73_000), _year_of_day(numbers, "1899-12-30"))
+    unread = text.notna() & years.isna()
+    if rows[unread].sum() >= rows[years.notna()].sum():
+        found = f" It has {listed(text[unread], 3)}: give all four digits." if unread.any() else ""
+        raise InputError(f"the column '{column.name}' holds no year, such as 1987.{found}")
+    return np.append(years, np.nan)[position]
 
 
-def _before(source: DatedMap, scheme: ClassScheme) -> object:
-    open_classes = [c for c in scheme.classes if c.role == "open"]
-    named = [c for c in scheme.classes if label_key(c.name) == label_key(source.before)]
-    if source.before is not None:
-        return named[0].codes[0] if named else source.before
-    if len(open_classes) != 1:
-        hint = f" The open classes are {listed(c.name for c in open_classes)}." * bool(open_classes)
+def _year_of_day(days: pd.Series, origin: str) -> np.ndarray:
+    whole = np.floor(days.where(days.abs() < 1e6)).to_numpy().astype("timedelta64[D]")
+    dates = np.datetime64(origin) + whole
+    return np.where(np.isnat(dates), np.nan, dates.astype("datetime64[Y]").astype(int) + 1970)
+
+
+def _before(source: DatedMap, scheme: ClassScheme, labels: pd.Index) -> tuple[object, np.ndarray]:
+    """The label for `before`, spelt as in the column if it is there, and which labels mean it."""
+    open_classes = [c.name for c in scheme.classes if c.role == "open"]
+    if source.before is None and len(open_classes) != 1:
+        hint = f" The open classes are {listed(open_classes)}." if open_classes else ""
         raise InputError(f'say what land was until it was built on, as in before = "vacant".{hint}')
-    return open_classes[0].codes[0]
+    before: object = open_classes[0] if source.before is None else source.before
+    if (k := match_labels([before], scheme.names)[0]) >= 0:
+        before, is_before = scheme.classes[k].codes[0], scheme.numbers_of(labels) == k
+    else:
+        is_before = match_labels(labels, [before]) == 0
+    return next(iter(labels[is_before]), before), is_before

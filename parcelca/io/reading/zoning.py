@@ -1,42 +1,92 @@
-"""From the study's zoning table to each cell's zone and its rules."""
+"""The study's zones: each cell's rules, and the pieces of parcels that are cut along them."""
 
 from collections.abc import Iterable
+from itertools import chain
 
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from rasterio import features
+
+from parcelca.config.schema import StudyFile
 from parcelca.config.sources import ZoningTable
-from parcelca.errors import InputError, suggestion
-from parcelca.factors.classes import ClassScheme, label_key
-from parcelca.io.reading.land_use import spelt_alike
+from parcelca.errors import InputError, prefix_errors, suggestion
+from parcelca.factors.classes import ClassScheme, match_labels, spelling
+from parcelca.io.reading.labels import overlay
 from parcelca.io.reading.layers import LayerReader
 from parcelca.planning.zoning import Zoning
+from parcelca.space.parcels import ParcelSpace
+from parcelca.space.pieces import PieceSpace
 
 
 def read_zoning(table: ZoningTable | None, reader: LayerReader, scheme: ClassScheme) -> Zoning:
     if table is None:
         return Zoning.none(reader.space.size, scheme)
     with reader.about("zoning", table):
-        zones = spelt_alike(reader.shares(table), {})
-        # A zone of the layer may lie outside the study area, and is no typing error.
-        has_column = table.column and not reader.files.is_raster(table)
-        in_layer = reader.column(table).dropna().unique() if has_column else []
-        name_of = {label_key(zone): zone for zone in (*in_layer, *zones.values)}
-
-        ruled = [
-            *table.protected,
-            *table.protected_in_training,
-            *(label for zones in table.only.values() for label in zones),
-        ]
-        if unknown := [label for label in dict.fromkeys(ruled) if label_key(label) not in name_of]:
-            known = name_of.values()
+        parts = overlay(reader.shares(table), table, reader)
+        known = sorted(set().union(*parts.values))
+        if table.column and not reader.files.is_raster(table):
+            # A zone of the layer may lie outside the study area, and is no typing error.
+            known = [*reader.column(table).dropna().unique(), *known]
+        ruled = dict.fromkeys(
+            chain(table.protected, table.protected_in_training, *table.only.values())
+        )
+        name_of = {
+            label: known[at] for label in ruled if (at := match_labels([label], known)[0]) >= 0
+        }
+        if unknown := [label for label in ruled if label not in name_of]:
             raise InputError(*(f"it has no zone '{z}'. {suggestion(z, known)}" for z in unknown))
 
-        def named(labels: Iterable[object]) -> list[str]:
-            return [name_of[label_key(label)] for label in labels]
+        def named(labels: Iterable[int | float | str]) -> list[str]:
+            return [name_of[label] for label in labels]
 
         return Zoning.of_zones(
-            zones,
+            parts,
             scheme,
             protected=named(table.protected),
             protected_in_training=named(table.protected_in_training),
             only={name: named(labels) for name, labels in table.only.items()},
             protected_share=table.protected_development,
         )
+
+
+def subdivided(
+    study: StudyFile,
+    reader: LayerReader,
+    scheme: ClassScheme,
+    maps: dict[int, np.ndarray],
+    above_ha: float,
+) -> PieceSpace:
+    """Cut the large parcels that can change at the start, or could when training began.
+
+    Were the latter left whole, the fit would learn that whole parcels are the ones built on.
+    """
+    start = study.run.simulate[0]
+    first = min(study.train[0], start) if study.train else start
+    can_change = scheme.gives[maps[start]] | scheme.gives[maps[first]]
+    zones = _zone_polygons(study.zoning, reader) if study.zoning else None
+    with prefix_errors("cells.split_above_ha"):
+        if not isinstance(reader.space, ParcelSpace):
+            raise InputError("only parcels can be cut, and these cells are a grid. Leave it out.")
+        return PieceSpace(reader.space, above_ha, among=can_change, zones=zones)
+
+
+def _zone_polygons(table: ZoningTable, reader: LayerReader) -> gpd.GeoSeries | None:
+    """Indexed by zone. None where zones are given for whole parcels."""
+    if reader.is_by_row(table):
+        return None
+    with reader.about("zoning", table):
+        if not reader.files.is_raster(table):
+            polygons, labels = reader.files.layer(table).geometry, reader.column(table)
+            keys = labels.map(spelling, na_action="ignore").to_numpy()
+            return polygons.set_axis(keys)[pd.notna(keys) & (keys != "")]
+        raster = reader.raster(table)
+        codes = pd.factorize(np.ma.getdata(raster.values).ravel())[0].astype(np.int32)
+        traced = list(
+            features.shapes(
+                codes.reshape(raster.values.shape), raster.valid, transform=raster.transform
+            )
+        )
+        outlines = [shapely.geometry.shape(outline) for outline, _ in traced]
+        return gpd.GeoSeries(outlines, [code for _, code in traced], crs=raster.crs)

@@ -238,7 +238,7 @@ def test_a_date_with_other_boundaries_is_matched_by_largest_overlap():
         [" VACANT", "House ", "vacant\xa0", "FORET", "house", "Vacant"],
         [1, 2, 1, 3, 2, 1],
         [1.0, 2.0, 1.0, 3.0, 2.0, 1.0],
-        ["1", "2.0", " 01", 3, 2.0, "vacant"],
+        ["01", "2.0", " 01", 3, 2.0, "vacant"],
     ],
 )
 def test_spellings_of_a_label_are_one_class(labels):
