@@ -1,7 +1,13 @@
-"""Decorators that compile kernels with numba and cache them once for each installation."""
+"""Decorators that compile kernels with numba, and the cache that keeps them between runs.
+
+This file alone uses numba's internals, which is why pyproject.toml bounds numba's version.
+"""
 
 import hashlib
+import pickle
 import re
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -9,22 +15,24 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+import numpy as np
+from numba.core import caching, compiler, event, serialize
+from numba.misc.appdirs import user_cache_dir
+
+from parcelca.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PACKAGE = Path(__file__).parents[1]
+SECONDS_KEPT_UNUSED = 90 * 24 * 3600
+_numba: Any = numba
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, so threads run it in parallel."""
-    compiled = cast(Any, numba).njit(nogil=True, error_model="numpy", _nrt=True)(function)
-    config = cast(Any, numba).config
-    chosen = config.CACHE_DIR
-    folder = f"kernels-{_sources_digest(function.__module__)}"
-    config.CACHE_DIR = str(Path(chosen or PACKAGE / "__pycache__", folder))
-    with suppress(RuntimeError):  # Raised where no cache folder is writable.
-        compiled.enable_caching()
-    config.CACHE_DIR = chosen
+    if _numba.config.DISABLE_JIT:  # Compiled code overflows and divides by zero in silence.
+        return np.errstate(all="ignore")(function)
+    compiled = _numba.njit(nogil=True, error_model="numpy", _nrt=True)(function)
+    compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -34,43 +42,99 @@ def inner(function: Function) -> Function:
     In return numba counts no references, which on named tuples of arrays would cost more than
     the arithmetic.
     """
-    compile_ = cast(Any, numba).njit(
-        error_model="numpy",
-        forceinline=True,
-        _nrt=False,
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compile_ = _numba.njit(error_model="numpy", forceinline=True, _nrt=False, **unwrapped)
     return cast(Function, compile_(function))
 
 
 @contextmanager
 def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
     """Call `tell` once if any kernel inside the block is not in the cache."""
-    with cast(Any, event).install_listener("numba:compile", _FirstCompile(tell)):
+    with event.install_listener("numba:compile", _FirstCompile(tell)):
         yield
 
 
 class _FirstCompile(event.Listener):
     def __init__(self, tell: Callable[[], None]) -> None:
-        self._untold = [tell]
+        self._tell_once = cache(tell)
 
     def on_start(self, event: Any) -> None:
-        while self._untold:
-            self._untold.pop()()
+        self._tell_once()
 
     def on_end(self, event: Any) -> None:
         pass
 
 
+class _KernelCache(caching.NullCache):
+    """A file for each signature, named `kernel-sources-signature.nbc` by three digests.
+
+    numba's own cache watches only the kernel's file and not those of its callees, and it trusts
+    what it reads. These files begin with a checksum: one that is cut, garbled or still being
+    written by another process counts as missing.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module = function.__module__
+        self._kernel = _digest(sys.prefix, PACKAGE, self._module, function.__qualname__)
+        chosen = _numba.config.CACHE_DIR
+        first = Path(chosen, "parcelca") if chosen else PACKAGE / "__pycache__" / "kernels"
+        self._folders = first, Path(user_cache_dir("parcelca", appauthor=False))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        name = self._file_name(sig, target_context.codegen())
+        for folder in self._folders:
+            with suppress(OSError):
+                checksum, _, code = (folder / name).read_bytes().partition(b"\n")
+                if checksum == _checksum(name, code):
+                    with suppress(OSError):  # A read-only cache still serves.
+                        (folder / name).touch()
+                    return compiler.CompileResult._rebuild(target_context, *pickle.loads(code))
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:  # It holds addresses of this process.
+            return
+        name, code = self._file_name(sig, cres.codegen), serialize.dumps(cres._reduce())
+        for folder in self._folders:
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(_checksum(name, code) + b"\n" + code)
+                self._remove_outdated(folder)
+                return
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        target = _digest(signature, codegen.magic_tuple(), _numba.config.BOUNDSCHECK)
+        return f"{self._kernel}-{_sources_digest(self._module)}-{target}.nbc"
+
+    def _remove_outdated(self, folder: Path) -> None:
+        for path in folder.glob("*.nbc"):
+            is_replaced = (
+                self._kernel in path.name and _sources_digest(self._module) not in path.name
+            )
+            with suppress(OSError):  # Another process may have removed it.
+                if is_replaced or path.stat().st_mtime < time.time() - SECONDS_KEPT_UNUSED:
+                    path.unlink()
+
+
 @cache
 def _sources_digest(module: str) -> str:
-    """numba only watches a kernel's own file, and would miss a change to what that imports."""
+    """Of a module, all that it imports from the package, and the tools that compile it."""
     sources, waiting = {}, [module]
     while waiting:
-        name = waiting.pop()
-        path = PACKAGE.parent.joinpath(*name.split(".")).with_suffix(".py")
-        if name not in sources and path.is_file():
-            sources[name] = path.read_text(encoding="utf-8")
-            waiting += re.findall(r"^from (parcelca\S+) import", sources[name], re.MULTILINE)
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+        stem = PACKAGE.parent.joinpath(*waiting.pop().split("."))
+        path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+        if path not in sources and path.is_file():
+            sources[path] = text = path.read_text(encoding="utf-8")
+            for origin, names in re.findall(r"^from (parcelca\S*) import (\([^)]*|.*)", text, re.M):
+                waiting += [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))]
+    versions = __version__, numba.__version__, np.__version__, sys.version
+    return _digest(sorted(sources.values()), versions)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
+
+
+def _checksum(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).hexdigest().encode()
