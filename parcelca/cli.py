@@ -2,10 +2,15 @@
 
 import io
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from parcelca.errors import InputError, Problems
 from parcelca.version import __version__
@@ -13,7 +18,17 @@ from parcelca.version import __version__
 if TYPE_CHECKING:
     from parcelca import Calibration, Comparison, Result, Sensitivity, Study
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:  # typer would take it for Ctrl-D, and print only "Aborted!".
+            raise InputError(f"a file is cut short ({error}). Fetch or save it again.") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Simulate urban growth and land-use change on parcels and on grids.",
     no_args_is_help=True,
     add_completion=False,
@@ -40,6 +55,61 @@ NoReport = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class _Options:
+    """The options of every command that simulates."""
+
+    sets: Sets = None
+    model: ModelName = None
+    workers: Workers = None
+    scheduler: Scheduler = None
+    quiet: Quiet = False
+    no_report: NoReport = False
+
+    @property
+    def execution(self) -> dict[str, Any]:
+        return {"workers": self.workers, "scheduler": self.scheduler, "progress": not self.quiet}
+
+    def open_study(self, path: Path, out: Path, files: list[str]) -> "Study":
+        """The study, once it is clear that the files can be written."""
+        from parcelca import Study
+        from parcelca.io.reading.sources import named_paths
+        from parcelca.io.writing.folder import check_free
+
+        study = Study.from_file(path, _changes(self.model, self.sets))
+        if path.resolve() == (out / "best.toml").resolve():
+            raise InputError(
+                f"new results in {out} would replace the calibration, and {path} with it. "
+                "Choose another folder with --out."
+            )
+        check_free(out, files, named_paths(study.settings, study.folder))
+        return study
+
+    def write_results(
+        self, result: "Result | Calibration | Comparison | Sensitivity", out: Path, pictures: str
+    ) -> None:
+        result.save(out, report=not self.no_report)
+        if not self.quiet:
+            result.summary()
+            page = f"Open {out / 'report.html'} to see the {pictures}."
+            typer.echo(f"\nThe results are in {out}." if self.no_report else f"\n{page}")
+
+
+def _simulating_command(command: Callable[..., None]) -> Callable[..., None]:
+    """Add a command whose first parameter stands for all of `_Options`."""
+    _, *own = signature(command).parameters.values()
+    shared = signature(_Options).parameters
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        options = _Options(**{name: given.pop(name) for name in shared})
+        command(options, **given)
+
+    call.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    app.command()(call)
+    return command
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         typer.echo(f"parcelca {__version__}")
@@ -47,7 +117,7 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _accept_version(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -113,152 +183,65 @@ def check(
         typer.echo(f"No problems. Next: parcelca run {study}")
 
 
-@app.command()
-def run(
-    study: StudyPath,
-    out: Out = Path("out"),
-    sets: Sets = None,
-    model: ModelName = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
-    no_report: NoReport = False,
-) -> None:
+@_simulating_command
+def run(options: _Options, study: StudyPath, out: Out = Path("out")) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
     from parcelca.io.writing.outputs import USUAL_FILES
 
-    chosen = _opened(study, model, sets, out, USUAL_FILES)
-    _hand_over(
-        chosen.run(workers=workers, scheduler=scheduler, progress=not quiet),
-        out,
-        quiet,
-        "maps",
-        not no_report,
-    )
+    result = options.open_study(study, out, USUAL_FILES).run(**options.execution)
+    options.write_results(result, out, "maps")
 
 
-@app.command()
-def calibrate(
-    study: StudyPath,
-    out: Out = Path("calibration"),
-    sets: Sets = None,
-    model: ModelName = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
-    no_report: NoReport = False,
-) -> None:
+@_simulating_command
+def calibrate(options: _Options, study: StudyPath, out: Out = Path("calibration")) -> None:
     """Search the model's settings on the training years. An interrupted search resumes."""
     from parcelca import Calibration
 
-    chosen = _opened(study, model, sets, out, Calibration.FILES)
-    found = chosen.calibrate(resume=out, workers=workers, scheduler=scheduler, progress=not quiet)
-    _hand_over(found, out, quiet, "plots", not no_report)
-    if not quiet:
+    chosen = options.open_study(study, out, Calibration.FILES)
+    options.write_results(chosen.calibrate(resume=out, **options.execution), out, "plots")
+    if not options.quiet:
         typer.echo(f"To run the best version: parcelca run {out / 'best.toml'}")
 
 
-@app.command()
-def sensitivity(
-    study: StudyPath,
-    out: Out = Path("sensitivity"),
-    sets: Sets = None,
-    model: ModelName = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
-    no_report: NoReport = False,
-) -> None:
+@_simulating_command
+def sensitivity(options: _Options, study: StudyPath, out: Out = Path("sensitivity")) -> None:
     """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
     from parcelca import Sensitivity
 
-    chosen = _opened(study, model, sets, out, Sensitivity.FILES)
-    found = chosen.sensitivity(workers=workers, scheduler=scheduler, progress=not quiet)
-    _hand_over(found, out, quiet, "plots", not no_report)
+    chosen = options.open_study(study, out, Sensitivity.FILES)
+    options.write_results(chosen.sensitivity(**options.execution), out, "plots")
 
 
-@app.command()
+@_simulating_command
 def compare(
+    options: _Options,
     study: StudyPath,
     cell_size: Annotated[
         list[float], typer.Option(metavar="M", help="A grid's cell size in metres; repeatable.")
     ],
     out: Out = Path("comparison"),
-    sets: Sets = None,
-    model: ModelName = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
-    no_report: NoReport = False,
 ) -> None:
     """Run parcels and grids side by side, and score them on the same ground."""
     from parcelca import Comparison
 
-    chosen = _opened(study, model, sets, out, Comparison.FILES)
-    found = chosen.compare(cell_size, workers=workers, scheduler=scheduler, progress=not quiet)
-    _hand_over(found, out, quiet, "maps", not no_report)
+    chosen = options.open_study(study, out, Comparison.FILES)
+    options.write_results(chosen.compare(cell_size, **options.execution), out, "maps")
 
 
-@app.command()
+@_simulating_command
 def demo(
+    options: _Options,
     folder: Annotated[
         Path, typer.Argument(metavar="[DIR]", help="The folder for the sample study.")
     ] = Path("parcelca-demo"),
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder for the results; DIR/out.")
     ] = None,
-    sets: Sets = None,
-    model: ModelName = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
-    no_report: NoReport = False,
 ) -> None:
     """Write a synthetic sample study into DIR and run it."""
     from parcelca.sample import ensure_sample_town
 
-    run(
-        ensure_sample_town(folder),
-        out or folder / "out",
-        sets,
-        model,
-        workers,
-        scheduler,
-        quiet,
-        no_report,
-    )
-
-
-def _opened(
-    study: Path, model: str | None, sets: list[str] | None, out: Path, files: list[str]
-) -> "Study":
-    """The study, once it is clear that the files can be written."""
-    from parcelca import Study
-    from parcelca.io.reading.sources import named_paths
-    from parcelca.io.writing.folder import check_free
-
-    chosen = Study.from_file(study, _changes(model, sets))
-    if study.resolve() == (out / "best.toml").resolve():
-        raise InputError(
-            f"new results in {out} would replace the calibration, and {study} with it. "
-            "Choose another folder with --out."
-        )
-    check_free(out, files, named_paths(chosen.settings, chosen.folder))
-    return chosen
-
-
-def _hand_over(
-    result: "Result | Calibration | Comparison | Sensitivity",
-    out: Path,
-    quiet: bool,
-    pictures: str,
-    report: bool,
-) -> None:
-    result.save(out, report=report)
-    if not quiet:
-        result.summary()
-        page = f"Open {out / 'report.html'} to see the {pictures}."
-        typer.echo(f"\n{page}" if report else f"\nThe results are in {out}.")
+    run(options, ensure_sample_town(folder), out or folder / "out")
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -195,3 +196,10 @@ def test_help_imports_no_numerical_library():
     assert "demo" in done.stdout
     assert "typer" in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_a_file_that_ends_early_is_not_taken_for_the_user_giving_up(parcelca, monkeypatch):
+    monkeypatch.setattr("parcelca.Study.from_file", lambda *_: gzip.decompress(b"\x1f\x8b\x08"))
+    status, _, errors = parcelca("run", "study.toml")
+    assert status == 2
+    assert "a file is cut short (Compressed file ended" in errors
