@@ -4,28 +4,19 @@ import ctypes
 import mmap
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
 
 from parcelca.errors import InputError
+from parcelca.runtime.limits import physical_limit, spare_under_ulimit
 
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
-
-def spare_bytes() -> int:
-    """What this process may still take: of the machine, of its container, and under `ulimit -v`."""
+def spare_bytes() -> float:
+    """What this process may still take: of the machine, of its container, and under `ulimit`."""
     process = psutil.Process()
-    used = process.memory_info()
-    spare = [psutil.virtual_memory().total - used.rss]
-    for limit in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # There is no container, or it has no limit.
-            spare.append(int(Path(limit).read_text(encoding="ascii")) - used.rss)
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        spare.append(cap - used.vms)
-    return max(min(spare), 0)
+    return max(min(physical_limit() - process.memory_info().rss, spare_under_ulimit(process)), 0)
 
 
 def check_fits(needed_bytes: float, what: str, remedy: str) -> None:
