@@ -57,8 +57,8 @@ class Zoning:
 
         A cell is protected if one of its zones is, or if protected zones together cover half of it.
         """
-        zone, sets = prevailing_zones(parts)
-        names = [name_of(zones) for zones in sets]
+        zone, sets = _prevailing_zones(parts)
+        names = [_name_of(zones) for zones in sets]
         closures = {"protected in training": protected_in_training, "protected": protected}
         is_closed = np.array([_has_any(sets, closed) for closed in closures.values()])
         for row, (words, closed) in enumerate(closures.items()):
@@ -121,14 +121,15 @@ class Zoning:
         )
 
 
-def name_of(zones: Zones) -> str:
+def _name_of(zones: Zones) -> str:
     return " + ".join(sorted(zones))
 
 
-def prevailing_zones(parts: Shares) -> tuple[np.ndarray, list[Zones]]:
+def _prevailing_zones(parts: Shares) -> tuple[np.ndarray, list[Zones]]:
     """Each cell's set of zones, as a position in a list of sets. The last is the empty set."""
     parts = parts.rarest_first()
-    matrix, sets = parts.matrix.sorted_indices(), list(parts.values)
+    matrix, sets = parts.matrix, list(parts.values)
+    matrix.sort_indices()
     code = parts.largest(gaps_compete=True).codes.astype(np.int32)
     number = {zones: at for at, zones in enumerate(sets)}
     has_overlap = parts.covered(np.array([len(zones) > 1 for zones in sets], bool)) > NOISE
@@ -137,7 +138,7 @@ def prevailing_zones(parts: Shares) -> tuple[np.ndarray, list[Zones]]:
         shares = {sets[at]: s for at, s in zip(matrix.indices[row], matrix.data[row], strict=True)}
         if zones := _zones_that_apply(shares):
             code[cell] = number.setdefault(zones, len(number))
-    ordered = [*sorted(filter(None, number), key=name_of), Zones()]
+    ordered = [*sorted(filter(None, number), key=_name_of), Zones()]
     position = {zones: at for at, zones in enumerate(ordered)}
     return np.array([position[zones] for zones in (*number, Zones())], np.int32)[code], ordered
 

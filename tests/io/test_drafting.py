@@ -112,3 +112,11 @@ def test_a_column_of_many_dates_is_found_as_the_year_built(tmp_path):
     )
     study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml")
     assert list(study.settings.land_use) == [1989, 1999, 2009]
+
+
+def test_buildings_from_after_the_start_decide_no_role(tmp_path):
+    built = np.array([0, 0, 2020, 2020, 2020, 1950, 2005, 2020])
+    layer = squares((1, 8), use=np.array([*"AAAAABBC"]), year_built=built)
+    layer.to_file(tmp_path / "lots.gpkg")
+    study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml")
+    assert roles(study) == {"A": "open", "B": "urban", "C": "urban"}

@@ -17,7 +17,6 @@ from parcelca.io.drafting.layers import (
     inspect_layers,
     is_like,
     why_left_out,
-    year_in,
 )
 from parcelca.io.drafting.roles import GuessedClass, guess_classes
 from parcelca.io.reading.files import Files, column_of
@@ -48,19 +47,16 @@ def write_draft(
     layers = inspect_layers(paths, files)
     cells, maps = find_cells_and_maps(layers, use, year_built)
     run = _years(sorted(maps), until)
-    start = run["simulate"][0]
-    in_maps = {y: {k: v for k, v in m.items() if k in ("file", "layer")} for y, m in maps.items()}
-    if cells.kind == "polygons":  # Later lot lines would show where land was divided for building.
-        cells = next(
-            (s for s in layers if s.source == in_maps[start] and s.kind == cells.kind), cells
-        )
+    start, end = run["simulate"]
+    map_of = {y: {k: v for k, v in m.items() if k in ("file", "layer")} for y, m in maps.items()}
+    # Later lot lines would show where land was divided for building.
+    cells = next((s for s in layers if s.kind == "polygons" and s.source == map_of[start]), cells)
     study = validated(_least_study(crs=crs, cells=cells.source, land_use=maps, run=run))
     classes = guess_classes(study, LayerReader.open(study, files, Findings()))
-    others = [s for s in layers if s is not cells and s.source not in in_maps.values()]
-    reasons = why_left_out([layer.dated_name for layer in others], start)
-    left_out = dict(zip(others, reasons, strict=True))
-    current = [layer for layer in others if not left_out[layer]]
-    zone_column = _own_zone_column(cells, start)
+    others = [s for s in layers if s is not cells and s.source not in map_of.values()]
+    others += cells.versions_of(cells.column_like(ZONING), cells.year if end in maps else 0)
+    current = [layer for layer in others if not why_left_out(layer, others, start)]
+    current.sort(key=lambda layer: -layer.year)  # One without a year may be today's.
     sections = [
         [
             "# Written by `parcelca init`. Every line is a guess, for you to correct.",
@@ -70,9 +66,9 @@ def write_draft(
         _cells(cells),
         _land_use(maps, classes),
         _classes(classes),
-        _drivers(cells, zone_column, left_out),
+        _drivers(cells, others, start),
         _roads(current),
-        _zoning(cells, zone_column, current),
+        _zoning(current),
         ["[model]", _line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
         _demand(study, classes),
         _run(study),
@@ -135,25 +131,12 @@ def _classes(classes: dict[str, GuessedClass]) -> Iterator[str]:
         yield _line(name, {"role": guessed.role, **codes}, f"{guessed.hectares:,.0f} ha")
 
 
-def _own_zone_column(cells: InputLayer, start: int) -> str | None:
-    """The cells' zoning as of the start. A column without a year is as old as its layer."""
-    columns = cells.columns_like(ZONING)
-    names = [name if year_in(name) else f"{cells.dated_name} {name}" for name in columns]
-    return next(
-        (c for c, why in zip(columns, why_left_out(names, start), strict=True) if not why), None
-    )
-
-
-def _drivers(cells: InputLayer, zone: str | None, left_out: dict[InputLayer, str]) -> Iterator[str]:
+def _drivers(cells: InputLayer, others: list[InputLayer], start: int) -> Iterator[str]:
     yield "[drivers]  # what may explain change; none should be younger than the start"
-    drivers = [(layer.name, _driver(layer), why) for layer, why in left_out.items()]
-    if zone:
-        drivers.append((zone, {"column": zone, "categorical": True}, ""))
+    drivers = [(s.name, _driver(s), why_left_out(s, others, start)) for s in others]
     if cells.kind == "polygons":
-        drivers += [
-            ("lot_area", {"shape": "area"}, ""),
-            ("compactness", {"shape": "compactness"}, ""),
-        ]
+        drivers.append(("lot_area", {"shape": "area"}, ""))
+        drivers.append(("compactness", {"shape": "compactness"}, ""))
     names: list[str] = []
     for name, entry, why in drivers:
         key = re.sub(r"\W+", "_", f"to_{name}" if "distance_to" in entry else name).lower()
@@ -176,7 +159,8 @@ def _driver(layer: InputLayer) -> Table:
 def _zone_column(layer: InputLayer) -> str | None:
     if layer.kind != "polygons" or not is_like(layer.name, ZONING):
         return None
-    return layer.column_like(ZONING) or layer.column_like("name|code|district|type")
+    named = layer.source.get("column")
+    return named or layer.column_like(ZONING) or layer.column_like("name|code|district|type")
 
 
 def _roads(others: list[InputLayer]) -> Iterator[str]:
@@ -193,12 +177,13 @@ def _roads(others: list[InputLayer]) -> Iterator[str]:
         yield _line("targets", targets.source)
 
 
-def _zoning(cells: InputLayer, own_column: str | None, others: list[InputLayer]) -> Iterator[str]:
-    zones = [(s, s.source, _zone_column(s)) for s in others]
-    for layer, source, column in [*zones, (cells, {}, own_column)]:
-        if column:
+def _zoning(layers: list[InputLayer]) -> Iterator[str]:
+    for layer in layers:
+        if column := _zone_column(layer):
             yield "[zoning]"
-            yield from (_line(key, value) for key, value in (source | {"column": column}).items())
+            yield from (
+                _line(key, value) for key, value in (layer.source | {"column": column}).items()
+            )
             names = sorted(column_of(layer.table, column).dropna().unique(), key=spelling)
             yield from (f"# {line}" for line in wrap(_plain(f"Zones: {listed(names, 60)}"), 96))
             yield _line("protected", [], "the zones that are closed to change")

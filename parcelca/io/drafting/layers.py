@@ -6,7 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,7 +24,9 @@ from parcelca.io.reading.year_built import read_years
 
 USE = r"(?<!ho)use|\blu|\blc|cover|class|\buso|usage|nutz"
 YEAR_BUILT = r"(y(ea)?r|an+[oe]e?).?(bui?lt|blt|con)|bui?lt.?y|^built$|^ayb$|baujahr|bouwjaar"
-DATE = r"(?<!\d)(?:(?:19|20)\d\d)?((?:18|19|20)\d\d)(?:[01]\d(?:[0-3]\d)?|[-_](\d\d))?(?!\d)"
+DATE = r"(?<!\d)((?:18|19|20)\d\d)(?:[01]\d(?:[0-3]\d)?)?(?!\d)"
+RANGE = r"(?<!\d)((?:19|20)\d\d)(?:[-_]|19|20)(1[3-9]|[2-9]\d)(?![\da-z])"
+"""With a short end, which is neither a month nor a pixel's size."""
 MOST_LABELS = 1_000
 
 
@@ -31,31 +34,28 @@ MOST_LABELS = 1_000
 class InputLayer:
     """One layer or raster."""
 
+    name: str
+    year: int
+    """The latest that its name or its file's name gives, or 0."""
     source: dict[str, str]
-    """Its `file` and perhaps its `layer`, as a study names them."""
+    """Its `file` and perhaps its `layer`, as a study names them; or a `column` of the cells."""
     kind: Literal["points", "lines", "polygons", "codes", "numbers"]
     table: gpd.GeoDataFrame
-
-    @property
-    def name(self) -> str:
-        return self.source.get("layer") or Path(self.source["file"]).stem
-
-    @property
-    def dated_name(self) -> str:
-        """Its file's name too, if only that has a year."""
-        stem = Path(self.source["file"]).stem
-        return f"{stem} {self.name}" if year_in(stem) and not year_in(self.name) else self.name
 
     @property
     def columns(self) -> list[str]:
         return [name for name in self.table.columns if name != self.table.active_geometry_name]
 
-    def columns_like(self, pattern: str) -> list[str]:
-        """Those that have few enough values to be labels."""
-        return [name for name in self.columns if is_like(name, pattern) and self.has_labels(name)]
-
     def column_like(self, pattern: str) -> str | None:
-        return next(iter(self.columns_like(pattern)), None)
+        """The first such column that has few enough values to be labels."""
+        return next((c for c in self.columns if is_like(c, pattern) and self.has_labels(c)), None)
+
+    def versions_of(self, column: str | None, year: int) -> list["InputLayer"]:
+        """A column and those of other years, each as a layer. One without a year is of `year`."""
+        names = [name for name in self.columns if column and _undated(name) == _undated(column)]
+        return [
+            replace(self, name=c, year=last_year_in(c) or year, source={"column": c}) for c in names
+        ]
 
     def has_labels(self, column: str) -> bool:
         return 1 < column_of(self.table, column).nunique() <= MOST_LABELS
@@ -66,30 +66,33 @@ def is_like(name: str, pattern: str) -> bool:
 
 
 def year_in(name: str) -> int | None:
-    """The latest year in a name.
-
-    >>> [year_in(n) for n in ("use_1990", "LU05", "dem30", "built_2005-20", "roads20200131")]
-    [1990, 2005, None, 2020, 2020]
     """
-    years = []
-    for year, end in re.findall(DATE, name):
-        years.append(int(year))
-        if end > "12":  # The end of a range, and no month.
-            years.append(int(year) + (int(end) - int(year)) % 100)
-    if years:
-        return max(years)
+    >>> year_in("use_1990_30m"), year_in("LU05"), year_in("roads20200131"), year_in("dem30")
+    (1990, 2005, 2020, None)
+    """
+    if full := re.search(DATE, name):
+        return int(full[1])
     short = re.fullmatch(r"(?:land_?use|use|lu|lc)_?(\d\d)", name, re.IGNORECASE)
     return (int(short[1]) - 50) % 100 + 1950 if short else None
 
 
-def why_left_out(names: Sequence[str], start: int) -> list[str]:
-    """Of names that differ only in their year, just the latest up to the start has no reason."""
-    dated = [(_stem(name), year_in(name) or 0) for name in names]
-    latest = {stem: year for stem, year in sorted(dated) if year <= start}
-    return [
-        "later than the start" if year > start else "outdated" if 0 < year < latest[stem] else ""
-        for stem, year in dated
-    ]
+def last_year_in(name: str) -> int:
+    """
+    >>> [last_year_in(n) for n in ("a_2005_2020", "a1995-20", "a20052020", "a_2010_30m", "a")]
+    [2020, 2020, 2020, 2010, 0]
+    """
+    years = [year_in(name) or 0, *map(int, re.findall(DATE, name))]
+    for first, last in re.findall(RANGE, name):
+        years.append(int(first) + (int(last) - int(first)) % 100)
+    return max(years)
+
+
+def why_left_out(layer: InputLayer, layers: list[InputLayer], start: int) -> str:
+    """Of layers whose names differ only in their year, just the latest up to the start is used."""
+    if layer.year > start:
+        return "later than the start"
+    years = (other.year for other in layers if _undated(other.name) == _undated(layer.name))
+    return "outdated" if any(0 < layer.year < year <= start for year in years) else ""
 
 
 def inspect_layers(paths: Sequence[Path], files: Files) -> list[InputLayer]:
@@ -111,7 +114,7 @@ def find_cells_and_maps(
     """The layer of the cells, and the table `[land_use]`."""
     rasters = _series((s.name, s.source) for s in layers if s.kind == "codes")
     polygons = [s for s in layers if s.kind == "polygons"]
-    cells = max(polygons, key=lambda s: (len(s.table), year_in(s.name) or 0), default=None)
+    cells = max(polygons, key=lambda s: (len(s.table), s.year), default=None)
     maps = _maps_of(cells, polygons, use, year_built) if cells else {}
     if cells and (maps or (rasters and is_like(cells.name, "parcel|lot|cadast|plot"))):
         return cells, maps or rasters
@@ -143,12 +146,11 @@ def _maps_of(
         return by_column
     if not (use := use or cells.column_like(USE)):
         return by_column
-    by_file = _series(
-        (s.dated_name, s.source | {"column": use}) for s in polygons if use in s.columns
-    )
+    with_use = [s for s in polygons if use in s.columns]
+    by_file = _series((s.name, s.source | {"column": use}) for s in with_use)
     if len(by_file) > 1 and not year_built:
         return by_file
-    today = year_in(use) or year_in(cells.dated_name) or datetime.date.today().year
+    today = year_in(use) or cells.year or datetime.date.today().year
     years = np.array([])
     if year_built:
         years = read_years(column_of(cells.table, year_built))
@@ -170,28 +172,30 @@ def _series(named: Iterable[tuple[str, dict[str, str]]]) -> dict[int, dict[str, 
     series: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
     for name, source in named:
         if year := year_in(name):
-            series[_stem(name)][year] = source
+            series[re.sub(r"\d", "", name.lower())][year] = source
     best = max(series, key=lambda stem: (is_like(stem, USE), len(series[stem])), default="")
     return dict(sorted(series[best].items()))
 
 
-def _stem(name: str) -> str:
-    return re.sub(r"\d", "", name.lower())
+def _undated(name: str) -> str:
+    return re.sub(DATE, "", name.lower())
 
 
 def _inspect(source: dict[str, str], files: Files) -> InputLayer:
-    named = Source.model_validate(source)
+    named, stem = Source.model_validate(source), Path(source["file"]).stem
+    name = source.get("layer", stem)
+    layer = partial(InputLayer, name, last_year_in(name) or last_year_in(stem), source)
     if files.is_raster(named):
         with files.raster_file(named) as file:
             sample = file.read(1, masked=True, window=_middle(file.height, file.width)).compressed()
         values = np.unique(sample[np.isfinite(sample)])
         are_codes = len(values) <= MOST_CLASSES and (values % 1 == 0).all()
-        return InputLayer(source, "codes" if are_codes else "numbers", gpd.GeoDataFrame())
+        return layer("codes" if are_codes else "numbers", gpd.GeoDataFrame())
     table = files.layer(named)
     dimensions = shapely.get_dimensions(table.geometry.to_numpy())
     # Exports of roads hold crossings and signs, often more of them than lines.
     share = np.bincount(dimensions[dimensions >= 0], minlength=3) * [1, 10, 10]
-    return InputLayer(source, ("points", "lines", "polygons")[int(share.argmax())], table)
+    return layer(("points", "lines", "polygons")[int(share.argmax())], table)
 
 
 def _middle(*shape: int) -> tuple[tuple[int, int], ...]:

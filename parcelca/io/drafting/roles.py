@@ -94,10 +94,12 @@ def _role(
 
 
 def _share_built_on(study: StudyFile, reader: LayerReader) -> dict[str, float]:
-    """By label, the share of its rows that have a year built."""
-    source = study.land_use[study.run.simulate[0]]
+    """By label, the share of its rows that have a year built, leaving out those after the start."""
+    start = study.run.simulate[0]
+    source = study.land_use[start]
     if source.year_built is None:
         return {}
     years = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
     keys = reader.column(source).map(spelling).to_numpy()
-    return pd.Series(~np.isnan(years)).groupby(keys).mean().to_dict()
+    is_built = pd.Series(years <= start, dtype=float).mask(years > start)
+    return is_built.groupby(keys).mean().fillna(1).to_dict()

@@ -8,7 +8,7 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
-from parcelca.io.reading.labels import categories_of
+from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
 from parcelca.space.shares import Shares
 
@@ -27,7 +27,9 @@ def read_drivers(
         with problems.collect(), reader.about(f"drivers.{name}", entry):
             values = _values(entry, reader)
             if isinstance(values, Shares):
-                drivers[name] = _categories(name, categories_of(values, entry, reader), notes)
+                drivers[name] = _categories(
+                    name, prevailing_label(values, gaps_compete=True), notes
+                )
             else:
                 drivers[name] = _without_gaps(name, values, reader, notes)
     problems.raise_any()

@@ -6,11 +6,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import sparse
 
 from parcelca.config.sources import Values
 from parcelca.factors.classes import match_labels, spelling
 from parcelca.io.reading.layers import LayerReader
-from parcelca.planning.zoning import name_of, prevailing_zones
 from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.shares import Shares
 
@@ -30,14 +30,14 @@ def spelt_alike(shares: Shares, known: Mapping[str, str]) -> Shares:
     )
 
 
-def overlay(shares: Shares, source: Values, reader: LayerReader) -> Shares:
-    """From a source's shares, which may overlap, to each cell's parts by their sets of labels."""
-    shares = spelt_alike(shares, {})
+def read_overlay(source: Values, reader: LayerReader) -> Shares:
+    """Each cell's parts, which do not overlap, by the set of labels that lie on them."""
+    shares = spelt_alike(reader.shares(source), {})
     if reader.is_by_row(source) and np.diff(shares.matrix.indptr).max() > 1:
         rows = np.split(shares.values.to_numpy()[shares.matrix.indices], shares.matrix.indptr[1:-1])
         code, sets = _numbered(rows)
         cells = np.arange(len(code))
-        return _as_sets(Shares.of_pieces(len(code), cells, code, np.ones(len(code))), sets)
+        return Shares(sparse.csr_array((np.ones(len(code)), (cells, code))), sets)
     if reader.is_by_row(source):  # A blank row in a stack takes nothing from the others.
         shares = Shares(shares.matrix.sign(), shares.values)
     elif not reader.files.is_raster(source):
@@ -46,17 +46,9 @@ def overlay(shares: Shares, source: Values, reader: LayerReader) -> Shares:
         zone = np.append(match_labels(labels, shares.values), -1)[position]
         if split := _split_overlaps(polygons.to_numpy()[zone >= 0], shares.values[zone[zone >= 0]]):
             faces, (code, sets) = gpd.GeoSeries(split[0], crs=polygons.crs), _numbered(split[1])
-            return _as_sets(reader.space.polygon_shares(faces, code), sets)
+            parts = reader.space.polygon_shares(faces, code)
+            return Shares(parts.matrix, sets[parts.values])
     return Shares(shares.matrix, pd.Index([frozenset([name]) for name in shares.values]))
-
-
-def categories_of(shares: Shares, source: Values, reader: LayerReader) -> pd.Categorical:
-    """Each cell's category. Where polygons overlap it is their combination, as with zones."""
-    if reader.is_by_row(source) or reader.files.is_raster(source):
-        return prevailing_label(shares, gaps_compete=True)
-    code, sets = prevailing_zones(overlay(shares, source, reader))
-    names = pd.Categorical([name_of(labels) or None for labels in sets])
-    return names[code].remove_unused_categories()
 
 
 def prevailing_label(shares: Shares, *, gaps_compete: bool) -> pd.Categorical:
@@ -71,9 +63,11 @@ def _split_overlaps(
 ) -> tuple[np.ndarray, list[list[str]]] | None:
     """Polygons that do not overlap, with all the labels on each. None if none overlapped."""
     parts, owner = simple_parts(valid_polygons(polygons)[0])
-    tree = shapely.STRtree(parts)
-    pairs = np.hstack([tree.query(parts, predicate) for predicate in ("overlaps", "contains")])
-    overlaps = np.isin(np.arange(len(parts)), pairs[:, pairs[0] != pairs[1]])
+    pairs = shapely.STRtree(parts).query(parts, "intersects")
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    pairs = pairs[:, ~shapely.touches(*parts[pairs])]
+    common = shapely.area(shapely.intersection(*parts[pairs]))
+    overlaps = np.isin(np.arange(len(parts)), pairs[:, common > 1e-10 * shapely.area(parts).sum()])
     if not overlaps.any():
         return None
     borders = shapely.union_all(shapely.boundary(parts[overlaps]))
@@ -86,7 +80,3 @@ def _split_overlaps(
 
 def _numbered(groups: Iterable[Iterable[str]]) -> tuple[np.ndarray, pd.Index]:
     return pd.Index([frozenset(labels) for labels in groups]).factorize()
-
-
-def _as_sets(shares: Shares, sets: pd.Index) -> Shares:
-    return Shares(shares.matrix, sets[shares.values])

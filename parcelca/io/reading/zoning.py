@@ -13,7 +13,7 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import ZoningTable
 from parcelca.errors import InputError, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
-from parcelca.io.reading.labels import overlay
+from parcelca.io.reading.labels import read_overlay
 from parcelca.io.reading.layers import LayerReader
 from parcelca.planning.zoning import Zoning
 from parcelca.space.parcels import ParcelSpace
@@ -24,22 +24,18 @@ def read_zoning(table: ZoningTable | None, reader: LayerReader, scheme: ClassSch
     if table is None:
         return Zoning.none(reader.space.size, scheme)
     with reader.about("zoning", table):
-        parts = overlay(reader.shares(table), table, reader)
+        parts = read_overlay(table, reader)
         known = sorted(set().union(*parts.values))
         if table.column and not reader.files.is_raster(table):
             # A zone of the layer may lie outside the study area, and is no typing error.
             known = [*reader.column(table).dropna().unique(), *known]
-        ruled = dict.fromkeys(
-            chain(table.protected, table.protected_in_training, *table.only.values())
-        )
-        name_of = {
-            label: known[at] for label in ruled if (at := match_labels([label], known)[0]) >= 0
-        }
-        if unknown := [label for label in ruled if label not in name_of]:
+        ruled = [*table.protected, *table.protected_in_training, *chain(*table.only.values())]
+        found = {label: match_labels([label], known)[0] for label in ruled}
+        if unknown := [label for label, at in found.items() if at < 0]:
             raise InputError(*(f"it has no zone '{z}'. {suggestion(z, known)}" for z in unknown))
 
         def named(labels: Iterable[int | float | str]) -> list[str]:
-            return [name_of[label] for label in labels]
+            return [known[found[label]] for label in labels]
 
         return Zoning.of_zones(
             parts,

@@ -94,12 +94,12 @@ def test_pieces_are_cut_along_an_overlay():
 
 
 @pytest.mark.parametrize("inner", ["a", "z"])
-def test_a_driver_sees_both_polygons_and_a_region_is_the_inner_one(inner):
+def test_of_nested_polygons_a_driver_and_a_region_take_the_inner_one(inner):
     table = strips(("m", 0, 270), (inner, 0, 50))
     inputs = read(street(), drivers={"zone": table}, regions=table)
-    both = " + ".join(sorted(["m", inner]))
-    assert list(inputs.conditions.drivers["zone"]) == [both, both, *"mmmm"]
-    assert list(inputs.regions) == [inner, inner, *"mmmm"]
+    assert (
+        list(inputs.regions) == list(inputs.conditions.drivers["zone"]) == [inner, inner, *"mmmm"]
+    )
 
 
 def test_codes_that_differ_by_leading_zeros_in_one_column_are_kept_apart():
