@@ -1,4 +1,4 @@
-"""Reading vector layers, in known formats only.
+"""Reading a vector layer whole, in known formats only.
 
 GDAL goes by a file's content, whatever its name, and some formats tell it to fetch a URL. So the
 content is looked at first, and GDAL gets no file that could send it elsewhere.
@@ -10,13 +10,16 @@ import shutil
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import geopandas as gpd
+import pandas as pd
 
 from parcelca.errors import InputError, listed, suggestion
 
@@ -31,14 +34,15 @@ BEGINNINGS = {
     ".tab": rb"!table",
 }
 POINTS_ELSEWHERE = rb"<OGR\w+DataSource|_Capabilities"
-JSON, PARQUET = (".geojson", ".json"), (".parquet", ".geoparquet")
+GML, JSON, PARQUET = (".gml", ".xml"), (".geojson", ".json"), (".parquet", ".geoparquet")
 VECTOR_SUFFIXES = (*BEGINNINGS, *JSON, *PARQUET, ".gdb", ".zip")
-OFFLINE = {
+GDAL_OPTIONS = {
     "GML_DOWNLOAD_SCHEMA": "NO",
     "GML_DOWNLOAD_WFS_SCHEMA": "NO",
     "GML_USE_SCHEMA_IMPORT": "NO",
     "GML_SKIP_RESOLVE_ELEMS": "ALL",
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+    "OGR_GEOJSON_DATE_AS_STRING": "YES",  # Or the lot 0012-03-04 becomes a date.
 }
 
 
@@ -50,40 +54,79 @@ class SeveralLayersError(InputError):
 
 def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
     """A layer of a file, of a zip archive or of a folder."""
-    from pyogrio.errors import CRSError, DataLayerError, DataSourceError
-
     try:
         # GDAL warns of what it mends or leaves out, such as open rings and measures.
-        with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-            if path.suffix.lower() == ".zip":
-                with zipfile.ZipFile(path) as archive:
-                    path = Path(scratch, "unzipped")
-                    archive.extractall(path)
-            if path.is_dir() and path.suffix.lower() != ".gdb":
-                path, layer = _dataset_in(path, layer)
-            if path.suffix.lower() in PARQUET:
-                return gpd.read_parquet(path)
-            if re.search(r"[!;]", str(path)):
-                path = _copied_to(Path(scratch, "renamed"), path)
-            with _offline(Path(scratch)):
-                if path.suffix.lower() in JSON:
-                    return _read_json(path, layer, encoding)
-                return _read(_vetted(path, Path(scratch)), layer, encoding)
+        with _offline_scratch() as scratch, warnings.catch_warnings(action="ignore"):
+            return _read_any(path, layer, encoding, scratch)
     except InputError:
         raise
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f'its text cannot be read ({error}). Name its encoding, as in encoding = "cp1252".'
         ) from None
-    except (
-        *(DataSourceError, DataLayerError, CRSError, OSError, ValueError),
-        *(zipfile.BadZipFile, zlib.error, RuntimeError),
-    ) as error:
+    # pyogrio's errors are all RuntimeErrors.
+    except (RuntimeError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).split("; It might help")[0].rstrip(".")
-        raise InputError(f"it cannot be read ({cause}). Export it again from a GIS.") from None
+        raise InputError(
+            f"it cannot be read ({cause}). It may be incomplete: download or export it again."
+        ) from None
 
 
-def _read(name: str, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
+def _read_any(path: Path, layer: str | None, encoding: str | None, scratch: Path) -> Any:
+    suffix = path.suffix.lower()
+    if path.is_dir() and suffix != ".gdb":
+        return _read_folder(path, layer, encoding, scratch)
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            if twice := [name for name, n in Counter(archive.namelist()).items() if n > 1]:
+                raise InputError(f"it holds {listed(twice)} twice. Zip the right one anew.")
+            archive.extractall(folder := mkdtemp(dir=scratch))
+        return _read_folder(Path(folder), layer, encoding, scratch)
+    if suffix in PARQUET:
+        import pyarrow.parquet
+
+        table = gpd.read_parquet(path)
+        table = table.reset_index(drop=bool({None, *table.columns} & {*table.index.names}))
+        return _with_exact_values(table, partial(pyarrow.parquet.read_table, path))
+    driver, header = _json_header(path) if suffix in JSON else ("", _vetted_header(path))
+    # pyogrio cuts a path at '!' and ';', and GDAL writes a file beside a GML.
+    if suffix in GML or re.search("[!;]", str(path)):
+        path = _copy_parts(path, Path(mkdtemp(dir=scratch)))
+    return _read_with_gdal(f"{driver}{path}", header, layer, encoding)
+
+
+def _read_folder(folder: Path, layer: str | None, encoding: str | None, scratch: Path) -> Any:
+    """`layer` is a file's name or path, and then perhaps a slash and a layer of that file."""
+    found = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if _holds_layers(path)]
+    names = {folder / f: (f.stem, f.with_suffix("").as_posix(), f.as_posix()) for f in found}
+    if not found:
+        raise InputError(f"it holds no layer in any of the formats {listed(VECTOR_SUFFIXES, 20)}.")
+    uses = Counter(name for own in names.values() for name in set(own))
+    files = {name: path for path, own in names.items() for name in own if uses[name] == 1}
+    wanted = (layer or "").replace("\\", "/")
+    chosen = max((n for n in files if f"{wanted}/".startswith(f"{n}/")), key=len, default="")
+    if len(found) == 1 and chosen in ("", found[0].stem):
+        return _read_any(folder / found[0], layer, encoding, scratch)
+    if not chosen:
+        raise SeveralLayersError([min(own, key=uses.__getitem__) for own in names.values()])
+    try:
+        return _read_any(files[chosen], wanted[len(chosen) + 1 :] or None, encoding, scratch)
+    except SeveralLayersError as several:
+        raise SeveralLayersError([f"{chosen}/{name}" for name in several.names]) from None
+
+
+def _holds_layers(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if path.name.startswith("._") or path.parent.name == "__MACOSX":
+        return False
+    if suffix in (".json", ".xml") and path.is_file():  # Most of these are metadata.
+        return bool(re.search(rb'"features"\s*:\s*\[|FeatureCollection|featureMember', _head(path)))
+    return suffix in VECTOR_SUFFIXES and path.is_dir() == (suffix == ".gdb")
+
+
+def _read_with_gdal(
+    name: str, header: dict[str, Any], layer: str | None, encoding: str | None
+) -> Any:
     import pyogrio
 
     names = [found for found, geometry in pyogrio.list_layers(name) if geometry is not None]
@@ -91,59 +134,90 @@ def _read(name: str, layer: str | None, encoding: str | None) -> gpd.GeoDataFram
         raise SeveralLayersError(names)
     if layer is not None and layer not in names:
         raise InputError(f"it has no layer '{layer}'. {suggestion(layer, names)}")
-    chosen = layer or next(iter(names), None)
-    table = pyogrio.read_dataframe(
-        name, layer=chosen, encoding=encoding, on_invalid="fix", fid_as_index=True
-    )
+    source = {"layer": layer or next(iter(names), None), "encoding": encoding}
+    # Not through Arrow, which takes the readable part of a damaged file for the whole.
+    table = pyogrio.read_dataframe(name, **source, on_invalid="fix", fid_as_index=True)
+    _check_complete(header, len(table) if len(names) == 1 else header.get("numberreturned", 0))
     # A GIS shows a database's row numbers as a column, so a user may take them for the id.
     if name.lower().endswith((".gpkg", ".gdb")):
-        numbers = pyogrio.read_info(name, layer=chosen)["fid_column"]
+        numbers = pyogrio.read_info(name, **source)["fid_column"]
         if numbers and numbers not in table.columns:
             table[numbers] = table.index
-    return table.reset_index(drop=True)
+    # Without ADJUST_TYPE, a shapefile's integers of 19 digits are read as floats.
+    again = partial(pyogrio.read_arrow, name, **source, read_geometry=False, ADJUST_TYPE="YES")
+    table = table.reset_index(drop=True)
+    return _with_exact_values(table, lambda columns: again(columns=columns)[1])
 
 
-def _dataset_in(folder: Path, layer: str | None) -> tuple[Path, str | None]:
-    """The one file of a folder that holds the layer, and the layer's name inside that."""
-    suffixes = set(VECTOR_SUFFIXES) - {".zip", ".xml", ".json"}
-    found = {
-        path.stem: path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in suffixes and not path.name.startswith("._")  # From macOS.
-    }
-    if not found:
-        raise InputError(f"it holds no layer in any of the formats {listed(sorted(suffixes))}.")
-    if len(found) == 1:
-        return found.popitem()[1], layer
-    if layer not in found:
-        raise SeveralLayersError(list(found))
-    return found[layer], None
+def _with_exact_values(table: Any, read_as_arrow: Callable[..., Any]) -> Any:
+    """A null turns a column into floats, which round long integers and make 1 of true."""
+    columns = [
+        name
+        for name, column in table.select_dtypes("floating").items()
+        if column.abs().max() >= 2**53 or (column.hasnans and column.dropna().isin([0, 1]).all())
+    ]
+    if columns:
+        exact = read_as_arrow(columns=columns).to_pandas(types_mapper=pd.ArrowDtype)
+        for name in columns:
+            if exact[name].dtype.kind in "iub":
+                table[name] = exact[name].convert_dtypes().array
+    return table
 
 
-def _copied_to(folder: Path, path: Path) -> Path:
-    """pyogrio takes a path for a URI, and cuts it at '!' and ';'."""
-    folder.mkdir()
-    stem = re.sub(r"[!;]", "_", path.stem)
-    for part in path.parent.iterdir():
-        if part.stem == path.stem:
-            (shutil.copytree if part.is_dir() else shutil.copyfile)(
-                part, folder / f"{stem}{part.suffix}"
-            )
-    return folder / f"{stem}{path.suffix}"
+def _check_complete(header: dict[str, Any], rows: int) -> None:
+    """Map servers send a page of features at a time, and say so in the file's header."""
+    if rows < len(features := header.get("features") or ()):
+        raise InputError(
+            f"only {rows:,} of its {len(features):,} features can be read. Each needs "
+            '"type": "Feature", spelt just so.'
+        )
+    matched = header.get("numbermatched", header.get("totalfeatures"))
+    total = max(
+        (n for n in (matched, header.get("numberreturned")) if isinstance(n, int)), default=0
+    )
+    is_paged = not isinstance(matched, int) and {"next", "prev", "previous"} & header.keys()
+    if rows < total or is_paged or header.get("exceededtransferlimit"):
+        raise InputError(
+            f"the download is incomplete: the server sent only {rows:,} of "
+            f"{f'{total:,}' if rows < total else 'its'} features. Fetch the whole layer, as a GIS "
+            "does page by page. If this part is all you need, save it anew from a GIS."
+        )
 
 
-def _vetted(path: Path, scratch: Path) -> str:
-    """The name under which GDAL may open the file."""
+def _json_header(path: Path) -> tuple[str, dict[str, Any]]:
+    """GDAL's prefix for the format, and the collection's members by their names in lower case."""
+
+    def outline(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
+        members = {key.lower(): value for key, value in pairs}
+        kinds = (str(value).lower() for key, value in pairs if key.lower() == "type")
+        # GeoJSON of 2008 may give its CRS as a link, which GDAL would follow.
+        if "properties" in members and any(kind.startswith(("link", "url")) for kind in kinds):
+            raise InputError("its CRS is a link, and parcelca opens none. Export it again.")
+        return None if "geometry" in members and "features" not in members else members
+
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = json.load(file, object_pairs_hook=outline, parse_float=len, strict=False)
+    if not isinstance(header, dict) or not isinstance(header.get("features"), list):
+        return "GeoJSON:", {}
+    if isinstance(header.get("properties"), dict):
+        header = header["properties"] | header
+    if isinstance(links := header.get("links"), list):
+        header = {str(link.get("rel")): link for link in links if isinstance(link, dict)} | header
+    header = {key: value for key, value in header.items() if value is not None}
+    return "ESRIJSON:" if "geometrytype" in header else "GeoJSON:", header
+
+
+def _vetted_header(path: Path) -> dict[str, Any]:
+    """Refuse a file that is not what its suffix says. Returns a WFS reply's attributes."""
     suffix = path.suffix.lower()
     if suffix == ".gdb" and (path / "a00000001.gdbtable").is_file():
-        return str(path)
+        return {}
     if suffix not in BEGINNINGS:
         raise InputError(
             f"it cannot be read: its format is none of {listed(VECTOR_SUFFIXES, 20)}, nor a "
             "raster's. Save it as a GeoPackage or a GeoTIFF."
         )
-    with path.open("rb") as file:
-        head = file.read(50_000)
+    head = _head(path)
     is_elsewhere = re.search(POINTS_ELSEWHERE, head.partition(b"\0")[0])
     if is_elsewhere or not re.match(BEGINNINGS[suffix], head, re.DOTALL | re.IGNORECASE):
         raise InputError(
@@ -151,56 +225,73 @@ def _vetted(path: Path, scratch: Path) -> str:
             "itself from a GIS."
         )
     if suffix == ".shp":
-        beside = {part.suffix.lower() for part in path.parent.iterdir() if part.stem == path.stem}
-        if missing := sorted({".shx", ".dbf"} - beside):
-            raise InputError(f"the shapefile lacks its {listed(missing)}. Copy all its parts.")
-    return str(_copied_gml(path, scratch) if suffix in (".gml", ".xml") else path)
+        _check_shapefile(path)
+    return _gml_header(path) if suffix in GML else {}
 
 
-def _read_json(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
-    """GeoJSON of 2008 may give its CRS as a link, which GDAL would follow."""
+def _gml_header(path: Path) -> dict[str, Any]:
+    """The root's attributes. Without a schema, GDAL reads a cut GML as far as it goes."""
+    root = re.search(rb"<(\w[\w:.-]*)[^>]*", re.sub(rb"(?s)<!--.*?-->", b"", _head(path)))
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 5_000, 0))
+        tail = file.read()
+    if not root or b"</" + root[1] not in tail or b"truncatedResponse" in tail:
+        raise InputError("it is incomplete: the GML is cut short. Download or copy it again.")
+    attributes = re.findall(rb"""\s(\w+)\s*=\s*["']([^"']+)""", root[0])
+    return {key.decode().lower(): int(text) if text.isdigit() else text for key, text in attributes}
 
-    def outline(pairs: list[tuple[str, Any]]) -> tuple[str, int] | None:
-        """Of a collection, its driver and its number of features. Nothing else is kept."""
-        keys = {key.lower(): value for key, value in pairs}
-        kinds = (str(value).lower() for key, value in pairs if key.lower() == "type")
-        if "properties" in keys and any(kind.startswith(("link", "url")) for kind in kinds):
-            raise InputError("its CRS is a link, and parcelca opens none. Export it again.")
-        if not isinstance(features := keys.get("features"), list):
-            return None
-        return "ESRIJSON" if "geometrytype" in keys else "GeoJSON", len(features)
 
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        found = json.load(file, object_pairs_hook=outline, parse_float=len, strict=False)
-    driver, features = found if isinstance(found, tuple) else ("GeoJSON", 0)
-    table = _read(f"{driver}:{path}", layer, encoding)
-    if len(table) < features:
+def _check_shapefile(path: Path) -> None:
+    """GDAL reads the shapes of a cut file as empty, and stops at the end of the shorter part."""
+    parts = _parts(path)
+    if missing := sorted({".shx", ".dbf"} - parts.keys()):
+        raise InputError(f"the shapefile lacks its {listed(missing)}. Copy all its parts.")
+    if path.stat().st_size < 2 * int.from_bytes(_head(path)[24:28], "big"):
+        raise InputError("it is incomplete: the .shp is cut short. Download or copy it again.")
+    shapes = (parts[".shx"].stat().st_size - 100) // 8
+    if shapes != (rows := int.from_bytes(_head(parts[".dbf"])[4:8], "little")):
         raise InputError(
-            f"only {len(table):,} of its {features:,} features can be read. Each needs "
-            '"type": "Feature", spelt just so.'
+            f"it is incomplete: the .shx lists {shapes:,} shapes and the .dbf {rows:,} rows. "
+            "Download or copy all its parts again."
         )
-    return table
 
 
-def _copied_gml(path: Path, scratch: Path) -> Path:
-    """GDAL writes a file beside a GML, and fetches whatever its schema includes."""
-    schema = path.with_suffix(".xsd")
-    if schema.is_file() and not re.search(rb"<(\w+:)?include\b", schema.read_bytes(), re.I):
-        shutil.copyfile(schema, scratch / schema.name)
-    return shutil.copyfile(path, scratch / path.name)
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(50_000)
+
+
+def _parts(path: Path) -> dict[str, Path]:
+    """A file and its sidecars, by their suffixes in lower case."""
+    return {part.suffix.lower(): part for part in path.parent.iterdir() if part.stem == path.stem}
+
+
+def _copy_parts(path: Path, folder: Path) -> Path:
+    parts, stem = _parts(path), re.sub("[!;]", "_", path.stem)
+    if path.suffix.lower() in GML:  # GDAL would fetch whatever the schema includes.
+        schema = parts.get(".xsd")
+        is_local = schema and not re.search(rb"<(\w+:)?include\b", schema.read_bytes(), re.I)
+        parts = {".gml": path, ".xsd": schema} if schema and is_local else {".gml": path}
+    for part in parts.values():
+        (shutil.copytree if part.is_dir() else shutil.copyfile)(
+            part, folder / f"{stem}{part.suffix}"
+        )
+    return folder / f"{stem}{path.suffix}"
 
 
 @contextmanager
-def _offline(scratch: Path) -> Iterator[None]:
+def _offline_scratch() -> Iterator[Path]:
+    """A temporary folder. While it lasts, GDAL downloads nothing."""
     import pyogrio
 
-    # GDAL's own registry of GML schemas holds URLs.
-    registry = scratch / "no-schemas"
-    registry.write_text("<gml_registry/>", encoding="utf-8")
-    options = OFFLINE | {"GML_REGISTRY": str(registry)}
-    before = {name: pyogrio.get_gdal_config_option(name) for name in options}
-    pyogrio.set_gdal_config_options(options)
-    try:
-        yield
-    finally:
-        pyogrio.set_gdal_config_options(before)
+    with TemporaryDirectory() as scratch:
+        # GDAL's own registry of GML schemas holds URLs.
+        registry = Path(scratch, "no-schemas")
+        registry.write_text("<gml_registry/>", encoding="utf-8")
+        options = GDAL_OPTIONS | {"GML_REGISTRY": str(registry)}
+        before = {name: pyogrio.get_gdal_config_option(name) for name in options}
+        pyogrio.set_gdal_config_options(options)
+        try:
+            yield Path(scratch)
+        finally:
+            pyogrio.set_gdal_config_options(before)
