@@ -148,7 +148,7 @@ def test_every_form_of_a_table_gives_its_hectares_in_its_years(form, tmp_path):
         ),
         ("year,houses\n2030,10,5\n", "unquoted decimal comma"),
         ("year,huoses\n2030,10\n", "Did you mean 'houses'"),
-        ("year,houses\n2030,10\nTotal,10\n", "row 3: 'Total' is not a year"),
+        ("year,houses\n2030,10\nlater,10\n", "row 3: 'later' is not a year"),
         ("year,houses\n2030,10\n2030,12\n", "row 3: row 2 has the same year"),
         ("year,houses\n2020,93.75\n2030,110\n", 'holds = "total_ha"'),
         ("year,houses\n2010,1\n", "no year after 2020"),

@@ -9,13 +9,21 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import label_key
+from parcelca.factors.drivers import MOST_LEVELS
 
 MOST_BYTES = 50_000_000
 GROUPING = r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))"
+ERROR_VALUE = r"#[^\W\d]\S*|#+|#[¡¿]\S+|Err:\d+"
+"""What a formula leaves when it fails, such as #DIV/0!, in any language."""
+
+
+class MergedText(str):
+    """The value of a merged range, as it stands in each of its cells."""
 
 
 def heading(text: object) -> str:
@@ -27,32 +35,14 @@ def heading(text: object) -> str:
     return re.sub(r"[\W_]+", "_", label_key(text)).strip("_")
 
 
-def read_sheet(
-    path: Path, first_column: str, sheet: str | None, encoding: str | None
-) -> pd.DataFrame:
-    """The rows under the first that names `first_column`, by line number. Blanks are ""."""
+def read_table(path: Path, key: str, sheet: str | None, encoding: str | None) -> pd.DataFrame:
+    """The rows under the header that names the column `key`, by line number. Blanks are ""."""
     if path.stat().st_size > MOST_BYTES:
-        raise InputError(
-            f"it is over {MOST_BYTES // 10**6} MB, which is too large for such a table."
-        )
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        readings = _sheets(path, sheet)
-    else:
-        lines = _text(path, encoding).splitlines(keepends=True)
-        readings = {mark: _split(lines, mark) for mark in ",;\t|"}
-    tables = {name: _under_header(rows, first_column) for name, rows in readings.items()}
-    found = {name: table for name, table in tables.items() if table is not None}
-    if not found:
-        raise InputError(
-            f"no row has a column called '{first_column}' beside others. Add that header."
-        )
-    if len(found) > 1 and path.suffix.lower().startswith(".xls"):
-        raise InputError(
-            f'the sheets {listed(found)} all hold a table. Choose one with sheet = "...".'
-        )
-    how, table = next(iter(found.items()))
-    if how == ",":  # Where commas part the values, a spreadsheet writes decimal points.
-        table.attrs["decimal"] = "."
+        raise InputError(f"it is over {MOST_BYTES // 10**6} MB: too large for such a table.")
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    table = _read_workbook(path, key, sheet) if is_workbook else _read_csv(path, key, encoding)
+    if table is None:
+        raise InputError(f"no row has a column called '{key}' beside others. Add that header.")
     return table
 
 
@@ -72,73 +62,119 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     return None
 
 
-def number(cell: object, decimal: str | None) -> float:
+def parse_number(cell: object, decimal: str) -> float | None:
+    """None if the cell holds no number with that decimal mark.
+
+    >>> parse_number("1.250,5", ","), parse_number("1 250", "."), parse_number("5%", ".")
+    (1250.5, 1250.0, None)
+    """
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
     text = re.sub(GROUPING, "", str(cell)).replace("\u2212", "-")
-    if decimal is None and re.fullmatch(r"[+-]?\d+[.,]\d+", text):
-        raise InputError(
-            f"'{cell}' may have decimals or thousands. Say which mark is the decimal one, as in "
-            'decimal = ",".'
-        )
     point, group = (",", r"\.") if decimal == "," else (r"\.", ",")
-    if not re.fullmatch(
-        rf"[+-]?(?={point}?\d)(\d*|\d{{1,3}}({group}\d{{3}})+)({point}\d*)?([eE][+-]?\d\d?)?", text
-    ):
-        raise InputError(
-            f"'{cell}' is not a number{f' with the decimal mark {decimal!r}' * bool(decimal)}."
-        )
+    digits = rf"(?={point}?\d)(\d*|\d{{1,3}}({group}\d{{3}})+)({point}\d*)?"
+    if not re.fullmatch(rf"[+-]?{digits}([eE][+-]?\d\d?)?", text):
+        return None
     return float(re.sub(group, "", text).replace(",", "."))
 
 
-def _text(path: Path, encoding: str | None) -> str:
+def as_measurements(values: pd.Index) -> np.ndarray | None:
+    """A text column's distinct values as numbers, with NaN for gaps; None if they name categories.
+
+    >>> as_measurements(pd.Index(["0,5", "12", "#DIV/0!"])), as_measurements(pd.Index(["1", "2"]))
+    (array([ 0.5, 12. ,  nan]), None)
+    """
+    text = values.astype(str).str.strip(" \xa0$€£¥%")
+    is_error = text.map(lambda cell: bool(re.fullmatch(ERROR_VALUE, cell))).to_numpy(bool)
+    filled = text[text.str.contains(r"\d") & ~is_error]
+    decimal = decimal_mark(filled)
+    numbers = np.array([parse_number(cell, decimal or ".") for cell in text], float)
+    found = numbers[~np.isnan(numbers)]
+    are_codes = len(found) < len(filled) or filled.str.match(r"0\d").any()
+    are_measured = len(found) > MOST_LEVELS or is_error.any() or (found % 1).any()
+    if are_codes or not are_measured or 2 * len(found) < len(text):
+        return None
+    if decimal is None and (found % 1).any() and not filled.str.contains("[.,]").all():
+        raise InputError("its points may mark decimals or thousands. Store it as numbers.")
+    return numbers
+
+
+def _read_csv(path: Path, key: str, encoding: str | None) -> pd.DataFrame | None:
     try:
-        return path.read_text(encoding=encoding or "utf-8-sig")
-    except (UnicodeError, LookupError, OSError) as error:
+        lines = path.read_text(encoding=encoding or "utf-8-sig").split("\n")
+        for mark in ",;\t|":
+            rows = list(csv.reader([*lines, ""], delimiter=mark, skipinitialspace=True))
+            table = _under_header([[cell.strip() for cell in row] for row in rows], key)
+            if table is not None:
+                if rows[-1]:
+                    raise InputError(f"row {len(rows)}: a quotation mark is never closed.")
+                # Where commas part the values, a spreadsheet writes decimal points.
+                table.attrs["decimal"] = "." if mark == "," else None
+                return table
+    except (UnicodeError, LookupError, OSError, csv.Error) as error:
         raise InputError(
             f"it cannot be read as text ({error}). Save it as CSV UTF-8 or xlsx, or name its "
             'encoding, as in encoding = "cp1252".'
         ) from None
+    return None
 
 
-def _split(lines: list[str], delimiter: str) -> list[list[Any]]:
-    try:
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
+def _read_workbook(path: Path, key: str, chosen: str | None) -> pd.DataFrame | None:
+    # Not through pandas, which makes blanks of error values and of merged cells.
+    from openpyxl import load_workbook
 
-
-def _sheets(path: Path, chosen: str | None) -> dict[str, list[list[Any]]]:
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # On styles.
-            sheets = pd.read_excel(path, None, header=None, engine="openpyxl", na_filter=False)
-            typed = pd.read_excel(
-                path, None, header=None, engine="openpyxl", engine_kwargs={"data_only": False}
-            )
-    except (BadZipFile, KeyError, ValueError, OSError) as error:
+            book, formulas = load_workbook(path, data_only=True), load_workbook(path)
+    except (BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise InputError(f"it cannot be read as a workbook ({error}).") from None
-    if chosen is not None and chosen not in sheets:
-        raise InputError(f"it has no sheet '{chosen}'. {suggestion(chosen, sheets)}")
-    # A formula that was never calculated has no value. Its text is then refused as no number.
-    return {
-        name: s.reindex_like(typed[name])
-        .astype(object)
-        .replace("", None)
-        .fillna(typed[name])
-        .fillna("")
-        .to_numpy()
-        .tolist()
-        for name, s in sheets.items()
-        if chosen in (None, name)
+    if chosen is not None and chosen not in book:
+        raise InputError(f"it has no sheet '{chosen}'. {suggestion(chosen, book.sheetnames)}")
+    tables = {
+        sheet.title: table
+        for sheet in book.worksheets
+        if chosen in (None, sheet.title)
+        and (table := _under_header(_shown(sheet, formulas[sheet.title]), key)) is not None
     }
+    if len(tables) > 1:
+        raise InputError(
+            f'the sheets {listed(tables)} all hold a table. Choose one with sheet = "...".'
+        )
+    for name, table in tables.items():
+        if hidden := [row for row in table.index if book[name].row_dimensions[row].hidden]:
+            raise InputError(
+                f"it has hidden or filtered rows: {listed(hidden)}. Show them if they count, "
+                "and delete them if they do not."
+            )
+        return table
+    return None
 
 
-def _under_header(rows: list[list[Any]], first_column: str) -> pd.DataFrame | None:
-    for at, row in enumerate(rows):
-        if first_column in map(heading, row) and sum(bool(heading(cell)) for cell in row) > 1:
+def _shown(sheet: Any, formulas: Any) -> list[list[Any]]:
+    """A sheet's rows, with text for all that is stored as a plain number or blank but is none."""
+
+    def shown(cell: Any) -> Any:
+        if cell.value is None:  # Perhaps a formula that was never calculated.
+            return (cell.data_type == "n" and formulas[cell.coordinate].value) or ""
+        if cell.data_type == "n" and re.search(r'%(?=(?:[^"]*"[^"]*")*[^"]*$)', cell.number_format):
+            return f"{cell.value * 100:g}%"
+        return cell.value.strip() if isinstance(cell.value, str) else cell.value
+
+    rows = [[shown(cell) for cell in row] for row in sheet.iter_rows()]
+    for merged in sheet.merged_cells.ranges:
+        text = MergedText(rows[merged.min_row - 1][merged.min_col - 1])
+        for row, column in merged.cells:
+            rows[row - 1][column - 1] = text
+    return rows
+
+
+def _under_header(rows: list[list[Any]], key: str) -> pd.DataFrame | None:
+    """Of a header of several rows, the last names the columns."""
+    is_header = [key in (names := {*map(heading, row)} - {""}) and len(names) > 1 for row in rows]
+    for at, row_is_header in enumerate(is_header):
+        if row_is_header and not any(is_header[at + 1 : at + 2]):
             columns = dict(enumerate(zip_longest(*rows[at:], fillvalue="")))
             table = pd.DataFrame(columns, range(at + 1, len(rows) + 1), dtype=object)
-            table = table.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
             table = table.loc[(table != "").any(axis=1), (table != "").any(axis=0)]
             return table.iloc[1:].set_axis([str(name) for name in table.iloc[0]], axis=1)
     return None
