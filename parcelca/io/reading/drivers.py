@@ -8,8 +8,11 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
+from parcelca.io.reading.files import is_any_of
 from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.sources import note_left_out
+from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.shares import Shares
 
 NO_VALUE = "(none)"
@@ -26,6 +29,10 @@ def read_drivers(
             continue
         with problems.collect(), reader.about(f"drivers.{name}", entry):
             values = _values(entry, reader)
+            is_by_row = reader.is_by_row(entry) and entry.data is entry.file
+            if not (is_by_row or reader.files.is_raster(entry)):
+                needed = "polygon" if entry.distance_to is None else "geometry"
+                note_left_out(f"drivers.{name}", reader.files.layer(entry).geometry, needed, notes)
             if isinstance(values, Shares):
                 drivers[name] = _categories(
                     name, prevailing_label(values, gaps_compete=True), notes
@@ -43,7 +50,15 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
         return reader.distance_to(entry)
     if entry.cover is not None:
         return reader.cover(entry)
-    return reader.shares(entry) if entry.categorical else reader.numbers(entry)
+    if entry.categorical:
+        return reader.shares(entry)
+    values = reader.numbers(entry)
+    if not isinstance(values, Shares) or (numbers := as_measurements(values.values)) is None:
+        return values
+    is_number = np.isfinite(numbers)
+    no_data = reader.files.no_data(entry, numbers[is_number], are_codes=False)
+    kept = np.flatnonzero(is_number & ~is_any_of(numbers, no_data))
+    return Shares(values.matrix[:, kept], pd.Index(numbers[kept])).mean()
 
 
 def _categories(name: str, categories: pd.Categorical, notes: list[str]) -> pd.Categorical:
@@ -52,7 +67,7 @@ def _categories(name: str, categories: pd.Categorical, notes: list[str]) -> pd.C
     if (levels := len(categories.categories)) > MOST_LEVELS:
         notes.append(
             f"Driver '{name}' has {levels:,} categories; only the {MOST_LEVELS} commonest are "
-            "told apart. If it holds numbers, store them as numbers."
+            "told apart."
         )
     if categories.isna().any():
         return categories.set_categories(categories.categories.union([NO_VALUE])).fillna(NO_VALUE)

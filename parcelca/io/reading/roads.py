@@ -1,24 +1,47 @@
 """From the study's road layer and targets to a network."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import shapely
 
 from parcelca.config.sources import RoadsTable
-from parcelca.errors import InputError, listed
+from parcelca.errors import InputError
 from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
 from parcelca.io.reading.files import column_of
 from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.sources import note_left_out
 from parcelca.space.geometry.parts import simple_parts
 
-KM_PER_MILE = 1.609344
+MPH, KNOT = 1.609344, 1.852
+FASTEST = 300
+"""A higher number of km/h, such as 999, stands for no value."""
+# OpenStreetMap's words for a speed, in km/h: the usual limit, and countries that have another.
+# `none` is Germany's advised speed on motorways without a limit.
+IMPLICIT_SPEEDS: dict[str, tuple[float, dict[float, str]]] = {
+    "none": (130, {}),
+    "walk": (5, {}),
+    "living_street": (20, {5: "at de", 10: "rs"}),
+    "bicycle_road": (30, {}),
+    "cyclestreet": (30, {}),
+    "urban": (50, {30: "be-bru ph", 30 * MPH: "gb uk", 60: "by kz ru", 70: "uz"}),
+    "rural": (90, {70: "be-bru be-vlg se", 80: "ch dk fi fr nl no ph rs", 100: "at de uz"}),
+    "trunk": (110, {90: "es sk", 100: "at ch fi nl pt ro rs", 120: "be bg"}),
+    "motorway": (130, {110: "by ru uz", 70 * MPH: "gb uk", 120: "be ch es fi pt", 140: "bg pl"}),
+    "nsl_restricted": (30 * MPH, {}),
+    "nsl_single": (60 * MPH, {}),
+    "nsl_dual": (70 * MPH, {}),
+}
 
 
 def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> RoadNetwork:
     projection = reader.space.projection
     with reader.about("roads.targets", table.targets):
-        places, _ = simple_parts(projection.shapes(reader.nearby(table.targets).geometry))
+        shapes = reader.nearby(table.targets).geometry
+        note_left_out("roads.targets", shapes, "geometry", notes)
+        places, _ = simple_parts(projection.shapes(shapes))
         targets = shapely.get_coordinates(shapely.point_on_surface(places))
     with reader.about("roads", table):
         layer = reader.nearby(table)
@@ -27,10 +50,9 @@ def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> Road
         lines, row = parts[is_line], row[is_line]
         if not len(lines):
             raise InputError("it has no lines. Roads must be centrelines.")
+        note_left_out("roads", layer.geometry, "line", notes)
         if isinstance(table.speed, str):
-            speeds = _filled(
-                speeds_kmh(column_of(layer, table.speed).iloc[row]), table.speed, notes
-            )
+            speeds = _filled_speeds(column_of(layer, table.speed).iloc[row], notes)
         else:
             speeds = np.full(len(lines), table.speed)
         network = RoadNetwork.build(lines, speeds / 3.6, targets)
@@ -44,19 +66,34 @@ def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> Road
 def speeds_kmh(column: pd.Series) -> np.ndarray:
     """Speeds as OpenStreetMap writes them; NaN where there is none.
 
-    >>> speeds_kmh(pd.Series(["50", "10 mph", "30;50", "signals", None])).round().tolist()
-    [50.0, 16.0, 30.0, nan, nan]
+    >>> speeds_kmh(pd.Series(["10 mph", "30;50", "RU:rural", "signals", None])).round().tolist()
+    [16.0, 30.0, 90.0, nan, nan]
     """
-    text = column.astype("string").str.lower()
-    number = text.str.extract(r"^\W*?(-?\d+(?:[.,]\d+)?)")[0].str.replace(",", ".").astype(float)
-    kmh = number.to_numpy() * np.where(text.str.contains("mph", na=False), KM_PER_MILE, 1)
-    return np.where(kmh > 0, kmh, np.nan)
+    unit = MPH if "mph" in str(column.name).lower() else 1
+    at, distinct = pd.factorize(column)
+    kmh = np.array([*(_speed_kmh(str(text), unit) for text in distinct), np.nan])[at]
+    return np.where((kmh > 0) & (kmh <= FASTEST), kmh, np.nan)
 
 
-def _filled(speeds: np.ndarray, column: str, notes: list[str]) -> np.ndarray:
+def _speed_kmh(text: str, unit: float) -> float:
+    """Of several speeds the first counts. Python writes a missing value as None."""
+    text = text.replace("None", "").lower()
+    if number := re.match(r"\W*?(-?\d+(?:[.,]\d+)?)", text):
+        units = {"mph": MPH, "kn": KNOT, "km": 1, "kph": 1}
+        unit = next((kmh for name, kmh in units.items() if name in text), unit)
+        return float(number[1].replace(",", ".")) * unit
+    country, kind, zone_limit = re.findall(r"\W*(?:([a-z-]+):)?([a-z_]*):?(\d*)", text)[0]
+    if zone_limit and kind in ("zone", ""):
+        return int(zone_limit) * (MPH if country in ("gb", "uk", "us") else 1)
+    usual, others = IMPLICIT_SPEEDS.get(kind, (np.nan, {}))
+    return next((kmh for kmh, countries in others.items() if country in countries.split()), usual)
+
+
+def _filled_speeds(column: pd.Series, notes: list[str]) -> np.ndarray:
+    speeds = speeds_kmh(column)
     missing = np.isnan(speeds)
     if missing.all():
-        raise InputError(f"the column {listed([column])} holds no speed. Give speed = 50 instead.")
+        raise InputError(f"the column '{column.name}' holds no speed. Give speed = 50 instead.")
     if missing.any():
         median = float(np.median(speeds[~missing]))
         notes.append(

@@ -5,11 +5,15 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import shapely
+
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Source
 from parcelca.errors import Problems, prefix_errors
 from parcelca.io.reading.files import Files, column_of
 from parcelca.settings import Settings
+from parcelca.space.geometry.parts import simple_parts
 
 
 def about(setting: str, source: Source) -> AbstractContextManager[None]:
@@ -19,6 +23,15 @@ def about(setting: str, source: Source) -> AbstractContextManager[None]:
 
 def named_paths(study: StudyFile, folder: Path) -> list[Path]:
     return [folder / value for _, value in _settings(study) if isinstance(value, Path)]
+
+
+def note_left_out(setting: str, shapes: Any, needed: str, notes: list[str]) -> None:
+    """Count the rows that lack what is `needed`: a "geometry", a "line" or a "polygon"."""
+    parts, row = simple_parts(shapes.to_numpy())
+    dimensions = {"geometry": (0, 1, 2), "line": (1,), "polygon": (2,)}[needed]
+    used = np.unique(row[np.isin(shapely.get_dimensions(parts), dimensions)])
+    if count := len(shapes) - len(used):
+        notes.append(f"Rows of {setting} without a {needed}, left out: {count:,}.")
 
 
 def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:

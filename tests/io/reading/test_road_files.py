@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from shapely import LineString, Point
 
 from parcelca import InputError
+from parcelca.io.reading.roads import speeds_kmh
 from tests.io.reading.street import read, street
 from tests.towns import parcels
 
@@ -25,7 +27,42 @@ def test_an_openstreetmap_export_is_read(tmp_path):
     shapes = [MAIN, Point(100, 10), LineString([(300, 10), (400, 10)]), None]
     inputs = with_roads(tmp_path, shapes, ["35 mph", None, "signals", None])
     assert farthest(inputs, in_seconds=True) == pytest.approx(400 / (35 * 0.44704), 1e-4)
-    assert inputs.notes == ["Roads without a speed, given the median 56 km/h: 1."]
+    assert inputs.notes == [
+        "Rows of roads without a line, left out: 2.",
+        "Roads without a speed, given the median 56 km/h: 1.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tags", "kmh"),
+    [
+        (["none", "DE:motorway"], 130),
+        (["walk", "DE:living_street", "AT:walk"], 5),
+        (["DE:zone30", "DE:zone:30", "de:30", "zone30", "BE-BRU:urban", "30 km/h", "30|50"], 30),
+        (["DE:urban", "RO:urban", " 50,0", "['50', '70']", "FR:urban;FR:rural"], 50),
+        (["RU:urban"], 60),
+        (["FR:rural"], 80),
+        (["RU:rural"], 90),
+        (["DE:rural"], 100),
+        (["10 knots"], 18.52),
+        (["GB:zone20", "20mph"], 32.18688),
+        (["GB:nsl_single"], 96.56064),
+        (["signals", "variable", "None", "", "0", "-1", "999", "DE:moon", "#N/A", None], np.nan),
+    ],
+)
+def test_openstreetmaps_ways_to_write_a_speed(tags, kmh):
+    assert speeds_kmh(pd.Series(tags)) == pytest.approx([kmh] * len(tags), nan_ok=True)
+
+
+def test_a_column_named_for_miles_holds_miles():
+    speeds = speeds_kmh(pd.Series([25, "40 km/h"], name="SPEED_MPH"))
+    assert speeds == pytest.approx([40.2336, 40])
+
+
+def test_targets_without_a_place_are_counted():
+    roads = {"file": parcels([MAIN]), "targets": parcels([Point(0, 10), None, Point()])}
+    notes = read(street(), roads=roads).notes
+    assert notes == ["Rows of roads.targets without a geometry, left out: 2."]
 
 
 @pytest.mark.parametrize(

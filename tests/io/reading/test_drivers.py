@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from parcelca import InputError
+from tests.io.reading.street import read, street
+from tests.towns import parcels
+
+
+def driver(values):
+    boxes = shapely.box(np.arange(len(values)), 0, np.arange(len(values)) + 1, 1)
+    inputs = read(parcels(boxes, use="vacant", x=values), drivers={"x": {"column": "x"}})
+    return inputs.conditions.drivers["x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ["0.5", "2", " 3 ", "1250", ""],
+        ["0,5", "2", "3", "1.250", "n/a"],
+        ["$0.50", "$2.00", "$3.00", "$1,250.00", "exempt"],
+        ["0.5%", "2%", "3%", "1 250%", "-9999"],
+        [0.5, 2, 3, 1250, "#DIV/0!"],
+    ],
+)
+def test_numbers_stored_as_text_are_numbers_and_the_rest_are_gaps(text):
+    assert list(driver(text)) == [0.5, 2, 3, 1250, 2.5]
+
+
+@pytest.mark.parametrize("gap", ["#VALUE!", "#REF!", "#¡DIV/0!", "Err:502", "####", "unknown"])
+def test_one_odd_cell_does_not_make_categories_of_many_numbers(gap):
+    assert list(driver([*map(str, range(51)), gap])) == [*range(51), 25]
+
+
+@pytest.mark.parametrize(
+    "text", [["1", "2", "3"], ["01.1", "01.2"], ["1.1", "1.2", "R-1"], ["1.5", "lake", "road"]]
+)
+def test_codes_stay_categories(text):
+    assert isinstance(categories := driver(text), pd.Categorical)
+    assert len(categories.categories) == len(text)
+
+
+def test_points_that_may_mark_thousands_are_refused():
+    with pytest.raises(InputError, match="decimals or thousands"):
+        driver(["950", "1.250", "2.100"])
+
+
+def test_rows_of_a_drivers_layer_that_cannot_be_used_are_counted():
+    pond = shapely.box(0, -50, 20, 0)
+    layer = parcels([pond, pond.centroid, None], depth=[1, 2, 3])
+    drivers = {
+        "near": {"distance_to": layer},
+        "wet": {"cover": layer},
+        "deep": {"file": layer, "column": "depth"},
+    }
+    assert [note for note in read(street(), drivers=drivers).notes if "left out" in note] == [
+        "Rows of drivers.near without a geometry, left out: 1.",
+        "Rows of drivers.wet without a polygon, left out: 2.",
+        "Rows of drivers.deep without a polygon, left out: 2.",
+    ]
