@@ -5,14 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import geopandas as gpd
-import numpy as np
 import rasterio
 from rasterio.transform import Affine, rowcol
 
 from parcelca.errors import InputError, listed
 from parcelca.sample.cutting import Array
 from parcelca.sample.growth import PRODUCTIVE_ZONES, PROTECTED_ZONES, grow
-from parcelca.sample.landscape import CENTRES, OUTLINE, elevation
+from parcelca.sample.landscape import CENTRES, terrain
 from parcelca.sample.lots import cut_parcels, draw_zones
 from parcelca.sample.streets import lay_out_streets
 
@@ -27,7 +26,6 @@ FILES = (
 )
 # In the middle of the North Atlantic, so that nobody takes it for a real town.
 CRS, ORIGIN = "EPSG:32624", (500_000, 3_500_000)
-PIXEL_M = 20
 
 STUDY = f"""\
 title = "Sample town (synthetic)"
@@ -77,15 +75,6 @@ seed = 1
 """
 
 
-def _terrain() -> tuple[Array, Array, Affine]:
-    """Return elevation in metres, slope in degrees, and the grid that they share."""
-    west, south, east, north = np.round(OUTLINE.buffer(100).bounds, -2)
-    x, y = np.meshgrid(np.arange(west, east, PIXEL_M), np.arange(north, south, -PIXEL_M))
-    height = elevation(x + PIXEL_M / 2, y - PIXEL_M / 2)
-    slope = np.degrees(np.arctan(np.hypot(*np.gradient(height, PIXEL_M))))
-    return height.round(2), slope.round(2), Affine(PIXEL_M, 0, west, 0, -PIXEL_M, north)
-
-
 def _write_raster(values: Array, grid: Affine, path: Path) -> None:
     height, width = values.shape
     placed = Affine(grid.a, 0, grid.c + ORIGIN[0], 0, grid.e, grid.f + ORIGIN[1])
@@ -108,7 +97,7 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     roads, blocks = lay_out_streets(seed)
     zones = draw_zones(blocks)
     parcels = cut_parcels(roads, blocks, seed)
-    height, slope, grid = _terrain()
+    height, slope, grid = terrain()
     inside = parcels.representative_point()
     maps = grow(parcels, roads, zones, slope[rowcol(grid, inside.x, inside.y)], seed)
     ids = [f"P{number:04d}" for number in range(1, len(parcels) + 1)]

@@ -2,11 +2,13 @@
 
 import numpy as np
 import shapely
+from rasterio.transform import Affine
 from scipy.interpolate import CubicSpline
 from shapely import Geometry, LineString, Point, Polygon
 
 from parcelca.sample.cutting import Array
 
+PIXEL_M = 20
 CENTRES = {"Town centre": Point(0, 0), "East village": Point(2130, 850)}
 # East, north, radius and height. The first two are reserves.
 HILLS = [(-1250, 1050, 430, 95), (1650, -1130, 400, 70), (650, 1250, 330, 42), (-620, 560, 230, 24)]
@@ -49,10 +51,19 @@ RIVERBANK = warp(RIVERBANK_PLAN)
 HILL_RESERVE = shapely.union_all([warp(Point(x, y).buffer(r)) for x, y, r, _ in HILLS[:2]])
 
 
-def elevation(x: Array, y: Array) -> Array:
+def _elevation(x: Array, y: Array) -> Array:
     """Return metres above sea level: a valley, with hills and ripples that fade at the river."""
     to_river = shapely.distance(shapely.points(x, y), RIVER.simplify(3))
     hills = sum(h * np.exp(-((x - e) ** 2 + (y - n) ** 2) / r**2) for e, n, r, h in HILLS)
     ripples = 4 * np.sin(x / 170 + np.sin(y / 230)) * np.sin(y / 140 + np.sin(x / 310))
     upland = 1 - np.exp(-((to_river / 300) ** 2))
     return np.asarray(40 - 0.002 * x + upland * (10 + 0.008 * to_river + hills + ripples))
+
+
+def terrain() -> tuple[Array, Array, Affine]:
+    """Return elevation in metres, slope in degrees, and the grid that they share."""
+    west, south, east, north = np.round(OUTLINE.buffer(100).bounds, -2)
+    x, y = np.meshgrid(np.arange(west, east, PIXEL_M), np.arange(north, south, -PIXEL_M))
+    height = _elevation(x + PIXEL_M / 2, y - PIXEL_M / 2)
+    slope = np.degrees(np.arctan(np.hypot(*np.gradient(height, PIXEL_M))))
+    return height.round(2), slope.round(2), Affine(PIXEL_M, 0, west, 0, -PIXEL_M, north)
