@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from parcelca.factors.composition import areas_around
+from parcelca.factors.buffers import areas_in_buffers
 from parcelca.space.neighbourhood import Neighbourhood
 
 DISTANCES = (25, 50, 75, 100, 125, 150, 175, 200, 250, 300, 350, 400, 450, 500)
 LEAST_ENRICHMENT = 0.01
-MOST_REFERENCE_CELLS = 20_000
+MOST_REFERENCE_CELLS = 500
 
 
 def distances_to_measure(neighbourhood: Neighbourhood) -> list[float]:
@@ -28,12 +28,15 @@ def neighbourhood_index(
     visible: np.ndarray,
     distances: Sequence[float],
 ) -> np.ndarray:
-    """vNI[distance, l]: class l's mean share of the area within that distance of the references.
+    """vNI[distance, l]: class l's mean share of the buffers of that width around the references.
 
-    References with no neighbour so near are left out; where all are, the value is NaN.
+    A neighbour counts with its part inside the buffer. References with no neighbour so near are
+    left out; where all are, the value is NaN.
     """
-    references = references[:: len(references) // MOST_REFERENCE_CELLS + 1]
-    within = areas_around(neighbourhood, references, land_use, visible, distances).cumsum(axis=1)
+    count = min(len(references), MOST_REFERENCE_CELLS)
+    sample = references[np.linspace(0, len(references), count, endpoint=False, dtype=int)]
+    within = areas_in_buffers(neighbourhood, sample, land_use, len(visible), distances)
+    within[:, :, ~visible] = 0
     total = within.sum(axis=2, keepdims=True)
     with np.errstate(invalid="ignore"):
         return np.nansum(within / total, axis=0) / (total > 0).sum(axis=0)

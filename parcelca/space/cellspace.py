@@ -10,7 +10,7 @@ import shapely
 
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.gaps import Groups
-from parcelca.space.geometry.outlines import Outlines, as_one_shape, nearest_segments
+from parcelca.space.geometry.outlines import as_one_shape, build_outlines, nearest_segments
 from parcelca.space.geometry.parts import first_vertices, is_polygon, segments_of, simple_parts
 from parcelca.space.graphs import Nodes
 from parcelca.space.neighbourhood import Borders, Neighbourhood
@@ -100,10 +100,6 @@ class CellSpace(Nodes):
         """A value for each cell, laid out like the input."""
 
     @abstractmethod
-    def _outlines(self, cells: slice) -> Outlines:
-        """The outlines of some cells, numbered from 0."""
-
-    @abstractmethod
     def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
         """The cells in which any of the points lie."""
 
@@ -126,7 +122,7 @@ class CellSpace(Nodes):
 
         def measure(cells: slice) -> np.ndarray:
             count = cells.stop - cells.start
-            outlines = self._outlines(cells)
+            outlines = build_outlines(*self.segments(cells), count)
             distance, _ = nearest_segments(outlines, count, features)
             if len(polygons):
                 vertices = shapely.points(outlines.segments[outlines.span[:count, 0], :2])

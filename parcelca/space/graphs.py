@@ -27,6 +27,10 @@ class Nodes(ABC):
         """Metres from edge to edge for pairs of cells."""
 
     @abstractmethod
+    def segments(self, cells: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Outlines as rows of (x0, y0, x1, y1) in metres, and each row's place in `cells`."""
+
+    @abstractmethod
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:
         """The user's ids, and the cell of each (-1 if it was set aside)."""
 

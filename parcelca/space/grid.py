@@ -13,7 +13,6 @@ from parcelca.errors import InputError, suggestion
 from parcelca.space.cellspace import CellSpace, Window, exact_areas
 from parcelca.space.gaps import Groups, pixel_gaps
 from parcelca.space.geometry.coverage import pixel_coverage
-from parcelca.space.geometry.outlines import Outlines, build_outlines
 from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood, reach
@@ -197,10 +196,10 @@ class GridSpace(CellSpace):
         xy = self.projection.points(*applied(self.transform, columns.ravel(), rows.ravel()))
         return xy.reshape(-1, 4, 2)
 
-    def _outlines(self, cells: slice) -> Outlines:
+    def segments(self, cells: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         corners = self._corners(*np.divmod(self.pixels[cells], self.shape[1]))
         segments = np.concatenate([corners, np.roll(corners, -1, axis=1)], axis=2).reshape(-1, 4)
-        return build_outlines(segments, np.arange(len(segments)) // 4, len(corners))
+        return segments, np.arange(len(segments)) // 4
 
     def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
         points = self.projection.layer(shapely.points(xy))

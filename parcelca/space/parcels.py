@@ -257,11 +257,11 @@ class ParcelSpace(CellSpace):
             known = valid[pixel]
             yield cell[known], values[pixel[known]], (covered / pixels_per_cell[cell])[known]
 
-    def _outlines(self, cells: slice) -> Outlines:
-        polygons = self.polygons[cells]
-        if len(polygons) == self.size:
-            return self._all_outlines
-        return build_outlines(*segments_of(polygons), len(polygons))
+    def segments(self, cells: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first, end = self._all_outlines.span[: self.size][cells].T
+        owner = np.repeat(np.arange(len(first)), end - first)
+        rows = np.arange(len(owner)) + (end - np.cumsum(end - first))[owner]
+        return self._all_outlines.segments.take(rows, axis=0), owner
 
     def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
         return self._tree.query(shapely.points(xy), predicate="intersects")[1]

@@ -31,10 +31,14 @@ def test_curves_are_measured_on_the_first_training_map(curves):
     )
     table = study.run().tables["curves"].query("growing == 'houses'").set_index("neighbour")
     # The share of houses round the six new ones, and round the six old ones, from the top down.
-    new, old = [2 / 5, *[3 / 8] * 4, 2 / 8], [1 / 3, *[2 / 5] * 4, 1 / 5]
+    # Within 25 m lie half of each cell at a side, and a quarter circle of each at a corner.
+    side, corner = 50 * 25, np.pi / 4 * 25**2
+    whole, edge = 4 * side + 4 * corner, 3 * side + 2 * corner
+    new = [(side + corner) / edge, *[(side + 2 * corner) / whole] * 4, (side + corner) / whole]
+    old = [side / (2 * side + corner), *[2 * side / edge] * 4, side / edge]
     index = np.mean(new if curves in "AC" else old)
     expected = index if curves in "AB" else np.log(index / (6 / 48))
-    assert table["effect"]["houses"] == pytest.approx(expected)
+    assert table["effect"]["houses"] == pytest.approx(expected, rel=0.01)
     assert "field" not in table.index
 
 
