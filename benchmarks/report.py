@@ -12,7 +12,7 @@ import shapely
 from yardsticks import data_folder, easthampton_lots
 
 from parcelca import Study
-from parcelca.report.page.report import write_report
+from parcelca.report.pages.run import write_report
 
 
 def synthetic_parcels(across):

@@ -17,7 +17,7 @@ from parcelca.io.reading.layers import Findings
 from parcelca.io.reading.sources import named_paths
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer
-from parcelca.report.check import print_check
+from parcelca.report.terminal import print_check
 from parcelca.runtime.memory import spare_bytes
 
 LIBRARIES_GB = 0.45

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,50 +13,91 @@ import numpy as np
 import pandas as pd
 
 from parcelca.allocation import by_class, protected_hectares
+from parcelca.analysis.columns import Columns, sum_up_pieces
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.analysis.parents import summed_up
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.io.inputs import Inputs
+from parcelca.io.writing import outputs
 from parcelca.io.writing.folder import replacing_file, replacing_results
-from parcelca.io.writing.outputs import write_json, write_outputs
-from parcelca.io.writing.provenance import provenance
+from parcelca.io.writing.geopackage import write_geopackage
+from parcelca.io.writing.geotiffs import write_geotiffs
+from parcelca.io.writing.qgis_styles import column_styles
 from parcelca.io.writing.reportable import Standing
+from parcelca.report.notebook import render_result
 from parcelca.report.terminal import print_summary
 from parcelca.runtime.stages import Stages
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.grid import GridSpace
+from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
-from parcelca.transferred import ResultMaps, Transferable
+from parcelca.transferred import Transferred
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Transferable):
-    """What `Study.run` gives."""
+class Result:
+    """The runs of a study: its maps, scores and tables. `Study.run` gives one.
+
+    Attributes
+    ----------
+    study, inputs
+        The settings, and the layers as they were read.
+    ensemble, simulated, validation
+        The sums over all runs, their consensus, and the observed end year if there is one.
+    demand : pandas.DataFrame
+        Requested, allocated and missing hectares, as in demand.csv.
+    districts : pandas.DataFrame
+        The hectares that each class gains in each region or zone, and their range.
+    tables : dict of pandas.DataFrame
+        What the model learnt, such as `coefficients` and `curves`.
+    notes : list of str
+        What was repaired, dropped or missed.
+    scenarios : dict of Result
+        The result of each scenario, by name.
+
+    Examples
+    --------
+    >>> from parcelca import Study
+    >>> town = np.pad(np.full((4, 4), 2), 8, constant_values=1)
+    >>> result = Study(
+    ...     cells={"file": town, "cell_size": 100},
+    ...     land_use={2020: town},
+    ...     classes={"field": {"codes": [1]}, "town": {"codes": [2], "role": "urban"}},
+    ...     model={"name": "acca"},
+    ...     demand={"gain_ha": {"town": 30}},
+    ...     run={"simulate": [2020, 2030], "runs": 4},
+    ... ).run()
+    >>> float(result.cells["freq_change"].sum())  # Each cell is a hectare.
+    30.0
+    >>> round(4 * result.on_grid(200).cells["freq_change"].sum())
+    30
+    """
 
     study: StudyFile
     inputs: Inputs
     ensemble: Ensemble
     simulated: Changes
-    """The consensus."""
     validation: Validation | None
     tables: dict[str, pd.DataFrame]
-    """What the model learnt, such as `coefficients` and `curves`."""
     model_columns: dict[str, Any]
     demand: pd.DataFrame
-    """Requested, allocated and missing hectares, as in demand.csv."""
     districts: pd.DataFrame
-    """The hectares that each class gains in each region or zone, and their range."""
     notes: list[str]
-    """What was repaired, dropped or missed."""
     score: Callable[[], dict[str, Any]]
     """Works out the scores, which on a large map take longer than a few runs."""
     seconds: dict[str, float]
     scenarios: dict[str, Result] = field(default_factory=dict)
-    """By name, the result of each scenario."""
+
+    def __repr__(self) -> str:
+        first, last = self.study.run.simulate
+        return f"<Result {self.study.title!r}: {self.study.model.name}, {first} to {last}>"
+
+    def _repr_html_(self) -> str:
+        return render_result(self)
 
     @property
     def space(self) -> CellSpace:
@@ -65,16 +106,17 @@ class Result(Transferable):
 
     @property
     def runs(self) -> pd.DataFrame:
-        """The scores of each run."""
+        """The scores of each run, as in runs.csv."""
         return self.ensemble.runs
 
     @property
     def start(self) -> np.ndarray:
+        """Each cell's class number at the start."""
         return self.ensemble.start
 
     @property
     def standing(self) -> Standing:
-        """What the maps rest on."""
+        """What the maps rest on: `out_of_time`, `in_sample` or `not_validated`."""
         if self.validation is None:
             return "not_validated"
         train = self.study.train
@@ -82,7 +124,15 @@ class Result(Transferable):
 
     @property
     def demand_by_class(self) -> pd.DataFrame:
+        """`demand`, summed over its years and regions."""
         return by_class(self.demand)
+
+    @cached_property
+    def figure_of_merit(self) -> float | None:
+        """`metrics["fom"]`, from 0 to 1, without the cost of all other scores."""
+        if self.validation is None:
+            return None
+        return _without_nan(float(self.validation.scores([self.simulated])["fom"][0]))
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -103,51 +153,61 @@ class Result(Transferable):
             }
         )
 
-    def columns(self) -> dict[str, Any]:
-        """The columns of result.gpkg, with a value for each cell."""
-        scheme, ensemble = self.inputs.scheme, self.ensemble
-        columns = {
-            "start": scheme.named(self.start),
-            "simulated": scheme.named(self.simulated.applied_to(self.start)),
-            "freq_change": ensemble.frequency_of_change(),
-            **{f"freq_{name}": ensemble.frequency_of(k) for k, name in enumerate(scheme.names)},
-            "year": pd.array(ensemble.year_of_change().round(), dtype="Int16"),
-        }
-        if self.validation:
-            columns["observed"] = scheme.named(self.validation.observed)
-            columns["agreement"] = self.validation.agreement(self.simulated)
-        return columns | self.model_columns
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        """The columns of `cells`, in the order of `space`. Each is derived when it is asked for."""
+        scheme = self.inputs.scheme
+        return Columns(scheme, self.ensemble, self.simulated, self.validation, self.model_columns)
 
     @cached_property
     def cells(self) -> Any:
-        """The columns with a row for each input feature, or each cell of a grid."""
-        space, columns = self.inputs.space, self.columns()
-        if isinstance(space, PieceSpace):
-            return self._table(space.parents, summed_up(space, columns))
-        return self._table(space, columns)
+        """A GeoDataFrame with a row for each input feature, or a DataFrame of a grid's cells."""
+        if isinstance(self.space, PieceSpace):
+            return _to_table(self.space.parents, sum_up_pieces(self.space, dict(self.columns)))
+        return _to_table(self.space, dict(self.columns))
 
     @cached_property
     def pieces(self) -> Any:
-        """The columns with a row for each piece; None without subdivision."""
-        space = self.inputs.space
-        return self._table(space, self.columns()) if isinstance(space, PieceSpace) else None
-
-    @staticmethod
-    def _table(space: CellSpace, columns: dict[str, Any]) -> Any:
-        table = space.to_table(columns)
-        for name, values in columns.items():
-            if name.startswith("freq_"):
-                table[name] = table[name].fillna(0)  # A row that was set aside never changes.
-            elif isinstance(values, pd.Categorical) and space.has_form:
-                table[name] = table[name].astype(values.categories.dtype)
-        return table
+        """A GeoDataFrame with a row for each piece; None if no parcels were cut."""
+        is_cut = isinstance(self.space, PieceSpace)
+        return _to_table(self.space, dict(self.columns)) if is_cut else None
 
     def summary(self) -> None:
         """Print the scores, the demand and the notes."""
         print_summary(self)
 
+    def on_grid(self, cell_size: float) -> Transferred:
+        """Move the result to a grid, by the exact area that the cells have in common.
+
+        Parameters
+        ----------
+        cell_size : float
+            The side of a cell in metres. Cells that the result covers by half or more are kept.
+        """
+        return Transferred(self.space, self.inputs.scheme, self.columns).on_grid(cell_size)
+
+    def on(self, cells: Any, *, id: str | None = None) -> Transferred:
+        """Move the result to other cells, by the exact area that the cells have in common.
+
+        Parameters
+        ----------
+        cells : GeoDataFrame, Raster or the `space` of another result
+            They may be in any CRS.
+        id : str, optional
+            A column of the GeoDataFrame to keep.
+        """
+        return Transferred(self.space, self.inputs.scheme, self.columns).on(cells, id=id)
+
     def plot(self, layer: str = "frequency", *, ax: Axes | None = None) -> Axes:
-        """Draw the map `frequency`, `simulated` or `agreement`."""
+        """Draw a map with its legend and scale bar.
+
+        Parameters
+        ----------
+        layer : {"frequency", "simulated", "agreement"}
+            How often each cell changes, the consensus, or its hits and misses.
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+        """
         import matplotlib.pyplot as plt
 
         from parcelca.report.maps.drawing import FIGURE_INCHES, draw_map
@@ -157,7 +217,17 @@ class Result(Transferable):
         return ax
 
     def print_map(self, path: str | Path, layer: str = "frequency", *, paper: str = "A3") -> Path:
-        """Write a map with its title, legend and credit as .pdf, .png or .svg, on A4 to A0."""
+        """Write a map for paper, with its title, legend, scale bar, north arrow and credit.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that ends in .pdf, .png or .svg.
+        layer : {"frequency", "simulated", "agreement"}
+            As in `plot`.
+        paper : {"A4", "A3", "A2", "A1", "A0"}
+            The size, in landscape.
+        """
         from parcelca.report.maps.prints import print_map
 
         with replacing_file(Path(path)) as unfinished:
@@ -165,7 +235,7 @@ class Result(Transferable):
         return Path(path)
 
     def animate(self, path: str | Path) -> Path:
-        """Write a GIF of the consensus, in which each cell appears in its likely year."""
+        """Write a GIF of the consensus to `path`. Each cell appears in its likely year."""
         from parcelca.report.maps.prints import animate
 
         with replacing_file(Path(path)) as unfinished:
@@ -173,27 +243,51 @@ class Result(Transferable):
         return Path(path)
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
-        """Write the output files. Earlier results in the folder are replaced, and nothing else."""
+        """Write the output files. Earlier results in the folder are replaced, and nothing else.
+
+        Parameters
+        ----------
+        folder : str or Path
+            It is made if need be. Scenarios go into its folder `scenarios`.
+        report : bool
+            Whether to write report.html and the print maps.
+        """
         with replacing_results(Path(folder), self.inputs.paths) as staging:
             self._write(staging, report)
         return Path(folder)
 
-    def _maps(self) -> ResultMaps:
-        return ResultMaps.of(self)
-
     def _write(self, folder: Path, report: bool) -> None:
-        stages = Stages()
+        stages, space = Stages(), self.space
         folder.mkdir(parents=True, exist_ok=True)
         with stages.stage("write"):
-            write_outputs(self, folder)
+            if isinstance(space, GridSpace):
+                write_geotiffs(self, space, folder)
+            else:
+                assert isinstance(space, ParcelSpace)
+                layers = {"cells": self.cells}
+                if isinstance(space, PieceSpace):
+                    layers["pieces"], space = self.pieces, space.parents
+                write_geopackage(layers, column_styles(self), folder / "result.gpkg")
+                outputs.write_parcel_list(self.cells, space, folder / "parcels.csv")
+            outputs.write_tables(self, folder)
         if report:
             with stages.stage("report"):
-                from parcelca.report.page.report import write_report
+                from parcelca.report.pages.run import write_report
 
                 write_report(self, folder)
-        write_json(provenance(self, stages.seconds), folder / "provenance.json")
+        outputs.write_provenance(self, self.seconds | stages.seconds, folder / "provenance.json")
         for name, scenario in self.scenarios.items():
             scenario._write(folder / "scenarios" / name, report)
+
+
+def _to_table(space: CellSpace, columns: dict[str, Any]) -> Any:
+    table = space.to_table(columns)
+    for name, values in columns.items():
+        if name.startswith("freq_"):
+            table[name] = table[name].fillna(0)  # A row that was set aside never changes.
+        elif isinstance(values, pd.Categorical) and space.has_form:
+            table[name] = table[name].astype(values.categories.dtype)
+    return table
 
 
 def _without_nan(value: Any) -> Any:

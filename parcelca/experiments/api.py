@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,13 +14,15 @@ from parcelca.experiments.calibration import Calibrated
 from parcelca.experiments.comparison import Compared
 from parcelca.experiments.journal import JOURNAL
 from parcelca.experiments.sensitivity import Sensitivities
+from parcelca.experiments.variants import competes_freely
 from parcelca.io.reading.sources import named_paths
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.outputs import write_csv, write_json
-from parcelca.report.experiments.calibration import calibration_sheet
-from parcelca.report.experiments.comparison import comparison_sheet
-from parcelca.report.experiments.sensitivity import sensitivity_sheet
-from parcelca.report.experiments.sheet import Sheet, draw_sections, print_sheet
+from parcelca.report.pages.calibration import calibration_page
+from parcelca.report.pages.comparison import comparison_page
+from parcelca.report.pages.sensitivity import sensitivity_page
+from parcelca.report.sections import Page, draw_charts, write_page
+from parcelca.report.terminal import print_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,28 +35,27 @@ class Experiment(ABC):
 
     FILES: ClassVar[list[str]]
 
-    def __init__(self, table: pd.DataFrame, sheet: Sheet, inputs: list[Path]) -> None:
+    def __init__(self, table: pd.DataFrame, page: Page, inputs: list[Path]) -> None:
         self._inputs = inputs
-        self.table, self.notes, self._sheet = table, sheet.notes, sheet
+        self.table, self.notes, self._page = table, page.notes, page
 
     def summary(self) -> None:
         """Print the findings and the notes."""
-        print_sheet(self._sheet)
+        print_page(self._page)
 
     def plot(self) -> Figure:
         """Draw the report's charts on one figure."""
         import matplotlib.pyplot as plt
 
-        return draw_sections(plt.figure(), self._sheet.sections, titled=True)
+        charts = [(s.title, s.chart) for s in self._page.sections if s.chart]
+        return draw_charts(plt.figure(), charts)
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. Earlier results in the folder are replaced, and nothing else."""
         with replacing_results(Path(folder), self._inputs) as staging:
             self._write(staging)
             if report:
-                from parcelca.report.experiments.sheet_page import write_sheet
-
-                write_sheet(self._sheet, staging / "report.html")
+                write_page(self._page, staging / "report.html")
         return Path(folder)
 
     @abstractmethod
@@ -71,14 +71,12 @@ class Calibration(Experiment):
     ]
 
     def __init__(self, found: Calibrated, best: Study) -> None:
-        inputs = named_paths(best.settings, best.folder)
-        super().__init__(found.trials(), calibration_sheet(found), inputs)
-        self.best, self._found = best, found
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
+        self.best, self._found, trials = best, found, found.trials()
+        self.runs = found.runs()
         """The scores of each run of each version."""
-        return self._found.runs()
+        searched = {stage.name: list(stage.space) for stage in found.design.stages}
+        page = calibration_page(found.study, self.metrics, trials, self.runs, searched, found.notes)
+        super().__init__(trials, page, named_paths(best.settings, best.folder))
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -113,7 +111,9 @@ class Sensitivity(Experiment):
     FILES: ClassVar[list[str]] = ["sensitivity.csv", "seeds.csv", "report.html"]
 
     def __init__(self, found: Sensitivities, inputs: list[Path]) -> None:
-        super().__init__(found.table, sensitivity_sheet(found), inputs)
+        is_free = competes_freely(found.study)
+        page = sensitivity_page(found.study, found.table, found.notes, competes_freely=is_free)
+        super().__init__(found.table, page, inputs)
         self.seeds = found.seeds
 
     def _write(self, folder: Path) -> None:
@@ -127,7 +127,10 @@ class Comparison(Experiment):
     FILES: ClassVar[list[str]] = ["comparison.csv", "report.html"]
 
     def __init__(self, found: Compared) -> None:
-        super().__init__(found.table, comparison_sheet(found), found.own.inputs.paths)
+        results = {side.name: side.outcome for side in found.sides}
+        drivers = found.lost_drivers, found.borrowed_drivers
+        page = comparison_page(results, found.table, *drivers, found.notes)
+        super().__init__(found.table, page, found.own.inputs.paths)
         self.own = found.own
         """The result on the study's own cells."""
         self.grids = {side.cell_size: side.outcome for side in found.sides[1:]}

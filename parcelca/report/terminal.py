@@ -1,4 +1,4 @@
-"""The progress bar and the summary in the terminal."""
+"""The progress bar and the summaries in the terminal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,15 +6,19 @@ from contextlib import contextmanager
 import pandas as pd
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.notebook import displayed
+from parcelca.report.sections import Page
 from parcelca.runtime.compiled import on_first_compile
 from parcelca.runtime.stages import Stages
 
 COMPILING = "Compiling kernels. This takes some seconds, once for each installation."
+MOST_CHANGES = 12
+"""For each period."""
 
 
 class _ShownStages(Stages):
@@ -37,50 +41,76 @@ def progress_bar(*, shown: bool) -> Iterator[Stages]:
     if not shown:
         yield Stages()
         return
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with on_first_compile(lambda: console.print(COMPILING, soft_wrap=True)):
-        if console.is_terminal or console.is_jupyter:
-            yield from _with_bar(console)
+        if console.is_jupyter:  # There rich's own live display would need ipywidgets.
+            with displayed(bar := Progress(*columns, disable=True)):
+                yield _ShownStages(bar)
+        elif console.is_terminal:
+            with Progress(*columns, console=console, transient=True) as bar:
+                yield _ShownStages(bar)
         else:
             yield Stages()
 
 
-def _with_bar(console: Console) -> Iterator[Stages]:
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=console, transient=True) as bar:
-        yield _ShownStages(bar)
-
-
 def print_summary(result: Reportable) -> None:
-    # The user's titles and labels are text, never markup.
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(result.study.title, style="bold", soft_wrap=True)
-    console.print(wording.what_was_run(result), soft_wrap=True)
-    console.print(wording.what_it_rests_on(result), soft_wrap=True)
-    if result.validation:
-        console.print(wording.verdict(result), soft_wrap=True)
-        console.print(_table(wording.scores_table(result)))
-    if len(result.demand):
-        console.print(_table(wording.demand_table(result)))
-    for note in result.notes:
-        console.print(f"- {note}", soft_wrap=True)
+    blocks = [wording.what_was_run(result), wording.what_it_rests_on(result)]
+    if result.standing != "not_validated":
+        scores = wording.scores_table({result.study.model.name: result.metrics})
+        blocks += [wording.verdict(result), scores]
+    _print(result.study.title, *blocks, wording.demand_table(result), result.notes)
     for name, scenario in result.scenarios.items():
-        console.print(f"\nScenario {name}", style="bold", soft_wrap=True)
-        if len(scenario.demand):
-            console.print(_table(wording.demand_table(scenario)))
-        for note in scenario.notes:
-            if note not in result.notes:
-                console.print(f"- {note}", soft_wrap=True)
+        notes = [note for note in scenario.notes if note not in result.notes]
+        _print(f"\nScenario {name}", wording.demand_table(scenario), notes)
 
 
-def _table(frame: pd.DataFrame) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
-    for position, name in enumerate(frame.columns):
-        table.add_column(name, justify="right" if position else "left", no_wrap=not position)
-    for row in frame.to_numpy():
-        table.add_row(*row)
-    return table
+def print_page(page: Page) -> None:
+    """Its findings, tables and notes."""
+    _print(page.title, page.what_was_run, f"{page.finding}\n")
+    for section in page.sections:
+        _print(section.title, section.table)
+    _print("", page.notes)
+
+
+def print_check(
+    title: str,
+    areas: pd.DataFrame,
+    changes: pd.DataFrame,
+    notes: list[str],
+    memory_gb: tuple[float, float] | None,
+) -> None:
+    """`memory_gb` is what a run needs, and what there is."""
+    _print(title, areas.map("{:,.1f}".format).rename(columns=str).reset_index(names="Hectares"))
+    for (first, last), period in changes.groupby(["first", "last"]):
+        largest, rest = period.head(MOST_CHANGES), len(period) - MOST_CHANGES
+        table = {
+            f"{first} to {last}": largest["from"] + " to " + largest["to"],
+            "Hectares": largest["ha"].map("{:,.1f}".format),
+            "Cells": largest["cells"].map("{:,}".format),
+            "Roles allow it": largest["allowed"].map({True: "yes", False: "no"}),
+        }
+        _print("", pd.DataFrame(table), f"  And {rest} smaller changes." if rest > 0 else "")
+    is_static = len(areas.columns) > 1 and changes.empty
+    _print("", "The maps show no change." if is_static else "", notes)
+    if memory_gb:
+        _print(
+            "", "A run needs roughly {:,.1f} GB of memory. There are {:,.1f} GB.".format(*memory_gb)
+        )
+
+
+def _print(title: str, *blocks: str | list[str] | pd.DataFrame | None) -> None:
+    """Paragraphs, lists and tables, but for the empty ones. Users' text is never markup."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if title:
+        console.print(title, style="bold", soft_wrap=True)
+    for block in blocks:
+        if isinstance(block, pd.DataFrame) and len(block):
+            table = Table(box=box.SIMPLE_HEAD)
+            for at, name in enumerate(block.columns):
+                table.add_column(name, justify="right" if at else "left", no_wrap=not at)
+            for row in block.to_numpy():
+                table.add_row(*row)
+            console.print(table)
+        elif isinstance(block, str | list) and block:
+            text = block if isinstance(block, str) else "\n".join(f"- {line}" for line in block)
+            console.print(text, soft_wrap=True)

@@ -44,18 +44,22 @@ def what_it_rests_on(result: Reportable) -> str:
     if result.standing == "not_validated":
         return f"Not validated: {fitted}, with no map of {last} to compare."
     kind = "In-sample, so flattering" if result.standing == "in_sample" else "Validated out of time"
-    return f"{kind}: {fitted}; figure of merit {number(result.metrics['fom'])} for {last}."
+    return f"{kind}: {fitted}; figure of merit {number(result.figure_of_merit)} for {last}."
 
 
 def verdict(result: Reportable) -> str:
     """How the model compares with the best simple rule."""
-    fom, baselines = result.metrics["fom"], result.metrics["baselines"]
-    if fom is None:
+    if result.figure_of_merit is None:
         return ""
-    best = max(baselines, key=lambda name: baselines[name]["fom"] or 0)
-    theirs = baselines[best]["fom"] or 0
-    how = "beats" if fom > theirs else "does not beat"
-    return f"The model {how} the best simple rule, {BASELINES[best].lower()} ({number(theirs)})."
+    rule, score = best_baseline(result)
+    how = "beats" if result.figure_of_merit > score else "does not beat"
+    return f"The model {how} the best simple rule, {rule} ({number(score)})."
+
+
+def best_baseline(result: Reportable) -> tuple[str, float]:
+    """Its name and figure of merit."""
+    name, scores = max(result.metrics["baselines"].items(), key=lambda pair: pair[1]["fom"] or 0)
+    return BASELINES[name].lower(), scores["fom"] or 0
 
 
 def reliability_gap(result: Reportable) -> float | None:
@@ -81,34 +85,48 @@ def credit(result: Reportable) -> str:
     """The study's credit, or else the names of its files."""
     paths = map(PurePath, result.inputs.checksums)
     files = sorted({path.name for path in paths if path.suffix.lower() not in SIDECARS})
-    named = ", ".join(files[:MOST_FILES]) + " and others" * (len(files) > MOST_FILES)
+    named = ", ".join(files[:MOST_FILES]) + (" and others" if len(files) > MOST_FILES else "")
     given = result.study.output.credit.strip() or named
     return f"Data: {given.rstrip('.')}." if given else ""
 
 
-def scores_table(result: Reportable) -> pd.DataFrame:
-    """The model above its baselines, by area."""
-    metrics = result.metrics
-    rows = {
-        f"{metrics['model']}, consensus": metrics,
-        f"{metrics['model']}, mean of runs": metrics["mean_of_runs"],
-        **{BASELINES[name]: scores for name, scores in metrics["baselines"].items()},
-    }
+def scores_table(metrics_by_name: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    """Results above the baselines of the first, by area."""
+    rows: dict[str, Any] = {}
+    for name, metrics in metrics_by_name.items():
+        rows |= {f"{name}, consensus": metrics, f"{name}, mean of runs": metrics["mean_of_runs"]}
+    baselines = next(iter(metrics_by_name.values()))["baselines"]
+    rows |= {BASELINES[name]: scores for name, scores in baselines.items()}
     cells = [[name, *(number(scores[key]) for key in SCORES)] for name, scores in rows.items()]
     return pd.DataFrame(cells, columns=["Map", *SCORES.values()])
 
 
 def demand_table(result: Reportable) -> pd.DataFrame:
-    rows = [
-        (name, f"{requested:+,.1f}", f"{allocated:+,.1f}", f"{missing:,.1f}")
-        for name, requested, allocated, missing in result.demand_by_class.iloc[:, :4].to_numpy()
-    ]
-    table = pd.DataFrame(rows, columns=["Class", "Requested ha", "Allocated ha", "Missing ha"])
+    demand = result.demand_by_class
+    table = pd.DataFrame({"Class": demand["class"]})
+    table["Requested ha"] = [number(area, "+,.1f", "as needed") for area in demand["requested_ha"]]
+    table["Allocated ha"] = [number(area, "+,.1f") for area in demand["allocated_ha"]]
+    table["Missing ha"] = [number(area, ",.1f", "") for area in demand["missing_ha"]]
     return table[["Class", "Allocated ha"]] if result.study.demand.kind == "none" else table
 
 
-def number(score: Any) -> str:
-    return "n/a" if score is None else f"{score:.3f}"
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Any table, as a reader wants it."""
+
+    def word(value: Any) -> str:
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        if value is None or value is pd.NA or value != value:
+            return ""
+        if isinstance(value, float):
+            return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else figure(value)
+        return f"{value:,}" if isinstance(value, int) and abs(value) > 9999 else str(value)
+
+    return table.astype(object).map(word).rename(columns=plain)
+
+
+def number(value: Any, form: str = ".3f", missing: str = "n/a") -> str:
+    return missing if pd.isna(value) else format(value, form)
 
 
 def unit(result: Reportable) -> str:
@@ -116,7 +134,7 @@ def unit(result: Reportable) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def plain(name: object) -> str:
@@ -153,7 +171,7 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{float(short):,.0f}" if 1000 <= abs(float(short)) < 1e12 else short
 
 
-def rounded(values: np.ndarray, digits: int) -> np.ndarray:
+def rounded(values: np.ndarray, digits: int = 3) -> np.ndarray:
     """To so many significant digits."""
     size = np.abs(values)
     power = np.floor(np.log10(size, out=np.zeros(size.shape), where=size > 1e-100))

@@ -191,7 +191,7 @@ def test_the_mugica_design_on_the_command_line(tmp_path):
     later = json.loads((out / "calibration.json").read_text())["later"]
     assert Study.from_file(out / "best.toml").run().metrics["fom"] == later["winner"]["fom"]
     page = (out / "report.html").read_text()
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/svg") == 2
     assert "<b>" not in page
     with pytest.raises(InputError, match="would replace the calibration"):
         again = ["run", str(out / "best.toml"), "--out", str(out)]

@@ -116,7 +116,7 @@ def test_the_page_names_lost_drivers_and_keeps_text_as_text(compared, tmp_path):
     assert ("No space beats the best simple rule" in page) != beaten
     assert "Borrowed from the parcels" in page
     assert "<script>" not in page
-    assert page.count('<img src="data:image/png') == 3
+    assert page.count('<img src="data:image/svg') == 3
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     written = pd.read_csv(tmp_path / "comparison.csv")
     assert list(written.columns[:3]) == ["space", "cell_size", "fom"]

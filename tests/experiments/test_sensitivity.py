@@ -113,5 +113,5 @@ def test_the_command_keeps_names_as_text(tmp_path):
     drivers = {*Study.from_file(towns.SAMPLE).settings.drivers, f"'{name}"}
     assert set(table["variant"]) == {"as in the study", "100 m", *drivers}
     page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/svg") == 2
     assert "<i>" not in page

@@ -4,19 +4,16 @@ import base64
 import io
 
 import numpy as np
-import pandas as pd
 import pytest
 import shapely
 from PIL import Image
 
-from parcelca.report.maps import ground
+from parcelca.report.maps import geometry
 from tests import towns
+from tests.report import mosaic
+from tests.report.mosaic import RUNS, SHAPE, assert_shows, class_of
 
-SHAPE = (36, 40)
-RUNS = 20
 MARKUP = '</script><img src=x onerror="alert(1)">'
-RUN = {"train": [2000, 2010], "simulate": [2010, 2020], "runs": RUNS}
-FREQUENCIES = ["Up to 5%", "5 to 20%", "20 to 40%", "40 to 60%", "60 to 80%", "Over 80%"]
 LEGEND = """() => [...document.querySelectorAll('#legend div')].map(
     row => [getComputedStyle(row.firstChild).backgroundColor, row.childNodes[1].textContent])"""
 
@@ -68,53 +65,48 @@ def saved(study, folder):
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    layer = towns.town_parcels().sample(frac=1, random_state=0)
-    layer["pixel"] = MARKUP + layer["pixel"].astype(str)
+    folder = tmp_path_factory.mktemp("reports")
     scenarios = {"boom": {"demand": {"gain_ha": {"houses": 60}}}}
     studies = {
-        "parcels": towns.parcel_study(layer, title=MARKUP, model="mugica", run=RUN),
-        "grid": towns.grid_study(model="mugica", run=RUN, scenarios=scenarios),
+        "parcels": mosaic.study("parcels", folder, prefix=MARKUP, title=MARKUP),
+        "grid": mosaic.study("grid", folder, scenarios=scenarios),
     }
-    return {name: saved(study, tmp_path_factory.mktemp(name)) for name, study in studies.items()}
-
-
-def class_of(frequency):
-    runs = (frequency * RUNS).round()
-    return np.asarray(pd.cut(runs, [0, 1, 4, 8, 12, 16, 20], labels=FREQUENCIES).astype(object))
-
-
-def assert_shows(labels, expected, among):
-    """Where nothing is expected, the map has none of the layer's own colours."""
-    is_due = pd.notna(expected)
-    assert is_due.any()
-    assert labels[is_due].tolist() == list(expected[is_due])
-    assert not np.isin(labels[~is_due], among).any()
+    return {name: saved(study, folder / name) for name, study in studies.items()}
 
 
 @pytest.mark.parametrize("space", ["parcels", "grid"])
 def test_layers_and_years_show_the_results(visit, reports, space):
     result, path = reports[space]
     cells, reader = result.cells.sort_index(), Reader(visit(path))
-    assert_shows(reader.labels(), class_of(cells["freq_change"]), FREQUENCIES)
+    assert_shows(reader.labels(), class_of(cells["freq_change"]))
 
     reader.choose("To works", "becomes works")
     to_works = cells["freq_works"].where(cells["start"] != "works", 0)
-    assert_shows(reader.labels(), class_of(to_works), FREQUENCIES)
+    assert_shows(reader.labels(), class_of(to_works))
 
     reader.choose("Consensus for 2020", "The consensus for 2020")
     grown = cells["simulated"].astype(object).where(cells["simulated"] != cells["start"])
-    assert_shows(reader.labels(), grown.to_numpy(), ["houses", "works"])
+    assert_shows(reader.labels(), grown)
 
     reader.page.locator("#year").fill("2014")
     reader.page.get_by_text("Likely year up to 2014").wait_for()
     early = grown.where(cells["year"].fillna(9999) <= 2014)
     assert 0 < early.count() < grown.count()
-    assert_shows(reader.labels(), early.to_numpy(), ["houses", "works"])
+    assert_shows(reader.labels(), early)
 
     reader.choose("Hits and misses", "against what happened")
-    labels = reader.labels()
-    for kind, label in (("hit", "Hit:"), ("miss", "Miss:"), ("false_alarm", "False alarm:")):
-        assert np.char.startswith(labels, label).tolist() == (cells["agreement"] == kind).tolist()
+    assert_shows(reader.labels(), mosaic.legend_labels(cells)["agreement"])
+    rows = reader.page.locator("#legend section").first.locator("div")
+    hectares = {
+        row.inner_text().split("\n")[0]: row.locator("small").inner_text() for row in rows.all()
+    }
+    for kind, label in mosaic.AGREEMENT.items():
+        area = result.metrics["agreement_ha"][kind]
+        assert float(hectares[label].removesuffix(" ha")) == pytest.approx(area, abs=0.051)
+
+    for year, column in ((2010, "start"), (2020, "observed")):
+        reader.choose(f"Observed in {year}", f"Land use in {year}")
+        assert reader.labels().tolist() == cells[column].tolist()
 
     reader.choose("Slope", "Slope")
     labels, slope = reader.labels(), towns.town()[1].ravel()
@@ -171,7 +163,7 @@ def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     page.locator("#panes").get_by_text("Boom").wait_for()
     base, boom = (r.cells["freq_change"] for r in (result, result.scenarios["boom"]))
     for pane, frequency in enumerate((base, boom)):
-        assert_shows(reader.labels(pane), class_of(frequency), FREQUENCIES)
+        assert_shows(reader.labels(pane), class_of(frequency))
     page.get_by_role("button", name="Show on the map").last.click()
     page.locator("#heading").get_by_text("Where growth moves").wait_for()
     labels, more_runs = reader.labels(), ((boom - base) * RUNS).round()
@@ -194,13 +186,13 @@ def test_a_parcel_in_the_hole_of_another_is_picked(visit, tmp_path):
 
 
 def test_too_many_parcels_for_outlines_are_an_image(visit, reports, tmp_path, monkeypatch):
-    monkeypatch.setattr(ground, "MOST_OUTLINES", 100)
-    monkeypatch.setattr(ground, "PARCELS_AT_ONCE", 500)
-    monkeypatch.setattr(ground, "MOST_PIXELS", 50_000)
+    monkeypatch.setattr(geometry, "MOST_OUTLINES", 100)
+    monkeypatch.setattr(geometry, "PARCELS_AT_ONCE", 500)
+    monkeypatch.setattr(geometry, "MOST_PIXELS", 50_000)
     result = reports["parcels"][0]
     reader = Reader(visit(result.save(tmp_path) / "report.html"))
     assert "The map is an image" in reader.page.inner_text("#standing")
-    assert_shows(reader.labels(), class_of(result.cells.sort_index()["freq_change"]), FREQUENCIES)
+    assert_shows(reader.labels(), class_of(result.cells.sort_index()["freq_change"]))
 
 
 def test_without_javascript_there_is_a_still_map(visit, reports):

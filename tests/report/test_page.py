@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from matplotlib.figure import Figure
 from rasterio.transform import Affine
 
 from parcelca import Raster
 from parcelca.report import wording
-from parcelca.report.maps.excerpt import Excerpt
-from parcelca.report.maps.ground import MOST_PIXELS, ground_of
-from parcelca.report.page import charts
-from parcelca.report.page.model_parts import model_parts
+from parcelca.report.maps.geometry import MOST_PIXELS, lay_out
+from parcelca.report.maps.layers import ResultMap
+from parcelca.report.pages.model import model_sections
+from parcelca.report.sections import draw_charts
 from tests import towns
 
 NO_PRINTS = {"formats": []}
@@ -85,12 +86,12 @@ def test_frequencies_are_probabilities_only_where_they_held(
 
 
 def test_a_large_grid_shows_true_cells_at_even_steps(result):
-    ground = ground_of(result.inputs, detail=200 / MOST_PIXELS)
-    assert ground.coarsened == "The map shows one cell of every 3 by 3."
-    assert ground.cells.tolist() == np.arange(36 * 40).reshape(36, 40)[::3, ::3].ravel().tolist()
-    whole = result.ensemble.frequency_of_change()[ground.cells]
+    geometry = lay_out(result.inputs, detail=200 / MOST_PIXELS)
+    assert geometry.coarsened == "The map shows one cell of every 3 by 3."
+    assert geometry.cells.tolist() == np.arange(36 * 40).reshape(36, 40)[::3, ::3].ravel().tolist()
+    whole = result.ensemble.frequency_of_change()[geometry.cells]
     assert whole.any()
-    assert Excerpt(result, ground.cells).frequency.tolist() == whole.tolist()
+    assert ResultMap(result, geometry).column("freq_change").tolist() == whole.tolist()
 
 
 def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_place():
@@ -110,17 +111,11 @@ def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_pl
         demand=demand,
     ).with_settings({"model": {"name": "mugica"}})
     result = study.run()
-    ground = ground_of(result.inputs)
-    names = result.inputs.scheme.named(result.start[ground.cells]).reshape(36, 40)
+    geometry = lay_out(result.inputs)
+    names = result.inputs.scheme.named(result.start[geometry.cells]).reshape(36, 40)
     assert ((names == "houses") == (towns.town()[0][2010] == towns.HOUSES)).all()
-    assert ground.roads.ravel() == pytest.approx([100, 200, 900, 300])
-    assert ground.north == pytest.approx(0, abs=0.1)
-
-
-def test_a_chart_places_values_between_its_ticks():
-    chart = charts.line_chart("", {"a": ([0, 50, 100], [0, None, 1])}, x=("", ""), y=("", ".0%"))
-    assert chart.lines[0].points == [[0, charts.HEIGHT], [charts.WIDTH, 0]]
-    assert (chart.x_ticks[-1], chart.y_ticks[-1]) == ((charts.WIDTH, "100"), (0, "100%"))
+    assert geometry.roads.ravel() == pytest.approx([100, 200, 900, 300])
+    assert geometry.north == pytest.approx(0, abs=0.1)
 
 
 def test_known_tables_are_charted_and_others_are_shown():
@@ -131,9 +126,11 @@ def test_known_tables_are_charted_and_others_are_shown():
         "response": pd.DataFrame(response | {"probability": [0.4, 0.1, 0.1, 0.2]}),
         "rules": pd.DataFrame({"rule": ["weak", "strong"], "strength": [1.0, 2.0]}),
     }
-    importance, numeric, categorical, rules, odd = model_parts(tables)
-    assert [bar[:3] for bar in importance.bars] == [("Slope", 1, "80%"), ("Soil", 0.25, "20%")]
-    assert [chart.title for chart in numeric.charts] == ["Slope"]
-    assert [bar.label for bar in categorical.bars] == ["clay", "sand"]
+    importance, numeric, categorical, rules, odd = model_sections(tables)
+    assert list(importance.bars.values.items()) == [("Slope", 0.8), ("Soil", 0.2)]
+    (ax,) = draw_charts(Figure(), [("", numeric.chart)]).axes
+    assert ax.get_title("left") == "Slope"
+    assert ax.lines[-1].get_xydata().tolist() == [[0, 0.4], [9, 0.1]]
+    assert categorical.bars.values == {"clay": 0.1, "sand": 0.2}
     assert rules.table["Rule"].tolist() == ["strong", "weak"]
     assert odd.table.to_numpy().tolist() == [["123,456", "0.123", "yes", ""]]

@@ -7,9 +7,11 @@ the next run after a kill.
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +30,9 @@ Earlier results that are missing here are in {STAGING}/old. The next run puts th
 """
 LAST_IN = ("report.html", "metrics.json", "provenance.json")
 """The files that make a folder look finished. They leave first and arrive last."""
+SIDECAR = r"(\.(ovr|msk|aux|rrd|vat|dbf|cpg|xml))+|-(wal|shm|journal)"
+"""What a GIS adds to a file's name for its pyramids, mask, statistics, attribute table or log."""
+OLD_SIDECARS = "sidecars-of-earlier-results"
 
 
 @contextmanager
@@ -55,6 +60,7 @@ def replacing_file(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".parcelca-unfinished-", dir=path.parent) as staging:
             yield Path(staging, path.name)
+            _set_sidecars_aside(path.parent, [path.name])
             Path(staging, path.name).replace(path)
 
 
@@ -138,11 +144,25 @@ def _swap(folder: Path, inputs: Collection[Path]) -> None:
         with (staging / name).open("rb+") as file:
             os.fsync(file.fileno())  # A network drive may only now say that it is full.
     (folder / MARKER).write_text(MARKER_TEXT, encoding="utf-8")
-    for name in reversed(_in_order([*old, *[MANIFEST] * (folder / MANIFEST).exists()])):
+    _set_sidecars_aside(folder, {*new, *_recorded(folder, MANIFEST)})
+    for name in reversed(_in_order([*old, MANIFEST] if (folder / MANIFEST).exists() else old)):
         _move(name, folder, staging / "old")
     for name in _in_order([*new, MANIFEST]):
         _move(name, staging / "new", folder)
     (staging / "plan.json").unlink()
+
+
+def _set_sidecars_aside(folder: Path, names: Collection[str]) -> None:
+    """A GIS would apply them to the new files. They can hold a user's work, so they are kept."""
+    aside = next(p for n in count(1) if not (p := folder / OLD_SIDECARS / str(n)).exists())
+    for path in (folder / name for name in names):
+        pattern = f"{re.escape(path.name)}({SIDECAR})"
+        # These replace the suffix, so they may as well be those of an Erdas image of that name.
+        if path.suffix == ".tif" and not path.with_suffix(".img").exists():
+            pattern += rf"|{re.escape(path.stem)}\.(aux|rrd|tfw)"
+        for other in list(path.parent.glob("*")):
+            if re.fullmatch(pattern, other.name, re.IGNORECASE):
+                _move(str(other.relative_to(folder)), folder, aside)
 
 
 def _tidy(folder: Path) -> None:

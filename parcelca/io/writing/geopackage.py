@@ -5,45 +5,33 @@ from typing import Any
 
 import pandas as pd
 
-from parcelca.io.writing import palette
-from parcelca.io.writing.qgis_styles import Entry, polygons_by_range, polygons_by_value
-from parcelca.io.writing.reportable import Reportable
+from parcelca.io.writing.qgis_styles import Style, polygon_qml
 
 
-def write_geopackage(result: Reportable, cells: Any, path: Path) -> None:
+def write_geopackage(layers: dict[str, Any], styles: dict[str, Style], path: Path) -> None:
+    """Each layer gets the style of each column."""
     import pyogrio
 
-    layers = {"cells": cells, "pieces": result.pieces}
-    styles = [
-        _style_rows(_styles(result), layer, write_layer(table, layer, path))
-        for layer, table in layers.items()
-        if table is not None
-    ]
-    pyogrio.write_dataframe(
-        pd.concat(styles), path, layer="layer_styles", driver="GPKG", layer_options={"FID": "id"}
-    )
-
-
-def frequency_ranges() -> list[Entry]:
-    classes = zip(palette.FREQUENCY_TOPS, palette.FREQUENCY_CLASSES, strict=True)
-    return [(0, "Never", palette.UNCHANGED), *((top, *look) for top, look in classes)]
-
-
-def _styles(result: Reportable) -> dict[str, str]:
-    """By name; the first is the default."""
-    scheme, (first, last) = result.inputs.scheme, result.study.run.simulate
-    classes = list(zip(scheme.names, scheme.names, palette.class_colours(scheme), strict=True))
-    styles = {
-        "Frequency of change": polygons_by_range("freq_change", 0, frequency_ranges()),
-        f"Consensus for {last}": polygons_by_value("simulated", classes),
-        f"Land use in {first}": polygons_by_value("start", classes),
-        "Likely year": polygons_by_range("year", first, palette.year_classes(first, last)),
-    }
-    if result.validation:
-        kinds = [(kind.name.lower(), *look) for kind, look in palette.AGREEMENT_CLASSES.items()]
-        no_change = ("no_change", "No change", palette.UNCHANGED)
-        styles["Agreement"] = polygons_by_value("agreement", [*kinds, no_change])
-    return styles
+    rows = []
+    for layer, table in layers.items():
+        geometry = write_layer(table, layer, path)
+        rows += [
+            {
+                **dict.fromkeys(("f_table_catalog", "f_table_schema"), ""),
+                "f_table_name": layer,
+                "f_geometry_column": geometry,
+                "styleName": style.title,
+                "styleQML": polygon_qml(column, style),
+                "styleSLD": "",
+                "useAsDefault": position == 0,
+                "description": style.title,
+                **dict.fromkeys(("owner", "ui"), ""),
+                "update_time": None,
+            }
+            for position, (column, style) in enumerate(styles.items())
+        ]
+    table = pd.DataFrame(rows).astype({"update_time": "datetime64[ms]"})
+    pyogrio.write_dataframe(table, path, "layer_styles", "GPKG", layer_options={"FID": "id"})
 
 
 def write_layer(table: Any, layer: str, path: Path) -> str:
@@ -62,21 +50,3 @@ def write_layer(table: Any, layer: str, path: Path) -> str:
     if not pyogrio.read_info(path, layer)["capabilities"]["fast_spatial_filter"]:
         raise OSError(f"{path.name} could not be finished")
     return options["GEOMETRY_NAME"]
-
-
-def _style_rows(styles: dict[str, str], layer: str, geometry: str) -> pd.DataFrame:
-    rows = {
-        "f_table_catalog": "",
-        "f_table_schema": "",
-        "f_table_name": layer,
-        "f_geometry_column": geometry,
-        "styleName": list(styles),
-        "styleQML": list(styles.values()),
-        "styleSLD": "",
-        "useAsDefault": [position == 0 for position in range(len(styles))],
-        "description": list(styles),
-        "owner": "",
-        "ui": "",
-        "update_time": pd.Series([None] * len(styles), dtype="datetime64[ms]"),
-    }
-    return pd.DataFrame(rows)

@@ -1,40 +1,66 @@
-"""Writing a study's maps and tables."""
+"""Writing a result's tables, and the record of how it was made."""
 
 import json
+import platform
 import re
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from parcelca.io.writing.geopackage import write_geopackage
-from parcelca.io.writing.geotiffs import write_geotiffs
 from parcelca.io.writing.reportable import Reportable
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.space.grid import GridSpace
-from parcelca.space.pieces import PieceSpace
+from parcelca.space.parcels import ParcelSpace
+from parcelca.version import __version__
 
 USUAL_FILES = ["metrics.json", "runs.csv", "demand.csv", "report.html", "provenance.json"]
 """What every run writes, to be checked before the work begins."""
+FORMAT_VERSION = 1
+LIBRARIES = (
+    *("numpy", "scipy", "numba", "pandas", "geopandas", "shapely", "pyogrio", "pyproj"),
+    *("rasterio", "statsmodels", "scikit-learn"),
+)
 
 
-def write_outputs(result: Reportable, folder: Path) -> None:
-    space = result.inputs.space
-    if isinstance(space, GridSpace):
-        write_geotiffs(result, space, folder)
-    else:
-        cells = result.cells
-        write_geopackage(result, cells, folder / "result.gpkg")
-        write_csv(_by_frequency(result, cells), folder / "parcels.csv")
+def write_tables(result: Reportable, folder: Path) -> None:
     write_json(result.metrics, folder / "metrics.json")
-    tables = {
-        "runs": result.ensemble.runs,
-        "demand": result.demand,
-        "districts": result.districts,
-        **result.tables,
-    }
-    for name, table in tables.items():
+    tables = {"runs": result.ensemble.runs, "demand": result.demand, "districts": result.districts}
+    for name, table in (tables | result.tables).items():
         write_csv(table, folder / f"{name}.csv")
+
+
+def write_parcel_list(cells: Any, parcels: ParcelSpace, path: Path) -> None:
+    """The rows of result.gpkg with their areas, those that change most often first.
+
+    Rows that are stacked on one plot share its area equally, so that the column can be summed.
+    """
+    table = pd.DataFrame(cells.drop(columns=[cells.geometry.name]))
+    rows_on_plot = np.bincount(parcels.cell_of_row + 1)[1:]
+    hectares = (parcels.areas / SQUARE_METRES_PER_HA).round(4) / rows_on_plot
+    added = {
+        "area_ha": np.append(hectares, np.nan)[parcels.cell_of_row],
+        "input_row": range(1, len(table) + 1),
+    }
+    for name, values in added.items():
+        table.insert(table.columns.get_loc("start"), f"{name}_" if name in table else name, values)
+    write_csv(table.sort_values("freq_change", ascending=False, kind="stable"), path)
+
+
+def write_provenance(result: Reportable, seconds: dict[str, float], path: Path) -> None:
+    study = result.study.model_dump(mode="json", exclude_none=True)
+    study["run"]["train"] = result.study.train
+    versions = {"parcelca": __version__, "python": platform.python_version()}
+    record = {
+        "format_version": FORMAT_VERSION,
+        "study": study,
+        "inputs": result.inputs.checksums,
+        "versions": versions | {library: version(library) for library in LIBRARIES},
+        "seconds": {stage: round(taken, 3) for stage, taken in seconds.items()},
+        "notes": result.notes,
+    }
+    write_json(record, path)
 
 
 def write_json(content: Any, path: Path) -> None:
@@ -51,15 +77,3 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     text_columns = table.select_dtypes(exclude=["number", "bool"])
     table = table.assign(**{name: column.map(as_text) for name, column in text_columns.items()})
     table.rename(columns=as_text).to_csv(path, index=False, encoding="utf-8")
-
-
-def _by_frequency(result: Reportable, cells: Any) -> pd.DataFrame:
-    """The rows of result.gpkg with their areas, those that change most often first."""
-    space = result.inputs.space
-    space = space.parents if isinstance(space, PieceSpace) else space
-    table = pd.DataFrame(cells.drop(columns=[cells.geometry.name]))
-    hectares = space.to_map(space.areas / SQUARE_METRES_PER_HA)["value"].round(4)
-    added = {"area_ha": hectares.to_numpy(), "input_row": range(1, len(table) + 1)}
-    for name, values in added.items():
-        table.insert(table.columns.get_loc("start"), name + "_" * (name in table), values)
-    return table.sort_values("freq_change", ascending=False, kind="stable")

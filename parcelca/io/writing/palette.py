@@ -12,16 +12,15 @@ import numpy as np
 from parcelca.analysis.metrics import Agreement
 from parcelca.factors.classes import ClassScheme, LandClass, label_key
 
-FREQUENCY_TOPS = (0.05, 0.2, 0.4, 0.6, 0.8, 1.0)
+FREQUENCY_CLASSES = {
+    0.05: ("Up to 5%", "#fdf0bd"),
+    0.2: ("5 to 20%", "#fed976"),
+    0.4: ("20 to 40%", "#fda03f"),
+    0.6: ("40 to 60%", "#f2582b"),
+    0.8: ("60 to 80%", "#c4141f"),
+    1.0: ("Over 80%", "#6e0026"),
+}
 """Each class reaches from above the top of the one before up to its own."""
-FREQUENCY_CLASSES = (
-    ("Up to 5%", "#fdf0bd"),
-    ("5 to 20%", "#fed976"),
-    ("20 to 40%", "#fda03f"),
-    ("40 to 60%", "#f2582b"),
-    ("60 to 80%", "#c4141f"),
-    ("Over 80%", "#6e0026"),
-)
 AGREEMENT_CLASSES = {
     Agreement.HIT: ("Hit: real and simulated", "#00513c"),
     Agreement.WRONG_HIT: ("Hit, wrong class", "#cc79a7"),
@@ -38,6 +37,7 @@ SOFT = (
 )
 """For categories that fill the whole map."""
 LIGHT_TO_DARK = ("#edf8b1", "#b4e2b6", "#62c2bf", "#2496c1", "#2456a4", "#0c1e5c")
+INK, MUTED = "#1c2430", "#56606e"
 UNCHANGED = "#f3f2ee"
 QUIET_BY_ROLE = {
     "open": ("#efe9cf", "#d5e3c0", "#e2d3b8"),
@@ -60,7 +60,7 @@ def frequency_class(frequency: np.ndarray) -> np.ndarray:
     >>> frequency_class(np.array([0, 0.001, 0.2, 0.21, 1])).tolist()
     [-1, 0, 1, 2, 5]
     """
-    return np.searchsorted([0, *FREQUENCY_TOPS[:-1]], frequency).astype(np.int8) - np.int8(1)
+    return np.searchsorted([0, *FREQUENCY_CLASSES][:-1], frequency).astype(np.int8) - np.int8(1)
 
 
 def class_colours(scheme: ClassScheme) -> list[str]:

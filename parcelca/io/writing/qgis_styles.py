@@ -1,82 +1,76 @@
-"""Styles in QGIS's own format, QML. An XML writer builds them, so that labels stay text."""
+"""Each column's style in QGIS's own format, QML. An XML writer keeps labels as text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from parcelca.io.writing.palette import rgb
-
-Entry = tuple[object, str, str]
-"""A value, or the top of a range of values, with its label and colour."""
+from parcelca.io.writing import palette
+from parcelca.io.writing.reportable import Reportable
 
 
-def polygons_by_value(column: str, entries: Sequence[Entry]) -> str:
-    rows = [{"value": value, "label": label} for value, label, _ in entries]
-    return _polygon_style("categorizedSymbol", column, ("categories", "category"), rows, entries)
+class Style(NamedTuple):
+    title: str
+    entries: list[tuple[Any, str, str]]
+    """A value, or the top of a range of values, with its label and colour."""
+    lowest: float | None = None
+    """Where the first range begins; None for single values."""
 
 
-def polygons_by_range(column: str, lowest: float, entries: Sequence[Entry]) -> str:
-    """A value on a border belongs to the lower range."""
-    bottoms = [lowest, *(top for top, _, _ in entries)]
-    rows = [
-        {"lower": bottom, "upper": top, "label": label}
-        for bottom, (top, label, _) in zip(bottoms, entries, strict=False)
-    ]
-    return _polygon_style("graduatedSymbol", column, ("ranges", "range"), rows, entries)
+def column_styles(result: Reportable) -> dict[str, Style]:
+    """By column. The first is a GeoPackage's default."""
+    scheme, (first, last) = result.inputs.scheme, result.study.run.simulate
+    classes = list(zip(scheme.names, scheme.names, palette.class_colours(scheme), strict=True))
+    ranges = [(top, *look) for top, look in palette.FREQUENCY_CLASSES.items()]
+    styles = {
+        "freq_change": Style("Frequency of change", [(0, "Never", palette.UNCHANGED), *ranges], 0),
+        "simulated": Style(f"Consensus for {last}", classes),
+        "start": Style(f"Land use in {first}", classes),
+        "year": Style("Likely year", palette.year_classes(first, last), first),
+    }
+    if "agreement" in result.columns:
+        kinds = [(kind.name.lower(), *look) for kind, look in palette.AGREEMENT_CLASSES.items()]
+        no_change = "no_change", "No change", palette.UNCHANGED
+        styles["agreement"] = Style("Agreement", [no_change, *kinds])
+    return styles
 
 
-def pixels_by_value(entries: Iterable[Entry]) -> str:
-    root, renderer = _raster_style("paletted")
-    palette = SubElement(renderer, "colorPalette")
-    for value, label, colour in entries:
-        _child(palette, "paletteEntry", value=value, label=label, color=colour, alpha=255)
-    return _document(root)
-
-
-def pixels_by_range(entries: Iterable[Entry]) -> str:
-    root, renderer = _raster_style("singlebandpseudocolor")
-    shader = _child(
-        SubElement(renderer, "rastershader"), "colorrampshader", colorRampType="DISCRETE"
-    )
-    for top, label, colour in entries:
-        _child(shader, "item", value=top, label=label, color=colour, alpha=255)
-    return _document(root)
-
-
-def _polygon_style(
-    kind: str,
-    column: str,
-    tags: tuple[str, str],
-    rows: Sequence[dict[str, object]],
-    entries: Sequence[Entry],
-) -> str:
+def polygon_qml(column: str, style: Style) -> str:
+    """A value on the border of two ranges belongs to the lower one."""
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")
+    kind, group, tag = "graduatedSymbol", "ranges", "range"
+    if style.lowest is None:
+        kind, group, tag = "categorizedSymbol", "categories", "category"
     renderer = _child(root, "renderer-v2", type=kind, attr=column)
-    classes, symbols = SubElement(renderer, tags[0]), SubElement(renderer, "symbols")
-    for number, (row, (_, _, colour)) in enumerate(zip(rows, entries, strict=True)):
-        _child(classes, tags[1], symbol=number, render="true", **row)
+    classes, symbols = SubElement(renderer, group), SubElement(renderer, "symbols")
+    lower = style.lowest
+    for number, (value, label, colour) in enumerate(style.entries):
+        holds = {"value": value} if style.lowest is None else {"lower": lower, "upper": value}
+        lower = value
+        _child(classes, tag, symbol=number, render="true", **holds, label=label)
         symbol = _child(symbols, "symbol", name=number, type="fill", alpha=1)
         options = _child(_child(symbol, "layer", **{"class": "SimpleFill"}), "Option", type="Map")
-        fill = {
-            "color": "{},{},{},255".format(*rgb(colour)),
-            "outline_color": "70,70,70,90",
-            "outline_width": "0.05",
-        }
-        for name, value in fill.items():
-            _child(options, "Option", name=name, value=value, type="QString")
-    return _document(root)
+        fill = "{},{},{},255".format(*palette.rgb(colour))
+        look = {"color": fill, "outline_color": "70,70,70,90", "outline_width": "0.05"}
+        for name, setting in look.items():
+            _child(options, "Option", name=name, value=setting, type="QString")
+    return tostring(root, encoding="unicode")
 
 
-def _raster_style(kind: str) -> tuple[Element, Element]:
+def raster_qml(style: Style) -> str:
     root = Element("qgis", version="3.22.0")
-    return root, _child(SubElement(root, "pipe"), "rasterrenderer", type=kind, band=1, opacity=1)
+    kind = "paletted" if style.lowest is None else "singlebandpseudocolor"
+    renderer = _child(SubElement(root, "pipe"), "rasterrenderer", type=kind, band=1, opacity=1)
+    if style.lowest is None:
+        parent, tag = SubElement(renderer, "colorPalette"), "paletteEntry"
+    else:
+        shader = SubElement(renderer, "rastershader")
+        parent, tag = _child(shader, "colorrampshader", colorRampType="DISCRETE"), "item"
+    for value, label, colour in style.entries:
+        _child(parent, tag, value=value, label=label, color=colour, alpha=255)
+    return tostring(root, encoding="unicode")
 
 
 def _child(parent: Element, tag: str, /, **attributes: object) -> Element:
     # XML has no way to write control characters.
     text = {name: re.sub("[\0-\x1f]", " ", str(value)) for name, value in attributes.items()}
     return SubElement(parent, tag, text)
-
-
-def _document(root: Element) -> str:
-    return tostring(root, encoding="unicode")

@@ -1,7 +1,7 @@
 """Maps of what goes into a simulation: zoning, drivers, and what the model gives for each cell."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,44 +9,56 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.io.writing import palette
 from parcelca.report import wording
-from parcelca.report.maps.excerpt import REASONS, Excerpt
-from parcelca.report.maps.layers import Layer
+from parcelca.report.maps.layers import Categories, Layer, ResultMap
 
 SHAPE_UNITS = {"area": " (ha)", "perimeter": " (m)", "width": " (m)"}
 CELLS_FOR_QUANTILES = 100_000
+REASONS = ("raises", "lowers")
+"""The model's columns that name a driver, and are no factor themselves."""
 
 
-def factors(shown: Excerpt) -> list[tuple[str, str, Any]]:
-    """The name, description and values of each factor."""
-    entries = shown.result.study.drivers
+class Factor(NamedTuple):
+    name: str
+    description: str
+    values: Any
+    """Numbers or categories, for each cell that is drawn."""
+
+
+def list_factors(mapped: ResultMap) -> list[Factor]:
+    def pick(values: Any) -> Any:
+        values = values[mapped.cells]
+        return values if pd.api.types.is_numeric_dtype(values) else pd.Categorical(values)
+
+    result, zoning = mapped.result, mapped.result.inputs.zoning
     found = [
-        (*_described(name, entries.get(name)), values) for name, values in shown.drivers.items()
+        Factor(*_described(name, result.study.drivers.get(name)), pick(values))
+        for name, values in result.inputs.conditions.drivers.items()
     ]
     found += [
-        (wording.plain(name), "What the fitted model gives for the start.", values)
-        for name, values in shown.model_columns.items()
+        Factor(wording.plain(name), "What the fitted model gives for the start.", pick(values))
+        for name, values in result.model_columns.items()
         if name not in REASONS
     ]
-    zoning = shown.result.inputs.zoning
     if zoning.names:
         names = [
             f"{name} (protected)" if is_protected else str(name)
             for name, is_protected in zip(zoning.names, zoning.protected, strict=False)
         ]
         code, labels = pd.factorize(pd.Series([*names, None]))
-        zones = pd.Categorical.from_codes(code[shown.zone], labels)
-        found.insert(0, ("Zoning rules", "The zone that covers most of each place.", zones))
+        zones = pd.Categorical.from_codes(code[mapped.zone], labels)
+        found.insert(0, Factor("Zoning rules", "The zones that apply to each place.", zones))
     return found
 
 
-def factor_layer(shown: Excerpt, name: str, description: str, values: Any) -> Layer:
-    counts = shown.scheme.visible[shown.start] & pd.notna(values)
+def factor_layer(mapped: ResultMap, factor: Factor) -> Layer:
+    name, description, values = factor
+    counts = mapped.scheme.visible[mapped.start] & pd.notna(values)
     if isinstance(values, pd.Categorical):
-        codes, categories = _by_category(values, counts, shown.hectares)
+        codes, categories = _by_category(values, counts, mapped.hectares)
     else:
-        codes, categories = _by_quantile(values.astype(float), counts, shown.hectares)
+        codes, categories = _by_quantile(values.astype(float), counts, mapped.hectares)
         description += " Darker is higher."
-    return Layer(name, description, name, np.where(counts, codes, -1), categories)
+    return Layer(np.where(counts, codes, -1), categories, name, name, description)
 
 
 def _described(name: str, entry: DriverEntry | None) -> tuple[str, str]:
@@ -63,7 +75,7 @@ def _described(name: str, entry: DriverEntry | None) -> tuple[str, str]:
 
 def _by_category(
     values: pd.Categorical, counts: np.ndarray, hectares: np.ndarray
-) -> tuple[np.ndarray, list[tuple[str, str]]]:
+) -> tuple[np.ndarray, Categories]:
     """The largest categories have a colour each, and the rest share one."""
     areas = np.bincount(values.codes[counts], hectares[counts], len(values.categories))
     largest = np.argsort(-areas, kind="stable")[: min(len(palette.SOFT), np.count_nonzero(areas))]
@@ -76,7 +88,7 @@ def _by_category(
 
 def _by_quantile(
     values: np.ndarray, counts: np.ndarray, hectares: np.ndarray
-) -> tuple[np.ndarray, list[tuple[str, str]]]:
+) -> tuple[np.ndarray, Categories]:
     """Classes of about equal weight, with round borders."""
     cells = np.flatnonzero(counts)[:: len(values) // CELLS_FOR_QUANTILES + 1]
     if not len(cells):

@@ -1,14 +1,16 @@
 """What each map of results shows: a category for every cell, with its label and colour."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from parcelca.errors import InputError, suggestion
 from parcelca.io.writing import palette
+from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.maps.excerpt import Excerpt
+from parcelca.report.maps.geometry import MapGeometry, lay_out
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 Categories = list[tuple[str, str]]
 """Labels and colours. Those without a label are left out of the legend."""
@@ -26,133 +28,154 @@ NEW_WATER = "#0b3d91"
 MOST_NAMES = 3
 
 
-@dataclass(frozen=True)
-class Layer:
-    title: str
-    sentence: str
-    legend_title: str
+class Layer(NamedTuple):
     codes: np.ndarray
     """For each cell, its position in `categories`, or -1 to let the backdrop show."""
     categories: Categories
+    legend_title: str
+    title: str = ""
+    sentence: str = ""
     is_timed: bool = False
     """Whether a cell's colour may be held back until its likely year."""
 
+
+class ResultMap:
+    """A result laid out on a page. Its arrays have a value for each cell that is drawn."""
+
+    def __init__(self, result: Reportable, geometry: MapGeometry | None = None) -> None:
+        self.result, self.geometry = result, geometry or lay_out(result.inputs)
+        self.scheme, self.runs = result.inputs.scheme, len(result.ensemble.runs)
+        self.first, self.last = result.study.run.simulate
+        self.cells = cells = self.geometry.cells
+        self.column = cache(lambda name: result.columns[name][cells])
+        self.start, self.zone = self.column("start").codes, result.inputs.zoning.zone[cells]
+        taken = result.ensemble.flows.sum(axis=0)
+        self.growing = [k for k in np.argsort(-taken, kind="stable").tolist() if taken[k] > 0]
+        """The classes that take land in any run, the largest taker first."""
+
     @cached_property
-    def is_coloured(self) -> np.ndarray:
-        return self.codes >= 0
+    def hectares(self) -> np.ndarray:
+        return self.result.inputs.space.areas[self.cells] / SQUARE_METRES_PER_HA
 
-    def over(self, backdrop: "Layer") -> tuple[np.ndarray, Categories]:
-        """Codes and categories of both. What is hidden of the backdrop loses its label."""
-        codes = np.where(self.is_coloured, self.codes, backdrop.codes + len(self.categories))
-        seen = np.bincount(backdrop.codes[~self.is_coloured], minlength=len(backdrop.categories))
-        quiet = [
-            (label if count else "", colour)
-            for (label, colour), count in zip(backdrop.categories, seen, strict=True)
+    @property
+    def years(self) -> np.ndarray:
+        """The likely year of change, counted from the start; 0 for a cell that never changes."""
+        return (self.column("year") - self.first).to_numpy(np.uint16, na_value=0)
+
+    def frequency_of_becoming(self, k: int) -> np.ndarray:
+        ends_so = self.result.columns[f"freq_{self.scheme.names[k]}"][self.cells]
+        return np.where(self.start == k, 0, ends_so)
+
+    @cached_property
+    def backdrop(self) -> Layer:
+        """Quiet colours that say what was there at the start."""
+        scheme, start, flows = self.scheme, self.start, self.result.ensemble.flows
+        water = np.array([*map(palette.is_water, scheme.classes), False])
+        fixed, established = scheme.having("fixed") & ~water, scheme.having("urban")
+        net_gain = np.where(water, 0, flows.sum(axis=0) - flows.sum(axis=1))
+        if not established.any() and net_gain.max() > 0:
+            established = net_gain == net_gain.max()
+
+        def named(classes: np.ndarray) -> str:
+            names = [scheme.names[k] for k in np.flatnonzero(classes)]
+            return ", ".join([*names[:MOST_NAMES], "..."][: len(names)])
+
+        kinds = [
+            (water[start], "Water", palette.WATER),
+            (~scheme.visible[start], "", "#ffffff"),
+            (fixed[start], f"Fixed: {named(fixed)}", "#e1e2ea"),
+            (established[start], f"Already {named(established)}", "#cdcbc7"),
+            (self.result.inputs.zoning.protected[self.zone], "Protected", "#d3e5cd"),
+            (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
         ]
-        return codes, self.categories + quiet
+        codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))
+        return Layer(codes, [kind[1:] for kind in kinds], f"In {self.first}")
+
+    def backdrop_under(self, layer: Layer) -> Categories:
+        """The backdrop's categories. One that the layer hides entirely loses its label."""
+        codes, categories, *_ = self.backdrop
+        seen = np.bincount(codes[layer.codes < 0], minlength=len(categories))
+        return [(label if n else "", c) for (label, c), n in zip(categories, seen, strict=True)]
 
 
-def layer_named(name: str, shown: Excerpt) -> Layer:
+def layer_named(name: str, mapped: ResultMap) -> Layer:
     layers = {"frequency": frequency, "simulated": consensus, "agreement": agreement}
     if name not in layers:
         raise InputError(f"there is no map '{name}'. {suggestion(name, layers)}")
-    return layers[name](shown)
+    return layers[name](mapped)
 
 
-def frequency(shown: Excerpt, k: int | None = None) -> Layer:
+def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
     """Of any change, or of change to class k."""
-    values = shown.frequency if k is None else shown.frequency_of_becoming(k)
-    does = "changes" if k is None else f"becomes {shown.scheme.names[k]}"
-    unit = wording.unit(shown.result)
+    values = mapped.column("freq_change") if k is None else mapped.frequency_of_becoming(k)
+    does = "changes" if k is None else f"becomes {mapped.scheme.names[k]}"
+    unit = wording.unit(mapped.result)
     sentence = (
-        f"In {shown.runs:,} simulated futures, a pale yellow {unit} {does} in few, and a dark red "
+        f"In {mapped.runs:,} simulated futures, a pale yellow {unit} {does} in few, and a dark red "
         "one in most."
     )
-    if shown.runs == 1:
+    if mapped.runs == 1:
         sentence = f"A {unit} is dark red if it {does} in the one simulated future."
     return Layer(
-        f"How often each {unit} {does}, {shown.first} to {shown.last}",
-        sentence,
-        f"Share of {wording.counted(shown.runs, 'run')}",
         palette.frequency_class(values),
-        list(palette.FREQUENCY_CLASSES),
+        list(palette.FREQUENCY_CLASSES.values()),
+        f"Share of {wording.counted(mapped.runs, 'run')}",
+        f"How often each {unit} {does}, {mapped.first} to {mapped.last}",
+        sentence,
         is_timed=True,
     )
 
 
-def consensus(shown: Excerpt) -> Layer:
-    code_of_class = np.full(shown.scheme.size, -1, np.int16)
-    code_of_class[shown.growing] = np.arange(len(shown.growing))
-    colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(shown.scheme)]
+def consensus(mapped: ResultMap) -> Layer:
+    scheme, simulated = mapped.scheme, mapped.column("simulated").codes
+    code_of_class = np.full(scheme.size, -1, np.int16)
+    code_of_class[mapped.growing] = np.arange(len(mapped.growing))
+    colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(scheme)]
     return Layer(
-        f"The consensus for {shown.last}",
-        f"One future that meets the demand with the {wording.unit(shown.result)}s that changed "
-        "most often.",
+        np.where(simulated != mapped.start, code_of_class[simulated], -1),
+        [(scheme.names[k], colours[k]) for k in mapped.growing],
         "Changes to",
-        np.where(shown.simulated != shown.start, code_of_class[shown.simulated], -1),
-        [(shown.scheme.names[k], colours[k]) for k in shown.growing],
+        f"The consensus for {mapped.last}",
+        f"One future that meets the demand with the {wording.unit(mapped.result)}s that changed "
+        "most often.",
         is_timed=True,
     )
 
 
-def agreement(shown: Excerpt) -> Layer:
-    if shown.result.validation is None:
-        raise InputError(f"there is no observed map of {shown.last} to agree with.")
+def agreement(mapped: ResultMap) -> Layer:
+    if "agreement" not in mapped.result.columns:
+        raise InputError(f"there is no observed map of {mapped.last} to agree with.")
+    kinds, categories = mapped.column("agreement").codes, [*palette.AGREEMENT_CLASSES.values()]
+    is_unscored = (kinds < 0) & mapped.scheme.visible[mapped.start]
     return Layer(
-        f"The consensus against what happened by {shown.last}",
+        np.where(is_unscored, len(categories), kinds.clip(0) - 1),
+        [*categories, ("Not scored" if is_unscored.any() else "", "#7d7d7d")],
+        "Change",
+        f"The consensus against what happened by {mapped.last}",
         "Dark green is change that the model put in the right place. Blue is change that it "
         "missed, and orange is change that never came.",
-        "Change",
-        shown.agreement.astype(np.int8) - 1,
-        list(palette.AGREEMENT_CLASSES.values()),
     )
 
 
-def land_use(shown: Excerpt, year: int) -> Layer:
-    legend = shown.scheme
-    classes = shown.result.inputs.maps[year][shown.cells].astype(np.int16)
+def land_use(mapped: ResultMap, column: str) -> Layer:
+    """The column `start` or `observed`."""
     return Layer(
-        f"Land use in {year}",
-        "The observed map" + (" that every run starts from." if year == shown.first else "."),
+        mapped.column(column).codes.astype(np.int16),
+        list(zip(mapped.scheme.names, palette.class_colours(mapped.scheme), strict=True)),
         "Class",
-        np.where(classes == legend.unknown, -1, classes),
-        list(zip(legend.names, palette.class_colours(legend), strict=True)),
+        f"Land use in {mapped.first if column == 'start' else mapped.last}",
+        "The observed map" + (" that every run starts from." if column == "start" else "."),
     )
 
 
-def difference(base: Excerpt, scenario: Excerpt, name: str) -> Layer:
-    change = (scenario.frequency - base.frequency).round(9)
+def difference(base: ResultMap, scenario: ResultMap, name: str) -> Layer:
+    change = (scenario.column("freq_change") - base.column("freq_change")).round(9)
     size = np.searchsorted(DIFFERENCE_BORDERS, abs(change))
     return Layer(
+        np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8),
+        DIFFERENCE_CLASSES,
+        "Share of runs",
         f"Where growth moves under “{name}”",
         "Orange land changes more often than in the base study, and purple land less often. Both "
         "use the same model and the same random numbers.",
-        "Share of runs",
-        np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8),
-        DIFFERENCE_CLASSES,
     )
-
-
-def backdrop(shown: Excerpt) -> Layer:
-    """Quiet colours that say what was there at the start."""
-    legend, start, flows = shown.scheme, shown.start, shown.result.ensemble.flows
-    water = np.array([*map(palette.is_water, legend.classes), False])
-    fixed, established = legend.having("fixed") & ~water, legend.having("urban")
-    net_gain = (flows.sum(axis=0) - flows.sum(axis=1)) * ~water
-    if not established.any() and net_gain.max() > 0:
-        established = net_gain == net_gain.max()
-
-    def named(classes: np.ndarray) -> str:
-        names = [legend.names[k] for k in np.flatnonzero(classes)]
-        return ", ".join(names[:MOST_NAMES]) + ", ..." * (len(names) > MOST_NAMES)
-
-    kinds = [
-        (water[start], "Water", palette.WATER),
-        (~legend.visible[start], "", "#ffffff"),
-        (fixed[start], f"Fixed: {named(fixed)}", "#e1e2ea"),
-        (established[start], f"Already {named(established)}", "#cdcbc7"),
-        (shown.is_protected, "Protected", "#d3e5cd"),
-        (np.ones(len(start), bool), "Other land, unchanged", palette.UNCHANGED),
-    ]
-    codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))
-    return Layer("", "", f"In {shown.first}", codes, [kind[1:] for kind in kinds])

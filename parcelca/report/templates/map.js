@@ -1,12 +1,12 @@
-// One or more canvases that show the same ground, and pan and zoom together.
+// One or more canvases that show the same geometry, and pan and zoom together.
 
 const MOST_SCREEN_PIXELS = 6e6;
 const SHARPEN_AFTER_MS = 140;
 const CLICK_WITHIN_PX = 4;
 
 class MapPanes {
-  constructor(element, ground, size, roads, { onPick, onMove }) {
-    Object.assign(this, { element, ground, size, roads, onPick, onMove });
+  constructor(element, geometry, size, roads, { onPick, onMove }) {
+    Object.assign(this, { element, geometry, size, roads, onPick, onMove });
     this.zoom = 1;
     this.centre = [size[0] / 2, size[1] / 2];
     this.canvases = [];
@@ -38,7 +38,7 @@ class MapPanes {
   }
 
   select(cell) {
-    this.selected = cell >= 0 ? this.ground.outline(cell) : null;
+    this.selected = cell >= 0 ? this.geometry.outline(cell) : null;
     this.paint();
   }
 
@@ -60,7 +60,7 @@ class MapPanes {
   // The point at (dx, dy) pixels from the middle stays where it is.
   zoomBy(factor, dx = 0, dy = 0) {
     const before = this.pixelsPerMetre;
-    const most = Math.max(4, Math.max(...this.size) / this.ground.cellMetres / 2);
+    const most = Math.max(4, Math.max(...this.size) / this.geometry.cellMetres / 2);
     this.zoom = Math.max(0.8, Math.min(most, this.zoom * factor));
     const shift = this.pixelsPerMetre / before - 1;
     this.panBy(-dx * shift, -dy * shift);
@@ -98,7 +98,7 @@ class MapPanes {
       this.image = new ImageData(width, height);
       this.cells = new Int32Array(width * height);
     }
-    this.ground.locate(this.cells, width, height, this.view);
+    this.geometry.locate(this.cells, width, height, this.view);
     this.paint();
     this.onMove(this.pixelsPerMetre);
   }
@@ -107,7 +107,7 @@ class MapPanes {
     const { cells, image } = this;
     const { width, height } = image;
     const pixels = new Uint32Array(image.data.buffer);
-    const strength = (this.ground.borderStrength(this.pixelsPerMetre) * this.density) / 2;
+    const strength = (this.geometry.borderStrength(this.pixelsPerMetre) * this.density) / 2;
     const kept = Math.round(256 * (1 - strength));
     this.canvases.forEach((canvas, pane) => {
       const colours = this.colours[pane];

@@ -14,7 +14,7 @@ function made(tag, properties, ...children) {
 }
 
 async function roadsPath() {
-  const points = await unpackedPoints(data.ground.roads, data.ground.step);
+  const points = await unpackedPoints(data.geometry.roads, data.geometry.step);
   const path = new Path2D();
   for (let p = 0; p < points.length; p += 4) {
     if (points[p] !== points[p - 2] || points[p + 1] !== points[p - 1]) path.moveTo(points[p], points[p + 1]);
@@ -69,9 +69,9 @@ function nameOf(cell) {
     const more = ids.length > MOST_IDS_NAMED ? ` and ${ids.length - MOST_IDS_NAMED} more` : "";
     return `${data.unit} ${ids.slice(0, MOST_IDS_NAMED).join(", ")}${more}`;
   }
-  if (!data.ground.onGrid) return data.unit;
-  const [row, column] = ground.rowAndColumn(cell).map((at, axis) => {
-    const [first, step] = data.ground.onGrid[axis];
+  if (!data.geometry.onGrid) return data.unit;
+  const [row, column] = geometry.rowAndColumn(cell).map((at, axis) => {
+    const [first, step] = data.geometry.onGrid[axis];
     return first + at * step;
   });
   return `Row ${row}, column ${column}`;
@@ -114,7 +114,7 @@ function find(event) {
   const tests = [(id) => id === asked, (id) => id.startsWith(`${asked} (`), (id) => id.includes(asked)];
   const cell = asked ? tests.map(where).find((found) => found >= 0) : -1;
   if (cell === undefined) return showHint("No parcel has such an id.");
-  if (cell >= 0) map.goTo(ground.box(cell), 8);
+  if (cell >= 0) map.goTo(geometry.box(cell), 8);
   showDetails(cell);
 }
 
@@ -160,9 +160,9 @@ function buildTimeline() {
   };
 }
 
-const ground = await (data.ground.points ? Outlines : Pixels).of(data.ground);
+const geometry = await (data.geometry.points ? Outlines : Pixels).of(data.geometry);
 const roads = await roadsPath();
-const map = new MapPanes(byId("panes"), ground, data.ground.size, roads.path, {
+const map = new MapPanes(byId("panes"), geometry, data.geometry.size, roads.path, {
   onPick: showDetails,
   onMove: showScale,
 });
@@ -174,5 +174,5 @@ byId("zoom-out").onclick = () => map.zoomBy(0.5);
 byId("zoom-all").onclick = () => map.showAll();
 byId("find").hidden = !data.ids;
 byId("find").onsubmit = find;
-byId("north").style = data.ground.north === null ? "display: none" : `rotate: ${data.ground.north}deg`;
+byId("north").style = data.geometry.north === null ? "display: none" : `rotate: ${data.geometry.north}deg`;
 await showView();

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from parcelca import InputError
-from parcelca.io.writing.folder import MARKER, STAGING, check_free, replacing_results
+from parcelca.io.writing.folder import MARKER, OLD_SIDECARS, STAGING, check_free, replacing_results
 from tests.towns import grid_study, parcel_study, town, town_parcels
 
 OLD = dict.fromkeys(("metrics.json", "result.gpkg", "scenarios/a/metrics.json", "stale.csv"), "old")
@@ -125,6 +125,23 @@ def test_a_result_that_was_edited_is_not_lost(out, name):
         with pytest.raises(InputError, match="changed since parcelca wrote it"):
             attempt()
     assert visible(out) == OLD | MINE | {name: "edited"}
+
+
+def test_what_a_gis_left_beside_old_results_is_set_aside_and_kept(tmp_path):
+    save(tmp_path, dict.fromkeys(("year.tif", "result.gpkg", "scenarios/a/year.tif"), "old"))
+    endings = ".tif.OVR", ".tif.aux.xml", ".tif.msk", ".tif.msk.ovr", ".tif.vat.dbf"
+    names = [f"year{ending}" for ending in (*endings, ".aux", ".rrd", ".tfw")]
+    names += ["result.gpkg-shm", "scenarios/a/year.tif.ovr", "frequency.tif.ovr"]
+    sidecars = {name: name for name in names} | {"result.gpkg-wal": ""}
+    mine = ["year.tif.txt", "year.tif.bak", "other.tif.ovr", "frequency.img", "frequency.rrd"]
+    mine, new = dict.fromkeys(mine, "mine"), dict.fromkeys(("year.tif", "frequency.tif"), "new")
+    fill(tmp_path, sidecars | mine)
+    save(tmp_path, new)
+    kept = {f"{OLD_SIDECARS}/1/{name}": text for name, text in sidecars.items()}
+    assert visible(tmp_path) == new | mine | kept
+    fill(tmp_path, {"year.aux": "again"})
+    save(tmp_path, new)
+    assert visible(tmp_path) == new | mine | kept | {f"{OLD_SIDECARS}/2/year.aux": "again"}
 
 
 def test_a_file_of_the_users_is_not_overwritten(out):

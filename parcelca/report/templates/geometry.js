@@ -35,9 +35,9 @@ function startsOf(counts) {
 }
 
 class Outlines {
-  static async of(ground) {
-    const points = await unpackedPoints(ground.points, ground.step);
-    return new Outlines(points, await unpacked(ground.ringSizes), await unpacked(ground.ringCounts));
+  static async of(geometry) {
+    const points = await unpackedPoints(geometry.points, geometry.step);
+    return new Outlines(points, await unpacked(geometry.ringSizes), await unpacked(geometry.ringCounts));
   }
 
   constructor(points, ringSizes, ringCounts) {
@@ -117,8 +117,8 @@ class Outlines {
 }
 
 class Pixels {
-  static async of(ground) {
-    return new Pixels(await unpacked(ground.filled), ground);
+  static async of(geometry) {
+    return new Pixels(await unpacked(geometry.filled), geometry);
   }
 
   constructor(filled, { shape, size }) {

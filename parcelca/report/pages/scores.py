@@ -6,7 +6,8 @@ import pandas as pd
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.page.charts import Part, as_text, bars, line_chart
+from parcelca.report.charts import Lines, line_chart
+from parcelca.report.sections import Bars, Section
 
 PATTERN = {
     "patch_count": "Patches",
@@ -15,44 +16,46 @@ PATTERN = {
     "edge_density_m_per_ha": "Edge, m per ha",
     "nearest_patch_m": "To the nearest patch, m",
 }
-DIAGONAL = (0, 0), (1, 1)
+DIAGONAL = (0, 1), (0, 1)
 
 
-def score_parts(result: Reportable) -> list[Part]:
+def score_sections(result: Reportable) -> list[Section]:
     metrics = result.metrics
-    if result.validation is None:
+    if result.standing == "not_validated":
         text = (
             f"{wording.what_it_rests_on(result)} The maps show where this model would put the "
             "demand, and nothing here says how often it is right. To learn that, simulate a past "
             "period of which both maps exist."
         )
-        return [Part("These maps have not been tested", text), *_pattern(metrics)]
+        return [Section("These maps have not been tested", text), *_pattern(metrics)]
+    about = (
+        "Scores are by area. Kappa and overall accuracy are high even for a map in which nothing "
+        "changes."
+    )
+    by_class = {
+        "Real growth that was simulated": metrics["producers_accuracy"],
+        "Simulated growth that was real": metrics["users_accuracy"],
+    }
+    shares = pd.DataFrame(by_class, dtype=float).map(wording.percent, na_action="ignore")
+    shares = shares.astype(object).fillna("n/a").reset_index(names="Class")
     cross = pd.DataFrame(metrics["cross_tabulation_ha"]).T.map(wording.hectares)
+    cross = cross.reset_index(names="Observed (rows), simulated (columns)")
+    scores = wording.scores_table({metrics["model"]: metrics})
     return [
-        _against_baselines(result),
-        *_reliability(result),
-        *_near_misses(metrics),
-        Part(
-            "All scores",
-            "Scores are by area. Kappa and overall accuracy are high even for a map in which "
-            "nothing changes.",
-            table=wording.scores_table(result),
-            is_folded=True,
-        ),
-        _by_class(metrics),
-        Part(
-            "Observed against simulated hectares",
-            table=cross.reset_index(names="Observed (rows), simulated (columns)"),
-            is_folded=True,
-        ),
+        *_placement(result),
+        Section("All scores", about, scores, is_folded=True),
+        Section("Scores by class", table=shares, is_folded=True),
+        Section("Observed against simulated hectares", table=cross, is_folded=True),
         *_pattern(metrics),
     ]
 
 
-def _against_baselines(result: Reportable) -> Part:
+def _placement(result: Reportable) -> list[Section]:
     metrics, title = result.metrics, "Did it put change in the right place?"
     if metrics["fom"] is None:
-        return Part(title, "Nothing changed, in reality or in the model, so there is no score.")
+        return [
+            Section(title, "Nothing changed, in reality or in the model, so there is no score.")
+        ]
     area = metrics["agreement_ha"]
     real = area["hit"] + area["wrong_hit"] + area["miss"]
     simple = {wording.BASELINES[name]: s["fom"] or 0 for name, s in metrics["baselines"].items()}
@@ -66,10 +69,11 @@ def _against_baselines(result: Reportable) -> Part:
         "where 1 is perfect. The grey ones are simple rules, given the same demand and zoning. "
         f"{wording.what_it_rests_on(result)}"
     )
-    return Part(title, text, bars(scores, "{:.3f}", marked=1))
+    against_baselines = Section(title, text, bars=Bars(scores, "{:.3f}", marks_first=True))
+    return [against_baselines, *_reliability(result), _near_misses(metrics)]
 
 
-def _reliability(result: Reportable) -> list[Part]:
+def _reliability(result: Reportable) -> list[Section]:
     metrics, gap = result.metrics, wording.reliability_gap(result)
     if gap is None:
         return []
@@ -85,30 +89,26 @@ def _reliability(result: Reportable) -> list[Part]:
         f"has a higher frequency than one that did not {wording.percent(metrics['roc_auc'])} of "
         "the time, where chance gives 50%."
     )
-    charts = [
-        line_chart(
-            f"Reliability: on the dashed line, frequencies are probabilities (Brier skill "
-            f"{metrics['brier_skill']:.2f})",
-            {"": (table["mean_frequency"], table["observed_share"])},
-            x=("Share of runs", ".0%"),
-            y=("Share that really changed", ".0%"),
-            reference=DIAGONAL,
-        ),
-        line_chart(
-            f"Ranking: the dashed line is chance (area under the ROC curve "
-            f"{metrics['roc_auc']:.2f})",
-            {"": (roc["false_positive_rate"], roc["true_positive_rate"])},
-            x=("Unchanged land flagged", ".0%"),
-            y=("Real change found", ".0%"),
-            reference=DIAGONAL,
-        ),
-    ]
-    return [Part("Is a frequency a probability?", text, charts=charts)]
+    reliability = Lines(
+        "Reliability: on the dashed line, frequencies are probabilities (Brier skill "
+        f"{metrics['brier_skill']:.2f})",
+        {"": (table["mean_frequency"], table["observed_share"])},
+        ("Share of runs", ".0%"),
+        ("Share that really changed", ".0%"),
+        DIAGONAL,
+    )
+    ranking = Lines(
+        f"Ranking: the dashed line is chance (area under the ROC curve {metrics['roc_auc']:.2f})",
+        {"": (roc["false_positive_rate"], roc["true_positive_rate"])},
+        ("Unchanged land flagged", ".0%"),
+        ("Real change found", ".0%"),
+        DIAGONAL,
+    )
+    chart = line_chart([reliability, ranking])
+    return [Section("Is a frequency a probability?", text, chart=chart)]
 
 
-def _near_misses(metrics: dict[str, Any]) -> list[Part]:
-    if metrics["fom"] is None:
-        return []
+def _near_misses(metrics: dict[str, Any]) -> Section:
     table = metrics["fom_by_distance"]
     scores = {"In the exact place": metrics["fom"]} | {
         f"Within {metres:,} m" if metres else "Next door": fom
@@ -118,21 +118,10 @@ def _near_misses(metrics: dict[str, Any]) -> list[Part]:
         "The figure of merit again, if simulated change counts as right when real change to the "
         "same class lies near it. Any map scores higher this way, a random one too."
     )
-    return [Part("Was it at least close?", text, bars(scores, "{:.3f}", marked=1))]
+    return Section("Was it at least close?", text, bars=Bars(scores, "{:.3f}", marks_first=True))
 
 
-def _by_class(metrics: dict[str, Any]) -> Part:
-    columns = {
-        "Real growth that was simulated": metrics["producers_accuracy"],
-        "Simulated growth that was real": metrics["users_accuracy"],
-    }
-    table = pd.DataFrame(columns, dtype=float).map(
-        lambda share: "n/a" if pd.isna(share) else wording.percent(share)
-    )
-    return Part("Scores by class", table=table.reset_index(names="Class"), is_folded=True)
-
-
-def _pattern(metrics: dict[str, Any]) -> list[Part]:
+def _pattern(metrics: dict[str, Any]) -> list[Section]:
     maps = metrics.get("pattern", {})
     rows = [
         {"Class": name, "Map": kind, **{PATTERN.get(m, m): v for m, v in by_class[name].items()}}
@@ -140,4 +129,5 @@ def _pattern(metrics: dict[str, Any]) -> list[Part]:
         for kind, by_class in maps.items()
     ]
     text = "A patch is land of one class that hangs together."
-    return [Part("Pattern", text, table=as_text(pd.DataFrame(rows)), is_folded=True)] * bool(rows)
+    table = wording.as_text(pd.DataFrame(rows))
+    return [Section("Pattern", text, table, is_folded=True)] if rows else []

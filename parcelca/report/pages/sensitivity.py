@@ -1,14 +1,11 @@
 """A sensitivity analysis in words, tables and charts."""
 
-from functools import partial
-
 import pandas as pd
 
-from parcelca.experiments.sensitivity import Sensitivities
-from parcelca.experiments.variants import REFERENCE, competes_freely
-from parcelca.report.experiments.charts import intervals
-from parcelca.report.experiments.sheet import Chart, Section, Sheet
-from parcelca.report.wording import SCORES
+from parcelca.config.schema import StudyFile
+from parcelca.report.charts import BLUE, GREY, interval_chart
+from parcelca.report.sections import Page, Section
+from parcelca.report.wording import SCORES, counted
 
 EXPERIMENTS = {
     "drivers": (
@@ -40,22 +37,34 @@ OF_THE_RULE = ("schedule", "selection", "surface")
 FREELY = " Classes compete freely, as in the ACCA paper, so the area that changes differs."
 
 
-def sensitivity_sheet(found: Sensitivities) -> Sheet:
-    study, table = found.study, found.table
-    first, last = study.run.simulate
+def sensitivity_page(
+    study: StudyFile, table: pd.DataFrame, notes: list[str], *, competes_freely: bool
+) -> Page:
+    """`table` is as in sensitivity.csv, whose first row is the study itself."""
+    (first, last), score = study.run.simulate, study.sensitivity.score
     in_sample = study.train is not None and study.train[1] > first
     what = (
         f"{len(table):,} variants of {study.model.name}, each with {study.sensitivity.seeds:,} "
-        f"seeds of {study.sensitivity.runs:,} run{'s' * (study.sensitivity.runs > 1)}, scored "
+        f"seeds of {counted(study.sensitivity.runs, 'run')}, scored "
         f"{'in-sample' if in_sample else 'out of time'} on {first} to {last}. The 95% intervals "
         "are over the seeds: they cover the model's chance, and not another town or period."
     )
-    sections = [_section(found, name) for name in table["experiment"].unique()[1:]]
-    return Sheet(f"{study.title}: sensitivity", what, _finding(found), sections, found.notes)
+    sections = []
+    for experiment in table["experiment"].unique()[1:]:
+        (title, text), rows = EXPERIMENTS[experiment], table[table["experiment"] == experiment]
+        if experiment not in OF_THE_RULE:
+            rows = pd.concat([table.head(1), rows])
+        elif competes_freely:
+            text += FREELY
+        heading = "Without" if experiment == "drivers" else "Variant"
+        series = score, [GREY if pd.isna(other) else BLUE for other in rows["against"]], None
+        labels = SCORES[score], "Change from the nearest grey row above"
+        chart = interval_chart(rows.set_index("variant"), [series], f"{score}_change", labels)
+        sections.append(Section(title, text, _table(rows, heading, score), chart))
+    return Page(f"{study.title}: sensitivity", _finding(table, score), what, sections, notes)
 
 
-def _finding(found: Sensitivities) -> str:
-    table, score = found.table, found.study.sensitivity.score
+def _finding(table: pd.DataFrame, score: str) -> str:
     own = f"{SCORES[score]} as in the study: {table[score].iloc[0]:.3f}."
     drivers = table[table["experiment"] == "drivers"]
     missed = drivers[drivers[f"{score}_change_high"] < 0]
@@ -67,17 +76,10 @@ def _finding(found: Sensitivities) -> str:
     return f"{own} Of the drivers that clearly matter, '{name}' does most ({change:+.3f} without)."
 
 
-def _section(found: Sensitivities, experiment: str) -> Section:
-    table, score = found.table, found.study.sensitivity.score
-    title, text = EXPERIMENTS[experiment]
-    rows = table[table["experiment"] == experiment]
-    if experiment not in OF_THE_RULE:
-        rows = pd.concat([table[table["experiment"] == REFERENCE.experiment], rows])
-    elif competes_freely(found.study):
-        text += FREELY
+def _table(rows: pd.DataFrame, heading: str, score: str) -> pd.DataFrame:
     change = rows[[f"{score}_change", f"{score}_change_high"]].to_numpy()
-    shown = {
-        "Without" if experiment == "drivers" else "Variant": rows["variant"],
+    columns = {
+        heading: rows["variant"],
         SCORES[score]: rows[score].map("{:.3f}".format),
         "Change, 95%": [
             "" if pd.isna(mean) else f"{mean:+.3f} ±{high - mean:.3f}" for mean, high in change
@@ -85,5 +87,4 @@ def _section(found: Sensitivities, experiment: str) -> Section:
         SCORES["kappa"]: rows["kappa"].map("{:.3f}".format),
         "Changed ha": rows["changed_ha"].map("{:,.0f}".format),
     }
-    chart = Chart(partial(intervals, rows=rows, score=score), 0.9 + 0.28 * len(rows))
-    return Section(title, text, pd.DataFrame(shown), chart)
+    return pd.DataFrame(columns)

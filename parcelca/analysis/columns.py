@@ -1,0 +1,115 @@
+"""A result's value at each cell. Every file, map and table of cells reads these columns."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.validation import Validation
+from parcelca.engine.simulation import Changes
+from parcelca.factors.classes import ClassScheme
+from parcelca.space.pieces import PieceSpace
+from parcelca.space.transfer import Transfer
+
+CLASS_COLUMNS = ("start", "simulated", "observed")
+"""Categorical. Their code for no class, -1, also indexes the `unknown` of an array by class."""
+
+
+class Columns(Mapping[str, Any]):
+    """The columns of result.gpkg. Each is derived when asked for: one can take 400 MB."""
+
+    def __init__(
+        self,
+        scheme: ClassScheme,
+        ensemble: Ensemble,
+        simulated: Changes,
+        validation: Validation | None,
+        of_model: Mapping[str, Any],
+    ) -> None:
+        self._derive: dict[str, Callable[[], Any]] = {
+            "start": lambda: scheme.named(ensemble.start),
+            "simulated": lambda: scheme.named(simulated.applied_to(ensemble.start)),
+            "freq_change": ensemble.frequency_of_change,
+            **{f"freq_{n}": partial(ensemble.frequency_of, k) for k, n in enumerate(scheme.names)},
+            "year": partial(_likely_year, ensemble),
+        }
+        if validation:
+            self._derive["observed"] = partial(scheme.named, validation.observed)
+            self._derive["agreement"] = partial(validation.agreement, simulated)
+        self._derive |= {name: partial(of_model.get, name) for name in of_model}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._derive[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._derive
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._derive)
+
+    def __len__(self) -> int:
+        return len(self._derive)
+
+
+def sum_up_pieces(space: PieceSpace, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns of the parcels that the pieces were cut from.
+
+    Numbers are means by area, and the year is the mean over the land that changed. Classes and
+    other text are those of the largest piece of the class that is simulated on most of the parcel,
+    so that a row's `simulated` and `agreement` fit together.
+    """
+    parent, areas = space.parent, space.areas
+
+    def mean(values: Any, weights: np.ndarray) -> np.ndarray:
+        numbers = pd.Series(values).to_numpy(float, na_value=np.nan)
+        weights = weights * ~np.isnan(numbers)
+        with np.errstate(invalid="ignore"):
+            total = np.bincount(parent, weights * np.nan_to_num(numbers))
+            return total / np.bincount(parent, weights)
+
+    simulated = columns["simulated"].codes
+    class_area = pd.Series(areas).groupby([parent, simulated]).transform("sum").to_numpy()
+    leading_first = np.lexsort((-areas, -class_area))
+    leading = leading_first[np.unique(parent[leading_first], return_index=True)[1]]
+    summed = {
+        name: mean(values, areas) if pd.api.types.is_float_dtype(values) else values[leading]
+        for name, values in columns.items()
+    }
+    year = mean(columns["year"], areas * columns["freq_change"])
+    return summed | {
+        "year": pd.array(year.round(), dtype="Int16"),
+        "pieces": pd.array(np.bincount(parent), dtype="Int32"),
+        "simulated_share": mean(simulated != columns["start"].codes, areas),
+    }
+
+
+def move_columns(
+    columns: Mapping[str, Any], scheme: ClassScheme, transfer: Transfer
+) -> dict[str, Any]:
+    """The classes, frequencies and year on other cells, with the shares that change and overlap."""
+    numbers = {
+        name: np.arange(scheme.size, dtype=np.uint8)[columns[name].codes]
+        for name in CLASS_COLUMNS
+        if name in columns
+    }
+    moved = {
+        name: scheme.named(transfer.classes(values, unknown=scheme.unknown))
+        for name, values in numbers.items()
+    }
+    changes = numbers["simulated"] != numbers["start"]
+    shares = {"simulated_share": changes, "covered_share": np.ones(len(changes))}
+    for name in (*(name for name in columns if name.startswith("freq_")), *shares):
+        moved[name] = transfer.frequencies(columns.get(name, shares.get(name))).clip(0, 1)
+    often, year = columns["freq_change"], columns["year"].to_numpy(float, na_value=0)
+    with np.errstate(invalid="ignore"):
+        year = transfer.overlap @ (year * often) / (transfer.overlap @ often)
+    return moved | {"year": pd.array(year.round(), dtype="Int16")}
+
+
+def _likely_year(ensemble: Ensemble) -> pd.arrays.IntegerArray:
+    year = np.zeros(len(ensemble.start), np.int16)
+    year[ensemble.cells] = np.nan_to_num(ensemble.year_of_change()[ensemble.cells]).round()
+    return pd.arrays.IntegerArray(year, year == 0)

@@ -1,1 +1,0 @@
-"""The pages of calibrations, sensitivity analyses and comparisons."""

@@ -1,1 +1,0 @@
-"""The interactive report of a run."""

@@ -1,0 +1,1 @@
+"""What the pages of a run and of each experiment say."""

@@ -1,0 +1,119 @@
+"""A run's report.html, and the print maps beside it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from parcelca.io.writing.reportable import Reportable
+from parcelca.report import wording
+from parcelca.report.maps.drawing import render_still
+from parcelca.report.maps.layers import ResultMap
+from parcelca.report.maps.prints import write_prints
+from parcelca.report.maps.viewer import viewer_data
+from parcelca.report.pages.model import model_sections
+from parcelca.report.pages.scores import score_sections
+from parcelca.report.sections import Page, Section, write_page
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+
+
+def write_report(result: Reportable, folder: Path) -> None:
+    mapped = ResultMap(result)
+    chapters = [
+        Section("How far to trust it", subsections=score_sections(result), link="Trust"),
+        Section("How much, and where", subsections=_growth_sections(result), link="Growth"),
+        Section("Scenarios", subsections=_scenario_sections(result), link="Scenarios"),
+        Section("What the model learnt", subsections=model_sections(result.tables), link="Model"),
+    ]
+    page = Page(
+        result.study.title,
+        f"{wording.what_it_rests_on(result)} {wording.verdict(result)}",
+        f"{wording.frequency_or_probability(result)} {wording.what_was_run(result)} "
+        f"{mapped.geometry.coarsened} {wording.credit(result)}",
+        [chapter for chapter in chapters if chapter.subsections],
+        result.notes,
+    )
+    viewer = {
+        "data": viewer_data(mapped),
+        "still": render_still(mapped),
+        "standing": result.standing,
+    }
+    write_page(page, folder / "report.html", viewer)
+    write_prints(mapped, folder)
+
+
+def _growth_sections(result: Reportable) -> list[Section]:
+    if result.demand.empty:
+        return [Section("Nothing changed", "The notes say why.")]
+    sections, districts = [_demand(result)], result.districts
+    if "year" in result.demand:
+        sections.append(
+            Section("Demand by year", "", wording.as_text(result.demand), is_folded=True)
+        )
+    if districts["district"].nunique() > 1:
+        gaining = districts[districts["most_ha"] > 0].sort_values("mean_ha", ascending=False)
+        text = gaining.filter(like="_ha").map(wording.hectares)
+        columns = {
+            "District": gaining["district"],
+            "Becomes": gaining["class"],
+            "Mean, ha": text["mean_ha"],
+            "Range over the runs, ha": text["least_ha"] + " to " + text["most_ha"],
+            "Consensus, ha": text["consensus_ha"],
+        }
+        about = "The land that each class takes in each zone or district, the largest first."
+        sections.append(Section("Where does it go?", about, pd.DataFrame(columns)))
+    return sections
+
+
+def _demand(result: Reportable) -> Section:
+    table, demand = wording.demand_table(result), result.demand_by_class
+    if result.study.demand.kind == "none":
+        return Section("How much changed?", "No demand was set: the rule alone decided.", table)
+    placed = 1 - demand["missing_ha"].sum() / (demand["requested_ha"].abs().sum() or 1)
+    text = f"The consensus places {placed:.1%} of the change that was asked for."
+    if (share := result.metrics["fallback_share"]) >= 0.001:
+        text += f" Where the rule had stalled, {share:.1%} of the change was drawn by score alone."
+    return Section("Was the demand met?", text, table)
+
+
+def _scenario_sections(result: Reportable) -> list[Section]:
+    if not result.scenarios:
+        return []
+    rows, sections = [["Base study", wording.hectares(_mean_gains(result).sum()), "", ""]], []
+    for key, scenario in result.scenarios.items():
+        change = scenario.columns["freq_change"]
+        change -= result.columns["freq_change"]
+        change *= result.inputs.space.areas / SQUARE_METRES_PER_HA
+        spared, taken = abs(change.sum(where=change < 0)), change.sum(where=change > 0)
+        name, areas = wording.plain(key), (_mean_gains(scenario).sum(), spared, taken)
+        rows.append([name, *map(wording.hectares, areas)])
+        sections.append(_where_growth_moves(name, result, scenario))
+    text = (
+        "All scenarios use one fitted model and the same random numbers, so what differs comes "
+        "from the scenario. Hectares are means over the runs. Each scenario has a full report of "
+        "its own in the folder “scenarios”."
+    )
+    columns = ["Scenario", "Land that changes, ha", "Spared, ha", "Taken in addition, ha"]
+    table = pd.DataFrame(rows, columns=columns)
+    return [Section("The scenarios side by side", text, table, view="Side by side"), *sections]
+
+
+def _mean_gains(result: Reportable) -> pd.Series:
+    return result.districts.groupby("district")["mean_ha"].sum()
+
+
+def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Section:
+    gains = {"Base, ha": _mean_gains(base), "Scenario, ha": _mean_gains(scenario)}
+    table = pd.DataFrame(gains).fillna(0)
+    change = (table["Scenario, ha"] - table["Base, ha"]).round(2)
+    order = change[table.any(axis=1)].sort_values(key=np.abs, ascending=False, kind="stable").index
+    table = table.map(wording.hectares)
+    table["Difference, ha"] = [wording.hectares(area, "+") for area in change]
+    told = [
+        f"Growth {verb} most in {part.idxmax()}, by {wording.hectares(part.max())} ha."
+        for verb, part in (("falls", -change), ("rises", change))
+        if len(change) > 1 and part.max() > 0
+    ]
+    text = " ".join(told + [note for note in scenario.notes if note not in base.notes])
+    table = table.loc[order].reset_index(names="District")
+    return Section(f"Where growth moves under “{name}”", text, table, view=f"{name}: difference")
