@@ -1,7 +1,7 @@
 """From a demand table, long or wide, to one row for each year, region and class."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, get_args
@@ -10,7 +10,7 @@ import pandas as pd
 
 from parcelca.config.demand import DemandTable, Quantity
 from parcelca.errors import InputError, listed, prefix_errors, suggestion
-from parcelca.factors.classes import ClassScheme, label_key
+from parcelca.factors.classes import ClassScheme, label_key, match_labels
 from parcelca.io.reading.files import Files
 from parcelca.io.reading.spreadsheet import (
     ERROR_VALUE,
@@ -22,8 +22,7 @@ from parcelca.io.reading.spreadsheet import (
 )
 
 QUANTITIES = get_args(Quantity)
-# A year, or a date on its first or last day.
-YEAR = r"(\d{1,4})(?:-(?:01-01|12-31)(?: 00:00:00)?)?"
+KEYS = ("year", "region", "class")
 LIKE_A_NUMBER = rf"[\W_]*\d(?:[\W\d]|to|ha)*|{ERROR_VALUE}|=.*"
 
 
@@ -48,108 +47,89 @@ def read_demand_rows(
             sheet = sheet.astype(object).fillna("").rename(columns=str)
         else:
             sheet = read_table(files.path(table.file), "year", table.sheet, table.encoding)
-        sheet, remarks = _without_remarks(sheet, scheme)
-        note = f"Columns of the demand table taken for remarks: {listed(remarks)}."
-        if remarks and note not in files.repairs:
-            files.repairs.append(note)
-        return _rows_of(sheet, table, scheme, regions)
+        is_long = "class" in map(heading, sheet.columns)
+        sheet = _without_remarks(sheet, QUANTITIES if is_long else scheme.names, files.repairs)
+        if "region" in sheet and regions is None:
+            raise InputError(
+                'it is by region. Say where those lie, as in [regions] column = "ward".'
+            )
+        holds, columns = table.holds, [name for name in sheet if name not in KEYS]
+        if is_long:
+            columns = [name for name in columns if holds in (None, name)]
+            if len(columns) != 1:
+                raise InputError(f"beside 'class' it needs one column out of {listed(QUANTITIES)}.")
+            holds = columns[0]
+        decimal = table.decimal or decimal_mark(sheet[columns].to_numpy().ravel())
+        rows = _numbers(sheet, columns, decimal or sheet.attrs.get("decimal"), scheme, regions)
+        return DemandRows(rows, holds, "region" in sheet)
 
 
-def _without_remarks(sheet: pd.DataFrame, scheme: ClassScheme) -> tuple[pd.DataFrame, list[str]]:
-    """The columns that count, under their plain names, and the names of the others."""
-    keys = [heading(name) for name in sheet.columns]
-    is_long = "class" in keys
-    names = QUANTITIES if is_long else scheme.names
-    known = ["year", "region", "class", *map(heading, names)]
-    keys = [key if key in known else key.removesuffix("_ha") for key in keys]
-    for key, (name, cells) in zip(keys, sheet.items(), strict=True):
-        if key in known:
-            continue
+def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], notes: list[str]) -> pd.DataFrame:
+    """The columns that count, under their proper names."""
+    known, keys = [*KEYS, *names], [heading(name) for name in sheet.columns]
+    spelt = [heading(name) for name in known]
+    keys = [key if key in spelt else key.removesuffix("_ha") for key in keys]
+    found = match_labels(keys, spelt)
+    for name, cells in sheet.loc[:, found < 0].items():
         is_number = cells[cells != ""].astype(str).str.fullmatch(LIKE_A_NUMBER)
-        holds_numbers = is_number.any() and is_number.mean() >= 0.5
-        if holds_numbers and not key:
+        holds_numbers = 2 * is_number.sum() >= max(len(is_number), 1)
+        if holds_numbers and not name:
             raise InputError(
                 "it has numbers in a column without a name. A row with too many values may hold "
                 "an unquoted decimal comma."
             )
-        is_mistyped = get_close_matches(key, set(known) - set(keys), cutoff=0.8)
-        if is_mistyped or (holds_numbers and not is_long):
-            hint = suggestion(key, is_mistyped or names)
-            raise InputError(f"its column '{name}' is no class. {hint}")
-    kept = [key for key in keys if key in known]
+        meant = get_close_matches(heading(name), set(spelt) - set(keys), cutoff=0.8)
+        if meant or (holds_numbers and "class" not in keys):
+            raise InputError(f"its column '{name}' is no class. {suggestion(name, meant or names)}")
+    kept = [
+        name if name in known else known[at]
+        for name, at in zip(sheet, found, strict=True)
+        if at >= 0
+    ]
     if len(set(kept)) < len(kept) or "year" not in kept:
         raise InputError(
             f"its columns are {listed(sheet.columns)}. Each needs a name of its own, and one must "
             "be 'year'."
         )
-    remarks = [name for name, key in zip(sheet.columns, keys, strict=True) if key not in known]
-    return sheet.set_axis(keys, axis=1)[kept], remarks
+    note = f"Columns of the demand table taken for remarks: {listed(sheet.columns[found < 0])}."
+    if (found < 0).any() and note not in notes:
+        notes.append(note)
+    return sheet.loc[:, found >= 0].set_axis(kept, axis=1)
 
 
-def _rows_of(
-    sheet: pd.DataFrame, table: DemandTable, scheme: ClassScheme, regions: pd.Categorical | None
-) -> DemandRows:
-    keys = list(sheet.columns)
-    if "region" in keys and regions is None:
-        raise InputError(
-            'it is by region. Say where those lie, as in [regions] column = "district".'
-        )
-    holds, columns = _value_columns(keys, table.holds, scheme)
-    decimal = (
-        table.decimal
-        or decimal_mark(sheet[list(columns)].to_numpy().ravel())
-        or sheet.attrs.get("decimal")
+def _numbers(
+    sheet: pd.DataFrame, columns: list[Any], decimal: str | None, scheme: ClassScheme, regions: Any
+) -> pd.DataFrame:
+    in_region = (
+        match_labels(sheet["region"], regions.categories) if "region" in sheet else [0] * len(sheet)
     )
-    region_of = {
-        label_key(n): at for at, n in enumerate(() if regions is None else regions.categories)
-    }
-
-    def entries(row: Any) -> Iterator[tuple[int, int, int, float, float]]:
-        year, region = re.fullmatch(YEAR, label_key(row["year"])), label_key(row.get("region", ""))
-        if not year:
-            text, others = str(row["year"]), {row[column] for column in columns}
-            is_footnote = others <= {"", text} and not re.match(r"\W*\d", text)
-            if is_footnote or heading(text) in ("total", "sum"):
-                return
-            raise InputError(f"'{text}' is not a year.")
-        if "region" in keys and region not in region_of:
-            assert regions is not None
-            hint = suggestion(row["region"], regions.categories)
-            raise InputError(f"no cell lies in a region '{row['region']}'. {hint}")
-        for column, k in columns.items():
-            if row[column] != "":
-                k = scheme.number(row["class"]) if k is None else k
-                yield int(year[1]), region_of.get(region, 0), k, *_range(row[column], decimal)
-
-    found = []
-    lines: dict[tuple[int, int, int], object] = {}
-    for line, row in zip(sheet.index, sheet.to_dict("records"), strict=True):
+    found: dict[tuple[int, int, int], tuple[object, float, float]] = {}
+    for line, row, region in zip(sheet.index, sheet.to_dict("records"), in_region, strict=True):
         with prefix_errors(f"row {line}"):
-            for entry in entries(row):
-                if lines.setdefault(entry[:3], line) != line:
-                    raise InputError(
-                        f"row {lines[entry[:3]]} has the same year and class. Keep one."
-                    )
-                found.append(entry)
+            if (year := _year(row["year"], [row[column] for column in columns])) is None:
+                continue
+            if region < 0:
+                hint = suggestion(row["region"], regions.categories)
+                raise InputError(f"no cell lies in a region '{row['region']}'. {hint}")
+            for column in (column for column in columns if row[column] != ""):
+                key = year, int(region), scheme.number(row.get("class", column))
+                if key in found:
+                    raise InputError(f"row {found[key][0]} has the same year and class. Keep one.")
+                found[key] = line, *_range(row[column], decimal)
     if not found:
         raise InputError("it has no numbers under its header.")
-    rows = pd.DataFrame(found, columns=["year", "region", "k", "low", "high"])
-    return DemandRows(rows, holds, "region" in keys)
+    rows = [(*key, low, high) for key, (_, low, high) in sorted(found.items())]
+    return pd.DataFrame(rows, columns=["year", "region", "k", "low", "high"])
 
 
-def _value_columns(
-    keys: list[str], holds: Quantity | None, scheme: ClassScheme
-) -> tuple[Quantity | None, dict[str, int | None]]:
-    """What the numbers are, and by column their class; None where the row names it."""
-    if "class" in keys:
-        named = [
-            quantity for quantity in QUANTITIES if quantity in keys and holds in (None, quantity)
-        ]
-        if len(named) != 1:
-            raise InputError(f"beside 'class' it needs one column out of {listed(QUANTITIES)}.")
-        return named[0], {named[0]: None}
-    class_of = {heading(name): k for k, name in enumerate(scheme.names)}
-    return holds, {key: class_of[key] for key in keys if key not in ("year", "region")}
+def _year(cell: object, values: list[object]) -> int | None:
+    """A date counts on its year's first or last day. None for totals, units and footnotes."""
+    if year := re.fullmatch(r"(\d{1,4})(-(01-01|12-31)( 00:00:00)?)?", label_key(cell)):
+        return int(year[1])
+    has_numbers = any(re.match(rf"\W*\d|{ERROR_VALUE}|=", str(value)) for value in (cell, *values))
+    if has_numbers and heading(cell) not in ("total", "sum"):
+        raise InputError(f"'{cell}' is not a year. Give each row its own.")
+    return None
 
 
 def _range(cell: object, decimal: str | None) -> tuple[float, float]:

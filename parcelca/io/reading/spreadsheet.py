@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.errors import InputError, listed, suggestion
-from parcelca.factors.classes import label_key
+from parcelca.factors.classes import spelling
 from parcelca.factors.drivers import MOST_LEVELS
 
 MOST_BYTES = 50_000_000
@@ -29,10 +29,10 @@ class MergedText(str):
 def heading(text: object) -> str:
     """What all spellings of a column's name share.
 
-    >>> heading(" Gain (ha) ")
-    'gain_ha'
+    >>> heading(" Gain (ha) "), heading("Homes (%)")
+    ('gain_ha', 'homes_percent')
     """
-    return re.sub(r"[\W_]+", "_", label_key(text)).strip("_")
+    return re.sub(r"[\W_]+", "_", spelling(text).replace("%", " percent")).strip("_")
 
 
 def read_table(path: Path, key: str, sheet: str | None, encoding: str | None) -> pd.DataFrame:

@@ -101,6 +101,13 @@ def test_a_number_merged_over_two_years_is_refused(files):
         from_workbook(files, workbook(ROWS, "B2:B3"))
 
 
+def test_regions_and_classes_that_differ_by_leading_zeros_stay_apart(files):
+    table = DemandTable(file=pd.DataFrame({"year": 2030, "region": ["01", "1"], "007": [3, 4]}))
+    scheme = ClassScheme((LandClass("007"), LandClass("7")))
+    rows = read_demand_rows(table, files, scheme, pd.Categorical(["01", "1"])).rows
+    assert rows[["region", "k", "low"]].to_numpy().tolist() == [[0, 0, 3], [1, 0, 4]]
+
+
 def test_hidden_rows_are_refused_unless_they_are_empty(files):
     book = workbook([ROWS[0], [], *ROWS[1:]])
     book.active.row_dimensions[2].hidden = True
@@ -112,7 +119,7 @@ def test_hidden_rows_are_refused_unless_they_are_empty(files):
 
 @pytest.mark.parametrize("name", ["remarks", "Notes", "Bemerkung", ""])
 def test_remarks_totals_and_footnotes_are_no_demand(files, name):
-    text = f'year,{name},homes\n2030,"2nd draft,\nsee 4.1",10\n2040,,5\nTotal,,15\nSource: plan\n'
+    text = f'year,{name},homes\n,,ha\n2030,"2nd draft,\nsee 4.1",10\n2040,,5\nTotal,,15\nDraft\n'
     assert from_csv(files, text) == CLEAN
     assert files.repairs == [f"Columns of the demand table taken for remarks: '{name}'."]
 
@@ -128,6 +135,9 @@ def test_remarks_totals_and_footnotes_are_no_demand(files, name):
         ("year,homes,remarks\n2030,10,5\n", "'remarks' is no class"),
         ("year,homes,Homes (ha)\n2030,1,2\n", "a name of its own"),
         ('year,homes,remarks\n2030,1,"about\n2040,2,\n', "row 2: a quotation mark is never closed"),
+        ("year,homes (%)\n2030,1\n", "is no class"),
+        ("year,homes\n2030,1\n#REF!,#REF!\n", "row 3: '#REF!' is not a year"),
+        ("year,homes\n2030,1\n,2\n", "row 3: '' is not a year"),
         ("year,homes\n2030,1\n2040;2\n", "row 3: '2040;2' is not a year"),
     ],
 )
