@@ -34,9 +34,10 @@ def read_drivers(
                 needed = "polygon" if entry.distance_to is None else "geometry"
                 note_left_out(f"drivers.{name}", reader.files.layer(entry).geometry, needed, notes)
             if isinstance(values, Shares):
-                drivers[name] = _categories(
-                    name, prevailing_label(values, gaps_compete=True), notes
-                )
+                drivers[name] = _categories(name, values, notes)
+                are_digits = values.values.astype(str).str.fullmatch(r"0|[1-9]\d*").all()
+                if are_digits and not entry.categorical:
+                    notes.append(f"Driver '{name}' holds digits as text, taken for categories.")
             else:
                 drivers[name] = _without_gaps(name, values, reader, notes)
     problems.raise_any()
@@ -61,7 +62,8 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
     return Shares(values.matrix[:, kept], pd.Index(numbers[kept])).mean()
 
 
-def _categories(name: str, categories: pd.Categorical, notes: list[str]) -> pd.Categorical:
+def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:
+    categories = prevailing_label(shares, gaps_compete=True)
     if categories.isna().all():
         raise InputError("it has no value on any cell.")
     if (levels := len(categories.categories)) > MOST_LEVELS:

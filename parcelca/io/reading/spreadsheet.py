@@ -79,12 +79,15 @@ def parse_number(cell: object, decimal: str) -> float | None:
 
 
 def as_measurements(values: pd.Index) -> np.ndarray | None:
-    """A text column's distinct values as numbers, with NaN for gaps; None if they name categories.
+    """A text column's distinct values as numbers, or dates as years. None for categories.
 
     >>> as_measurements(pd.Index(["0,5", "12", "#DIV/0!"])), as_measurements(pd.Index(["1", "2"]))
     (array([ 0.5, 12. ,  nan]), None)
     """
     text = values.astype(str).str.strip(" \xa0$€£¥%")
+    dates = text.str.extract(r"^((?:1[5-9]|20)\d\d)[-/][01]\d[-/][0-3]\d(?:$|[ T])", expand=False)
+    if (dates.notna() | (text == "")).all():
+        return dates.astype(float).to_numpy()
     is_error = text.map(lambda cell: bool(re.fullmatch(ERROR_VALUE, cell))).to_numpy(bool)
     filled = text[text.str.contains(r"\d") & ~is_error]
     decimal = decimal_mark(filled)

@@ -20,6 +20,7 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from parcelca.errors import InputError, listed, suggestion
 
@@ -117,7 +118,7 @@ def _read_folder(folder: Path, layer: str | None, encoding: str | None, scratch:
 
 def _holds_layers(path: Path) -> bool:
     suffix = path.suffix.lower()
-    if path.name.startswith("._") or path.parent.name == "__MACOSX":
+    if path.name.startswith("._") or "__MACOSX" in path.parts:
         return False
     if suffix in (".json", ".xml") and path.is_file():  # Most of these are metadata.
         return bool(re.search(rb'"features"\s*:\s*\[|FeatureCollection|featureMember', _head(path)))
@@ -144,7 +145,9 @@ def _read_with_gdal(
         if numbers and numbers not in table.columns:
             table[numbers] = table.index
     # Without ADJUST_TYPE, a shapefile's integers of 19 digits are read as floats.
-    again = partial(pyogrio.read_arrow, name, **source, read_geometry=False, ADJUST_TYPE="YES")
+    # Arrow takes an encoding for shapefiles alone.
+    options = {"ADJUST_TYPE": "YES"} if name.lower().endswith(".shp") else {"encoding": None}
+    again = partial(pyogrio.read_arrow, name, **source | options, read_geometry=False)
     table = table.reset_index(drop=True)
     return _with_exact_values(table, lambda columns: again(columns=columns)[1])
 
@@ -155,6 +158,11 @@ def _with_exact_values(table: Any, read_as_arrow: Callable[..., Any]) -> Any:
         name
         for name, column in table.select_dtypes("floating").items()
         if column.abs().max() >= 2**53 or (column.hasnans and column.dropna().isin([0, 1]).all())
+    ]
+    columns += [
+        name
+        for name in table
+        if table[name].dtype == object and infer_dtype(table[name]) == "boolean"
     ]
     if columns:
         exact = read_as_arrow(columns=columns).to_pandas(types_mapper=pd.ArrowDtype)

@@ -41,6 +41,20 @@ def test_codes_stay_categories(text):
     assert len(categories.categories) == len(text)
 
 
+def test_a_few_whole_numbers_stored_as_text_are_said_to_be_categories():
+    inputs = read(street(floors=list("112233")), drivers={"floors": {"column": "floors"}})
+    assert "Driver 'floors' holds digits as text, taken for categories." in inputs.notes
+
+
+def test_dates_are_their_years():
+    dates = ["2001-02-03", "1990-12-31", None, "1850-01-01"]
+    assert (
+        list(driver(dates))
+        == list(driver(pd.to_datetime(dates, utc=True)))
+        == [2001, 1990, 1990, 1850]
+    )
+
+
 def test_points_that_may_mark_thousands_are_refused():
     with pytest.raises(InputError, match="decimals or thousands"):
         driver(["950", "1.250", "2.100"])

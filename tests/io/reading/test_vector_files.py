@@ -53,8 +53,16 @@ def test_booleans_and_dates_beside_a_null_are_read_as_without_it(tmp_path, suffi
     sold = pd.to_datetime(["2001-02-03", "1650-01-01", None, *["1999-12-31"] * 3])
     found = layer_of(save(street(wet=wet, sold=sold), tmp_path / f"lots.{suffix}"))
     found = found.sort_values("lot")[:3]
-    assert [str(value) for value in values(found["wet"])] == ["True", "False", "None"]
+    assert (found["wet"].dtype, values(found["wet"])) == ("boolean", [True, False, None])
     assert [str(value)[:4] for value in values(found["sold"])] == ["2001", "1650", "None"]
+
+
+@pytest.mark.parametrize("suffix", ["shp", "geojson"])
+def test_long_integers_are_exact_in_a_legacy_encoding_too(tmp_path, suffix):
+    ids, path = [2**60 + 1, *[None] * 5], tmp_path / f"lots.{suffix}"
+    street(apn=pd.array(ids, "Int64")).to_file(path, encoding="cp1252")
+    found = read_layer(path, None, "cp1252")
+    assert (values(found["apn"]), found["use"][3]) == (ids, "forêt")
 
 
 def test_ids_that_look_like_dates_or_numbers_stay_text(tmp_path):
