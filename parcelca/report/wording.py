@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parcelca.io.reading.files import is_sidecar
 from parcelca.io.writing.reportable import Reportable
 
 SCORES = {
@@ -20,7 +21,6 @@ BASELINES = {
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
-SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 MOST_FILES = 4
 RELIABLE_WITHIN = 0.1
 """How far frequencies may lie from the observed shares of change, to be called probabilities."""
@@ -84,7 +84,7 @@ def frequency_or_probability(result: Reportable) -> str:
 def credit(result: Reportable) -> str:
     """The study's credit, or else the names of its files."""
     paths = map(PurePath, result.inputs.checksums)
-    files = sorted({path.name for path in paths if path.suffix.lower() not in SIDECARS})
+    files = sorted({path.name for path in paths if not is_sidecar(path.name)})
     named = ", ".join(files[:MOST_FILES]) + (" and others" if len(files) > MOST_FILES else "")
     given = result.study.output.credit.strip() or named
     return f"Data: {given.rstrip('.')}." if given else ""

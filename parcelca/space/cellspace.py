@@ -8,18 +8,33 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from parcelca.errors import InputError
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.gaps import Groups
-from parcelca.space.geometry.outlines import as_one_shape, build_outlines, nearest_segments
-from parcelca.space.geometry.parts import first_vertices, is_polygon, segments_of, simple_parts
+from parcelca.space.geometry.outlines import (
+    as_one_shape,
+    build_outlines,
+    nearest_segments,
+    outlines_of,
+)
+from parcelca.space.geometry.parts import (
+    is_polygon,
+    polygon_parts,
+    segments_of,
+    simple_parts,
+    valid_polygons,
+)
+from parcelca.space.geometry.polygons import distinct_polygons, trim_overlaps
 from parcelca.space.graphs import Nodes
 from parcelca.space.neighbourhood import Borders, Neighbourhood
-from parcelca.space.projection import Projection
+from parcelca.space.projection import EARTH, WRONG_CRS, Projection
 from parcelca.space.raster import Raster
 from parcelca.space.shares import Shares
 
 Window = Literal["moore", "von_neumann", "circle"]
 SQUARE_METRES_PER_HA = 10_000
+PLAUSIBLE_AREAS = 0.05, 1e10
+"""The least and the most square metres that cells can have on average."""
 
 
 def exact_areas(square_metres: np.ndarray) -> np.ndarray:
@@ -27,12 +42,21 @@ def exact_areas(square_metres: np.ndarray) -> np.ndarray:
     return np.maximum(np.round(square_metres * 1024), 1) / 1024
 
 
+def check_mean_area(square_metres: float, projection: Projection) -> None:
+    """Refuse the sizes that come of degrees called metres, or metres called degrees."""
+    if not PLAUSIBLE_AREAS[0] < square_metres < PLAUSIBLE_AREAS[1]:
+        raise InputError(
+            f"in its CRS '{projection.crs.name}' a cell has about {square_metres:.2g} square "
+            f"metres, which cannot be true. {WRONG_CRS}"
+        )
+
+
 class CellSpace(Nodes):
     """Cells, numbered from north to south and then from west to east by their centres."""
 
     projection: Projection
     bounds: np.ndarray
-    """West, south, east and north in the cells' own CRS."""
+    """West, south, east and north in the cells' own CRS. East may lie beyond the antimeridian."""
     local_radius: float
     """The radius of the default local neighbourhood."""
     repairs: list[str]
@@ -107,17 +131,36 @@ class CellSpace(Nodes):
         """The space before any cell was cut into pieces, and each cell's place in it."""
         return self, slice(None)
 
+    def land_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
+        """As `polygon_shares`, with land counted once: for the smaller, or split among copies."""
+        shapes = self.projection.unwrapped(polygons).to_numpy()
+        ring = shapely.multipoints(np.transpose(self.projection.ring_in(polygons.crs, self.bounds)))
+        is_near = shapely.intersects(shapely.envelope(shapes), ring.envelope)
+        # Roughly metres will do, and a polygon of half the world has no place on the plane.
+        unit = polygons.crs.axis_info[0].unit_conversion_factor
+        unit *= EARTH.a if polygons.crs.is_geographic else 1
+        shapes = shapely.transform(np.where(is_near, shapes, None), lambda xy: xy * unit)
+        distinct, number = distinct_polygons(valid_polygons(shapes)[0])
+        trimmed, _ = trim_overlaps(shapely.STRtree(distinct), outlines_of(distinct))
+        land, renumbered = distinct_polygons(trimmed)
+        layer = gpd.GeoSeries(shapely.transform(land, lambda xy: xy / unit), crs=polygons.crs)
+        on_cells = self.polygon_shares(layer, np.arange(len(land)))
+        of_land = Shares.of_rows(len(land), np.append(renumbered, -1)[number], values)
+        matrix = on_cells.matrix @ of_land.matrix[on_cells.values.to_numpy(int)]
+        return Shares(matrix, of_land.values).of_values(np.unique(matrix.indices))
+
     def cover(self, polygons: gpd.GeoSeries) -> np.ndarray:
         """The share of each cell under any of the polygons."""
-        parts, _ = simple_parts(shapely.make_valid(polygons.to_numpy()))
-        merged = shapely.get_parts(shapely.union_all(parts[is_polygon(parts)]))
+        parts = polygon_parts(shapely.make_valid(self.projection.unwrapped(polygons).to_numpy()))
+        merged = shapely.get_parts(shapely.union_all(parts))
         layer = gpd.GeoSeries(merged, crs=polygons.crs)
         return self.polygon_shares(layer, np.zeros(len(layer))).covered()
 
     def distance_to(self, layer: gpd.GeoSeries) -> np.ndarray:
         """Metres from each cell's edge to the nearest feature; 0 where they meet."""
         parts, _ = simple_parts(self.projection.shapes(layer))
-        features, _ = as_one_shape(segments_of(parts)[0])
+        segments, part = segments_of(parts)
+        features, _ = as_one_shape(segments)
         polygons = shapely.STRtree(parts[is_polygon(parts)])
 
         def measure(cells: slice) -> np.ndarray:
@@ -131,5 +174,6 @@ class CellSpace(Nodes):
             return distance
 
         distance = np.concatenate(map_chunks(measure, self.size, 50_000))
-        distance[self._cells_holding(first_vertices(parts)[0])] = 0
+        # If outlines do not cross, any one vertex tells whether a part lies inside a cell.
+        distance[self._cells_holding(segments[np.diff(part, prepend=-1) != 0, :2])] = 0
         return distance

@@ -41,10 +41,13 @@ def pixel_gaps(
 ) -> np.ndarray:
     """Search row after row, among the stretches of a row that belong to one group."""
     squared = np.full(groups.size, limit**2, float)
-    own, others = (_stretches(pixels, shape[1], side) for side in (groups, targets))
+
+    def stretches(side: Groups) -> np.ndarray:
+        order = np.argsort(pixels[side.cells], kind="stable")  # The file may be flipped or turned.
+        return _stretches(pixels, shape[1], Groups(side.cells[order], side.group[order]))
+
+    own, others = stretches(groups), stretches(targets)
     if len(others):
-        if others[0, 0] > others[-1, 0]:  # The file's first row is its southernmost.
-            others = others[np.argsort(others[:, 0], kind="stable")]
         row_start = np.searchsorted(others[:, 0], np.arange(shape[0] + 1))
         _lower_by_rows(squared, own, others, row_start, *cell_size)
     return _metres(squared, limit)

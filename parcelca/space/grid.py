@@ -7,12 +7,14 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from rasterio.transform import Affine
 from rasterio.warp import Resampling
 
 from parcelca.errors import InputError, suggestion
-from parcelca.space.cellspace import CellSpace, Window, exact_areas
-from parcelca.space.gaps import Groups, pixel_gaps
+from parcelca.space.cellspace import CellSpace, Window, check_mean_area, exact_areas
+from parcelca.space.gaps import Groups, outline_gaps, pixel_gaps
 from parcelca.space.geometry.coverage import pixel_coverage
+from parcelca.space.geometry.outlines import build_outlines
 from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood, reach
@@ -23,12 +25,33 @@ from parcelca.space.shares import Shares
 MOST_PIXELS = 500_000_000
 MOST_LINKS = 20_000_000_000
 MOST_CELLS_ACROSS = 201
+LEAST_SHEAR = 0.01
+"""Pixels whose corners have a smaller cosine than this are taken for rectangles."""
 
 
 class GridSpace(CellSpace):
     """One cell for each pixel of a raster that holds a value.
 
     A cell's id is `row * columns + column`. Graphs may also name cells as `(row, column)`.
+
+    Parameters
+    ----------
+    raster : Raster
+        In any CRS. Its pixels may be oblong, flipped, rotated or sheared.
+
+    Attributes
+    ----------
+    areas : numpy.ndarray
+        True square metres of each cell.
+    cell_width, cell_height : float
+        Metres along the sides of a pixel in the middle of the cells.
+
+    Examples
+    --------
+    >>> corner = Affine(30, 0, 500_000, 0, -30, 5_000_000)
+    >>> grid = GridSpace(Raster(np.ones((3, 3)), corner, "EPSG:32631"))
+    >>> sorted(grid.neighbourhood(window="von_neumann").to_networkx()[4])
+    [1, 3, 5, 7]
     """
 
     local_radius = 0.0
@@ -36,26 +59,29 @@ class GridSpace(CellSpace):
 
     def __init__(self, raster: Raster) -> None:
         self.shape: tuple[int, ...] = raster.values.shape
-        self.transform = raster.transform
-        self.bounds = raster.bounds
-        self.projection = Projection.around(raster.crs, self.bounds)
-        self.repairs = []
-        self.pixels = np.flatnonzero(raster.valid).astype(np.int32)
-        if not len(self.pixels):
+        self.transform, self.bounds, self.repairs = raster.transform, raster.bounds, []
+        if not (valid := raster.valid).any():
             raise InputError("all of its pixels are no-data.")
-        if self.transform.e > 0:  # The file's first row is its southernmost.
-            self.pixels = self.pixels[np.argsort(-(self.pixels // self.shape[1]), kind="stable")]
-        corners = self._corners(
-            np.arange(self.shape[0]), np.full(self.shape[0], self.shape[1] // 2)
-        )
-        middle = corners[len(corners) // 2]
-        self.cell_width, self.cell_height = np.hypot(*(middle[[1, 3]] - middle[0]).T).round(6)
+        self.pixels = _from_north_west(valid, self.transform)
+        row, column = (int(np.flatnonzero(valid.any(axis))[[0, -1]].mean()) for axis in (1, 0))
+        middle = applied(self.transform, np.array(column + 0.5), np.array(row + 0.5))
+        self.projection = Projection.around(raster.crs, *map(float, middle))
+        corners = self._corners(np.array([row]), np.array([column]))[0]
+        across, down = (corners[[1, 3]] - corners[0] + corners[2] - corners[[3, 1]]) / 2
+        area = abs(across[0] * down[1] - across[1] * down[0])
+        check_mean_area(area, self.projection)
+        self.cell_width, self.cell_height = np.hypot(*np.transpose([across, down])).round(6)
+        cosine = across @ down / (self.cell_width * self.cell_height)
+        self._shear = cosine if abs(cosine) > LEAST_SHEAR else 0
         if self.projection.is_reprojected:
-            area_by_row = shapely.area(shapely.polygons(corners))
+            by_row, by_column = (
+                shapely.area(shapely.polygons(self._corners(*np.broadcast_arrays(*line))))
+                for line in ((np.arange(self.shape[0]), column), (row, np.arange(self.shape[1])))
+            )
+            self.areas = exact_areas(np.outer(by_row, by_column / area).ravel()[self.pixels])
         else:
             area = abs(self.transform.determinant) * self.projection.metres_per_unit**2
-            area_by_row = np.full(self.shape[0], area)
-        self.areas = exact_areas(area_by_row)[self.pixels // self.shape[1]]
+            self.areas = np.full(len(self.pixels), exact_areas(area))
 
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         row, column = np.divmod(self.pixels[cells], self.shape[1])
@@ -77,7 +103,7 @@ class GridSpace(CellSpace):
         site = self.pixels + self.pixels // self.shape[1] * (columns - self.shape[1]) + margin
         cell_at = np.full(self.shape[0] * columns + 2 * margin, -1, np.int32)
         cell_at[site] = np.arange(self.size, dtype=np.int32)
-        distance = edge_distance(down, across, self.cell_width, self.cell_height).astype(np.float32)
+        distance = self._edge_distances(down, across).astype(np.float32)
         row, start = np.zeros(self.size, np.int32), np.array([0, len(offset)], np.int64)
         return Neighbourhood(self, Adjacency(row, site, start, offset, distance, cell_at))
 
@@ -89,9 +115,15 @@ class GridSpace(CellSpace):
     def distances(self, cell: np.ndarray, other: np.ndarray) -> np.ndarray:
         a, b = (np.array(np.divmod(self.pixels[end], self.shape[1])) for end in (cell, other))
         down, across = a - b
-        return edge_distance(down, across, self.cell_width, self.cell_height)
+        return self._edge_distances(down, across)
 
     def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
+        if self._shear:
+            cells = np.union1d(groups.cells, targets.cells)
+            own, others = (Groups(cells.searchsorted(s.cells), s.group) for s in (groups, targets))
+            return outline_gaps(
+                build_outlines(*self.segments(cells), len(cells)), own, others, limit
+            )
         cell_size = self.cell_width, self.cell_height
         return pixel_gaps(self.pixels, self.shape, cell_size, groups, targets, limit)
 
@@ -133,7 +165,9 @@ class GridSpace(CellSpace):
         return self.raster_shares(Raster(np.asanyarray(values), self.transform, None))
 
     def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
-        shapes, _ = valid_polygons(in_pixels(polygons, self.transform, self.projection.crs))
+        shapes, _ = valid_polygons(
+            in_pixels(polygons, self.transform, self.projection.crs, self.shape)
+        )
         parts, owner = simple_parts(shapes)
         batches = zip(*pixel_coverage(parts, self.shape), strict=True)
         part, pixel, share = map(np.concatenate, batches)
@@ -167,7 +201,11 @@ class GridSpace(CellSpace):
         self, radius: float | None, window: Window | None, size: int
     ) -> tuple[np.ndarray, np.ndarray]:
         if window is None:
-            down, across = radius_offsets(radius or 0, self.cell_width, self.cell_height)
+            limit = reach(radius or 0)
+            narrowest = min(self.cell_width, self.cell_height) * np.sqrt(1 - self._shear**2)
+            down, across = _square(int(limit // narrowest) + 1)
+            near = self._edge_distances(down, across) <= limit
+            down, across = down[near], across[near]
         elif radius is None:
             down, across = window_offsets(window, size)
         else:
@@ -179,6 +217,20 @@ class GridSpace(CellSpace):
                 f"{MOST_LINKS:,}. Lower its radius or size."
             )
         return down[on_grid], across[on_grid]
+
+    def _edge_distances(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        """Metres between the edges of two cells that are so many steps apart."""
+        x, y = across * self.cell_width, down * self.cell_height
+        sides = (x, self.cell_width, y, self.cell_height), (y, self.cell_height, x, self.cell_width)
+        # It is as far as from one cell's centre to the sides of the other at twice its size.
+        squared = np.full(len(x), np.inf)
+        for a, half_a, b, half_b in sides:
+            for to_side in (a - half_a, a + half_a):
+                along = np.clip(-to_side * self._shear, b - half_b, b + half_b)
+                squared = np.minimum(
+                    squared, to_side**2 + along * (along + 2 * to_side * self._shear)
+                )
+        return np.where(np.maximum(abs(down), abs(across)) > 1, np.sqrt(squared), 0)
 
     def _sampled(self, raster: Raster, resampling: Resampling) -> tuple[np.ndarray, np.ndarray]:
         """The raster's value at each cell, and whether it has one."""
@@ -203,24 +255,21 @@ class GridSpace(CellSpace):
 
     def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
         points = self.projection.layer(shapely.points(xy))
-        at = np.floor(
-            shapely.get_coordinates(in_pixels(points, self.transform, self.projection.crs))
-        )
+        placed = in_pixels(points, self.transform, self.projection.crs, self.shape)
+        at = np.floor(shapely.get_coordinates(placed))
         column, row = at[((at >= 0) & (at < self.shape[::-1])).all(axis=1)].astype(int).T
         cells = self._cell_of_pixel()[row * self.shape[1] + column]
         return cells[cells >= 0]
 
 
-def edge_distance(down: np.ndarray, across: np.ndarray, width: float, height: float) -> np.ndarray:
-    """Metres between the edges of two cells that are so many steps apart."""
-    return np.hypot(np.maximum(abs(down) - 1, 0) * height, np.maximum(abs(across) - 1, 0) * width)
-
-
-def radius_offsets(radius: float, width: float, height: float) -> tuple[np.ndarray, np.ndarray]:
-    """The cells whose edge is within `radius` metres."""
-    down, across = _square(int(reach(radius) // min(width, height)) + 1)
-    near = edge_distance(down, across, width, height) <= reach(radius)
-    return down[near], across[near]
+def _from_north_west(valid: np.ndarray, transform: Affine) -> np.ndarray:
+    """The valid pixels, row by row as on a map, however the file is flipped or turned."""
+    pixels, east, north = np.arange(valid.size, dtype=np.int32), transform.a, transform.e
+    layers = pixels.reshape(valid.shape), valid
+    if abs(transform.b * transform.d) > abs(east * north):
+        layers, east, north = (layers[0].T, valid.T), transform.b, transform.d
+    pixels, valid = (layer[:: -1 if north > 0 else 1, :: -1 if east < 0 else 1] for layer in layers)
+    return pixels[valid]
 
 
 def window_offsets(window: str, size: int) -> tuple[np.ndarray, np.ndarray]:

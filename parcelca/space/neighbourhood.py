@@ -63,7 +63,25 @@ def neighbour(adjacency: Adjacency, cell: int, link: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """The neighbours of every cell of a space. A cell is never its own neighbour."""
+    """The neighbours of every cell of a space. A cell is never its own neighbour.
+
+    Get one from a space's `neighbourhood`, or from a graph with `from_networkx` or `from_libpysal`.
+
+    Attributes
+    ----------
+    space : ParcelSpace or GridSpace
+        The cells. Distances between them are metres from edge to edge.
+    is_symmetric : bool
+        Whether each cell is known to be seen by all that it sees.
+
+    Examples
+    --------
+    >>> import networkx, parcelca, rasterio
+    >>> corner = rasterio.Affine(30, 0, 500_000, 0, -30, 5_000_000)
+    >>> row = parcelca.GridSpace(parcelca.Raster(np.ones((1, 4)), corner, "EPSG:32631"))
+    >>> Neighbourhood.from_networkx(networkx.Graph([(0, 3)]), row).max_distance
+    60.0
+    """
 
     space: Nodes
     adjacency: Adjacency
@@ -74,7 +92,10 @@ class Neighbourhood:
         cls, space: Nodes, cell: np.ndarray, other: np.ndarray, distance: np.ndarray
     ) -> Neighbourhood:
         """Let each `cell` see its `other`. Pairs are distinct, and numbered as in the space."""
-        return cls(space, own_rows(space.size, cell, other, distance), is_symmetric=False)
+        shape = space.size, space.size
+        rows = sparse.csr_array((distance.astype(np.float32), (cell, other)), shape=shape)
+        start, offset = rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False)
+        return cls(space, _of_rows(start, offset, rows.data), is_symmetric=False)
 
     @classmethod
     def from_networkx(cls, graph: Any, space: Nodes) -> Neighbourhood:
@@ -114,6 +135,7 @@ class Neighbourhood:
 
     @property
     def max_distance(self) -> float:
+        """Metres between the two neighbours that are farthest apart."""
         return float(self.adjacency.distance.max(initial=0))
 
     def within(self, radius: float) -> Neighbourhood:
@@ -143,15 +165,8 @@ class Neighbourhood:
         return graphs.id_edges(self.space, *self.pairs())
 
 
-def own_rows(cells: int, cell: np.ndarray, other: np.ndarray, distance: np.ndarray) -> Adjacency:
-    """An adjacency in which each cell has its own row, from distinct pairs."""
-    matrix = sparse.csr_array((distance.astype(np.float32), (cell, other)), shape=(cells, cells))
-    offset = matrix.indices.astype(np.int32, copy=False)
-    return _of_rows(matrix.indptr.astype(np.int64), offset, matrix.data)
-
-
 def mutual_rows(cells: int, batches: Sequence[tuple[np.ndarray, ...]]) -> Adjacency:
-    """As `own_rows`, from sorted batches of (cell, higher cell, distance) that see each other.
+    """Rows from sorted batches of (cell, higher cell, distance) that see each other.
 
     Rows are filled in place, since joining and mirroring the batches would treble their memory.
     """
@@ -159,11 +174,8 @@ def mutual_rows(cells: int, batches: Sequence[tuple[np.ndarray, ...]]) -> Adjace
     for cell, other, _ in batches:
         np.add.at(start, np.append(cell, other) + 1, 1)
     start = start.cumsum()
-    offset, distance, free = (
-        np.empty(start[-1], np.int32),
-        np.empty(start[-1], np.float32),
-        start.copy(),
-    )
+    offset, distance = np.empty(start[-1], np.int32), np.empty(start[-1], np.float32)
+    free = start.copy()
     for cell, other, metres in batches:
         _link_both_ways(cell, other, metres, free, offset, distance)
     return _of_rows(start, offset, distance)

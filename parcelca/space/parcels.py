@@ -13,17 +13,17 @@ from scipy.spatial import KDTree
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import map_chunks
-from parcelca.space.cellspace import CellSpace, Window, exact_areas
+from parcelca.space.cellspace import CellSpace, Window, check_mean_area, exact_areas
 from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.geometry.outlines import (
     Outlines,
-    build_outlines,
     outline_distances,
+    outlines_of,
     shared_lengths,
 )
-from parcelca.space.geometry.parts import first_vertices, segments_of, simple_parts, valid_polygons
-from parcelca.space.geometry.polygons import MEASURES, places_of
+from parcelca.space.geometry.parts import simple_parts, valid_polygons
+from parcelca.space.geometry.polygons import MEASURES, distinct_polygons, trim_overlaps
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import TOUCHING, Borders, Neighbourhood, mutual_rows, reach
 from parcelca.space.projection import Projection
@@ -39,9 +39,25 @@ BYTES_PER_LINK = 16
 class ParcelSpace(CellSpace):
     """One cell for each distinct polygon of a layer.
 
-    `id` names the column that identifies parcels in graphs and results; without it the index
-    does. Invalid polygons are repaired, and rows without a polygon are set aside.
+    Invalid polygons are repaired, and rows without a polygon are set aside. Stacked copies of a
+    plot are one cell. Where parcels overlap, the land belongs to the smaller.
 
+    Parameters
+    ----------
+    parcels : geopandas.GeoDataFrame
+        Polygons in any CRS. They are measured in true metres.
+    id : str, optional
+        The column that names parcels in graphs and results. By default the index does.
+
+    Attributes
+    ----------
+    areas : numpy.ndarray
+        Square metres of each cell. Cells run from north to south, not in the order of the rows.
+    cell_of_row : numpy.ndarray
+        The cell of each row of `parcels`, or -1 if it was set aside.
+
+    Examples
+    --------
     >>> lots = [shapely.box(x, 0, x + 20, 30) for x in (0, 20, 100)]
     >>> layer = gpd.GeoDataFrame({"lot": ["a", "b", "c"]}, geometry=lots, crs="EPSG:26986")
     >>> graph = ParcelSpace(layer.set_geometry(layer.translate(2e5, 9e5)), id="lot")
@@ -64,24 +80,32 @@ class ParcelSpace(CellSpace):
         self.rows = parcels[[*([id] if id else []), parcels.geometry.name]].copy()
         if id and self.rows[id].dtype.kind == "f":  # Whole numbers are read so if one is missing.
             self.rows[id] = self.rows[id].convert_dtypes()
-        self.bounds = parcels.total_bounds
-        # The median, since a stray parcel at (0, 0) would move the middle of the bounds.
-        usual = np.nanmedian(shapely.bounds(parcels.geometry.to_numpy()), axis=0)
-        self.projection = Projection.around(parcels.crs, usual)
+        # A median, since a stray parcel at (0, 0) would move the middle of the bounds.
+        corners = shapely.bounds(parcels.geometry.to_numpy())[:, :2]
+        usual = np.nanquantile(corners, 0.5, axis=0, method="lower")
+        self.projection = Projection.around(parcels.crs, *usual)
+        self.bounds = self.projection.unwrapped(parcels.geometry).total_bounds
         shapes, repaired = valid_polygons(self.projection.shapes(parcels.geometry))
-        kept = np.flatnonzero(~shapely.is_missing(shapes))
-        if not len(kept):
+        if (is_blank := shapely.is_missing(shapes)).all():
             raise InputError("none of its polygons has an area.")
-        _, first, cell = np.unique(places_of(shapes[kept]), True, True, axis=0)
-        self.polygons = shapes[kept[first]]
-        self.areas = exact_areas(shapely.area(self.polygons))
-        self.cell_of_row = np.full(len(shapes), -1)
-        self.cell_of_row[kept] = cell.ravel()
-        self.repaired_rows = {
-            "Invalid polygons repaired": np.flatnonzero(repaired),
-            "Rows without a polygon set aside": np.flatnonzero(self.cell_of_row < 0),
-            "Stacked copies of a plot counted once": np.delete(kept, first),
+        check_mean_area(np.nanmean(shapely.area(shapes)), self.projection)
+        self.polygons, cell = distinct_polygons(shapes)
+        trimmed, is_trimmed = trim_overlaps(self._tree, self._all_outlines)
+        lost_land = is_trimmed[cell] & ~is_blank
+        if not shapely.equals_identical(trimmed, self.polygons).all():
+            del self._tree, self._all_outlines
+            self.polygons, renumbered = distinct_polygons(trimmed)
+            cell = np.where(is_blank, -1, renumbered[cell])
+        self.cell_of_row, self.areas = cell, exact_areas(shapely.area(self.polygons))
+        is_copy = pd.Index(cell).duplicated() & (cell >= 0)
+        repairs = {
+            "Invalid polygons repaired": repaired,
+            "Rows without a polygon set aside": is_blank,
+            "Stacked copies of a plot counted once": is_copy,
+            "Parcels trimmed by the land of smaller ones on top": lost_land & (cell >= 0),
+            "Parcels wholly under smaller ones set aside": lost_land & (cell < 0),
         }
+        self.repaired_rows = {how: np.flatnonzero(rows) for how, rows in repairs.items()}
         self.repairs = [f"{how}: {len(r):,}." for how, r in self.repaired_rows.items() if len(r)]
 
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
@@ -99,9 +123,8 @@ class ParcelSpace(CellSpace):
         limit = reach(self.local_radius if radius is None else radius)
         members = np.arange(self.size, dtype=np.int32)[slice(None) if among is None else among]
         tree = shapely.STRtree(self.polygons[members])
-        margin = limit * np.array([-1, -1, 1, 1])
-        boxes = shapely.box(*(shapely.bounds(tree.geometries) + margin).T)
-        _ = self._all_outlines, self._nested_pairs  # Built here, not once in each thread.
+        boxes = _boxes_around(tree.geometries, limit)
+        _ = self._all_outlines  # Built here, not once in each thread.
 
         def near_pairs(chunk: slice) -> tuple[np.ndarray, ...]:
             a, b = tree.query(boxes[chunk])
@@ -122,8 +145,7 @@ class ParcelSpace(CellSpace):
         if window is not None:
             raise InputError(f"a '{window}' window needs a grid. Give parcels a radius in metres.")
         limit = reach(self.local_radius if radius is None else radius)
-        sample = self.polygons[:: self.size // 100 + 1]
-        boxes = shapely.box(*(shapely.bounds(sample) + limit * np.array([-1, -1, 1, 1])).T)
+        boxes = _boxes_around(self.polygons[:: self.size // 100 + 1], limit)
         links = round(np.mean([len(self._tree.query(box)) for box in boxes]) * self.size)
         what = f"a radius of {limit:,.0f} m gives about {links:,} pairs of parcels"
         if links > MOST_LINKS:
@@ -133,9 +155,7 @@ class ParcelSpace(CellSpace):
 
     def distances(self, cell: np.ndarray, other: np.ndarray, limit: float = np.inf) -> np.ndarray:
         low, high = np.minimum(cell, other), np.maximum(cell, other)
-        distance, _ = outline_distances(self._all_outlines, low, self._all_outlines, high, limit)
-        distance[self._nested_pairs.get_indexer(low.astype(np.int64) * self.size + high) >= 0] = 0
-        return distance
+        return outline_distances(self._all_outlines, low, self._all_outlines, high, limit)[0]
 
     def gaps(self, groups: Groups, targets: Groups, limit: float = np.inf) -> np.ndarray:
         return outline_gaps(self._all_outlines, groups, targets, limit)
@@ -153,20 +173,10 @@ class ParcelSpace(CellSpace):
         polygons = self.polygons[members]
         middles = shapely.get_coordinates(shapely.point_on_surface(polygons))
         unsure = np.flatnonzero(KDTree(middles).query(middles, k=2)[0][:, 1] > limit)
-        boxes = shapely.bounds(polygons[unsure]) + limit * np.array([-1, -1, 1, 1])
-        at, near = shapely.STRtree(polygons).query(shapely.box(*boxes.T))
+        at, near = shapely.STRtree(polygons).query(_boxes_around(polygons[unsure], limit))
         cell, other = members[unsure[at]].astype(np.int32), members[near].astype(np.int32)
         has_neighbour = (cell != other) & (self.distances(cell, other, limit) <= limit)
         return np.setdiff1d(members[unsure], cell[has_neighbour])
-
-    def overlapping(self) -> np.ndarray:
-        """The cells whose middle lies on a larger one, so that land is counted twice."""
-        polygons = self.polygons
-        larger, cell = shapely.STRtree(shapely.point_on_surface(polygons)).query(
-            polygons, "contains"
-        )
-        is_other = (cell != larger) & (self.areas[cell] <= self.areas[larger])
-        return np.unique(cell[is_other])
 
     def named_cells(self) -> tuple[pd.Index, np.ndarray]:
         ids = pd.Index(self.rows[self.id]) if self.id else self.rows.index
@@ -199,10 +209,7 @@ class ParcelSpace(CellSpace):
                 f"an array needs one value for each of the {len(self.cell_of_row):,} rows, "
                 f"but this one has the shape {np.shape(values)}."
             )
-        column = pd.Series(values)
-        rows = np.flatnonzero((self.cell_of_row >= 0) & column.notna().to_numpy())
-        cell = self.cell_of_row[rows]
-        return Shares.of_pieces(self.size, cell, column.iloc[rows], 1 / np.bincount(cell)[cell])
+        return Shares.of_rows(self.size, self.cell_of_row, values)
 
     def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
         parts, owner = simple_parts(valid_polygons(self.projection.shapes(polygons))[0])
@@ -250,7 +257,9 @@ class ParcelSpace(CellSpace):
     def _pixel_pieces(self, raster: Raster) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Batches of (cell, pixel value, share of the cell)."""
         crs = raster.crs or self.projection.crs
-        shapes = in_pixels(self.projection.layer(self.polygons), raster.transform, crs)
+        shapes = in_pixels(
+            self.projection.layer(self.polygons), raster.transform, crs, raster.values.shape
+        )
         pixels_per_cell = shapely.area(shapes)
         valid, values = raster.valid.ravel(), np.ma.getdata(raster.values).ravel()
         for cell, pixel, covered in pixel_coverage(shapes, raster.values.shape):
@@ -272,12 +281,8 @@ class ParcelSpace(CellSpace):
 
     @cached_property
     def _all_outlines(self) -> Outlines:
-        return build_outlines(*segments_of(self.polygons), self.size)
+        return outlines_of(self.polygons)
 
-    @cached_property
-    def _nested_pairs(self) -> pd.Index:
-        """Keys of the pairs in which one parcel has a part inside the other."""
-        xy, owner = first_vertices(self.polygons)
-        outer, vertex = shapely.STRtree(shapely.points(xy)).query(self.polygons, "contains")
-        low, high = np.sort([outer, owner[vertex]], axis=0)
-        return pd.Index(np.unique(low * self.size + high))
+
+def _boxes_around(polygons: np.ndarray, margin: float) -> np.ndarray:
+    return shapely.box(*(shapely.bounds(polygons) + margin * np.array([-1, -1, 1, 1])).T)

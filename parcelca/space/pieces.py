@@ -57,7 +57,7 @@ class PieceSpace(ParcelSpace):
         polygons = parents.polygons[parent]
         polygons[is_cut[parent]] = [piece for pieces in cuts for piece in pieces]
         number = np.arange(len(parent)) - (np.cumsum(count) - count)[parent] + 1
-        order = np.lexsort(places_of(polygons).T[::-1])
+        order = np.lexsort(places_of(polygons)[::-1])
 
         self.id, self.bounds, self.projection = parents.id, parents.bounds, parents.projection
         self.parents, self.parent, self.polygons = parents, parent[order], polygons[order]
@@ -112,7 +112,7 @@ class PieceSpace(ParcelSpace):
         rows = self.parents.rows.iloc[self._parent_row[self.cell_of_row]].reset_index(drop=True)
         is_cut, shapes = self._is_cut[self.cell_of_row], rows.geometry.to_numpy().copy()
         pieces = self.projection.layer(self.polygons[self.cell_of_row[is_cut]])
-        shapes[is_cut] = pieces.to_crs(self.projection.crs).to_numpy()
+        shapes[is_cut] = self.projection.unwrapped(pieces.to_crs(self.projection.crs)).to_numpy()
         return rows.assign(**{rows.geometry.name: gpd.GeoSeries(shapes, crs=rows.crs)})
 
 

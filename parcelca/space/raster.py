@@ -1,4 +1,4 @@
-"""A raster in memory."""
+"""A raster in memory, and the way from its pixels to other grids and layers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +12,31 @@ from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
 from parcelca.errors import InputError
+from parcelca.space.projection import transformer_to, unwrap, world_width
+
+NEARLY_ON_GRID = 0.1
+"""By so many pixels may the corners of a raster without a CRS miss the lines of a grid."""
 
 
 @dataclass(frozen=True)
 class Raster:
-    """Pixel values and where they lie. No-data is masked, or NaN."""
+    """Pixel values and where they lie.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Rows and columns of numbers or labels. No-data is masked, or NaN.
+    transform : affine.Affine
+        From (column, row) to (x, y) in units of the CRS. It may flip, rotate or shear.
+    crs : str or pyproj.CRS or None
+        None stands for the study's `crs`, or else for that of the grid on which the raster lies.
+
+    Examples
+    --------
+    >>> heights = Raster(np.ones((2, 3)), Affine(30, 0, 500_000, 0, -30, 5_000_000), "EPSG:32631")
+    >>> heights.bounds.tolist()
+    [500000.0, 4999940.0, 500090.0, 5000000.0]
+    """
 
     values: np.ndarray
     transform: Affine
@@ -40,14 +60,14 @@ class Raster:
     @property
     def bounds(self) -> np.ndarray:
         """West, south, east and north, in the raster's CRS."""
-        return pixel_bounds(self.transform, self.values.shape)
+        x, y = corners_of(self.transform, self.values.shape)
+        return np.array([x.min(), y.min(), x.max(), y.max()])
 
 
-def pixel_bounds(transform: Affine, shape: tuple[int, ...]) -> np.ndarray:
-    """West, south, east and north of a grid of `shape` pixels."""
+def corners_of(transform: Affine, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of the corners of a grid of `shape` pixels."""
     rows, columns = shape
-    x, y = applied(transform, np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
-    return np.array([x.min(), y.min(), x.max(), y.max()])
+    return applied(transform, np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
 
 
 def applied(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,40 +76,57 @@ def applied(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray
     return t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f
 
 
-def in_pixels(layer: gpd.GeoSeries, transform: Affine, crs: Any) -> np.ndarray:
+def in_pixels(
+    layer: gpd.GeoSeries, transform: Affine, crs: Any, shape: tuple[int, ...] = (0, 0)
+) -> np.ndarray:
     """The layer's geometries with columns and rows of a grid as their coordinates."""
-    shapes = layer.to_crs(crs).to_numpy()
-    return shapely.transform(shapes, lambda xy: np.column_stack(applied(~transform, *xy.T)))
+    x, _ = corners_of(transform, shape)
+
+    def place(xy: np.ndarray) -> np.ndarray:
+        near = unwrap(xy[:, 0], crs, x.mean(), np.ptp(x))
+        return np.column_stack(applied(~transform, near, xy[:, 1]))
+
+    return shapely.transform(layer.to_crs(crs).to_numpy(), place)
 
 
 def aligned(
     raster: Raster, shape: tuple[int, ...], transform: Affine, crs: Any, resampling: Resampling
 ) -> Raster:
-    """The raster on another grid. One without a CRS must lie on that grid already."""
-    in_target_pixels = np.array(applied(~transform, *raster.bounds.reshape(2, 2).T))
-    whole = np.allclose(np.sort(in_target_pixels), [[0, shape[1]], [0, shape[0]]], 0, 1e-3)
-    same_way_up = raster.transform.e * transform.e > 0
-    same_grid = raster.values.shape == shape and whole and same_way_up
-    if same_grid and (raster.crs is None or CRS(raster.crs).equals(crs, ignore_axis_order=True)):
-        return raster
+    """The raster on another grid. One without a CRS must have pixels of that grid already."""
+    corners = np.array(applied(~transform, *corners_of(raster.transform, raster.values.shape)))
+    miss = abs(corners - corners_of(Affine.identity(), shape)).max()
     if raster.crs is None:
-        raise InputError(
-            "it has no CRS, and its grid is not that of the cells. "
-            'Name its CRS in the study, as in crs = "EPSG:26986".'
-        )
+        spans = sorted(np.ptp(corners.round(), axis=1))
+        is_off = abs(corners - corners.round()).max() > NEARLY_ON_GRID
+        if is_off or spans != sorted(raster.values.shape):
+            raise InputError(
+                "it has no CRS, and its grid is not that of the cells. "
+                'Name its CRS in the study, as in crs = "EPSG:26986".'
+            )
+        is_same, resampling = miss <= NEARLY_ON_GRID, Resampling.nearest
+    else:
+        is_same = miss < 1e-3 and CRS(raster.crs).equals(crs, ignore_axis_order=True)
+    if is_same and raster.values.shape == shape:
+        return raster
     if raster.values.dtype.kind not in "biuf":
         raise InputError("a raster on another grid must hold numbers. Give its classes codes.")
+    transformer_to(crs, raster.crs or crs)  # Refuses what GDAL would fail on.
     source = np.where(raster.valid, np.ma.getdata(raster.values), np.float32(np.nan))
-    target = np.full(shape, np.nan, source.dtype)
-    reproject(
-        source,
-        target,
-        src_transform=raster.transform,
-        src_crs=raster.crs,
-        src_nodata=np.nan,
-        dst_transform=transform,
-        dst_crs=crs,
-        dst_nodata=np.nan,
-        resampling=resampling,
-    )
+    target, t = np.full(shape, np.nan, source.dtype), raster.transform
+    # GDAL takes x as it comes, so pixels beyond the antimeridian are offered on both sides.
+    width = world_width(CRS(raster.crs or crs))
+    is_beyond = width and max(abs(raster.bounds[::2]).max(), abs(transform.c)) > 0.45 * width
+    for shift in (-width, width, 0) if is_beyond else (0,):
+        reproject(
+            source,
+            target,
+            src_transform=Affine(t.a, t.b, t.c + shift, t.d, t.e, t.f),
+            src_crs=raster.crs or crs,
+            src_nodata=np.nan,
+            dst_transform=transform,
+            dst_crs=crs,
+            dst_nodata=np.nan,
+            resampling=resampling,
+            init_dest_nodata=False,
+        )
     return Raster(target, transform, crs)

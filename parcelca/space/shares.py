@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,14 @@ class Shares:
         places = cell[known].astype(np.int32), code[known].astype(np.int32)
         matrix = sparse.csr_array((share[known], places), shape=(cells, len(values)))
         return cls(matrix, pd.Index(values))
+
+    @classmethod
+    def of_rows(cls, cells: int, cell_of_row: np.ndarray, values: Any) -> "Shares":
+        """Split each cell evenly among its rows that have a value."""
+        column = pd.Series(values)
+        rows = np.flatnonzero((cell_of_row >= 0) & column.notna().to_numpy())
+        cell = cell_of_row[rows]
+        return cls.of_pieces(cells, cell, column.iloc[rows], 1 / np.bincount(cell)[cell])
 
     def renamed(self, names: Sequence[str | None]) -> "Shares":
         """Give each value a name. Values of one name add up, and those without one are dropped."""

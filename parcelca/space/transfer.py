@@ -17,6 +17,7 @@ from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.coverage import NOISE, pixel_coverage
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
+from parcelca.space.projection import unwrap
 from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
 
@@ -25,8 +26,17 @@ MOST_PIXELS = 100_000_000
 
 @dataclass(frozen=True)
 class Transfer:
-    """The way from the cells of one space to those of another.
+    """The way from one space's cells to another's. Make one with `between` or `onto_grid`.
 
+    Attributes
+    ----------
+    source, target : ParcelSpace or GridSpace
+        Values go in with one for each cell of `source`, and come out for the cells of `target`.
+    overlap : scipy.sparse.csr_array
+        Square metres that each target cell (row) has in common with each source cell (column).
+
+    Examples
+    --------
     >>> def grid(cells, size):
     ...     corner = Affine(size, 0, 500_000, 0, -size, 5_000_000)
     ...     return GridSpace(Raster(np.ones((1, cells)), corner, "EPSG:32631"))
@@ -37,10 +47,10 @@ class Transfer:
     source: CellSpace
     target: CellSpace
     overlap: sparse.csr_array
-    """[target cell, source cell], in square metres."""
 
     @classmethod
     def between(cls, source: CellSpace, target: CellSpace) -> "Transfer":
+        """From any space to any other, in any CRS."""
         return cls(source, target, _overlap(source, target))
 
     @classmethod
@@ -58,6 +68,7 @@ class Transfer:
         return cls(source, grid, overlap[np.flatnonzero(kept)])
 
     def reversed(self) -> "Transfer":
+        """The way back."""
         return Transfer(self.target, self.source, self.overlap.T.tocsr())
 
     def numbers(self, values: np.ndarray) -> np.ndarray:
@@ -91,8 +102,7 @@ def _grid_over(space: CellSpace, cell_size: float) -> GridSpace:
     if isinstance(space, ParcelSpace):
         corners = shapely.total_bounds(space.polygons).reshape(2, 2)
     else:
-        outline = shapely.segmentize(shapely.box(*space.bounds), np.ptp(space.bounds[::2]) / 16)
-        corners = projection.points(*shapely.get_coordinates(outline).T)
+        corners = projection.points(*projection.ring_in(projection.crs, space.bounds))
     (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
     shape = np.ceil(np.array([north - south, east - west]) / cell_size - NOISE).clip(1)
     if shape.prod() > MOST_PIXELS:
@@ -117,7 +127,7 @@ def _overlap(source: CellSpace, target: CellSpace) -> sparse.csr_array:
         area = shapely.area(shapely.intersection(shapes[cell], others[other]))
         real = area > NOISE * np.minimum(source.areas[cell], target.areas[other])
         return sparse.csr_array((area[real], (other[real], cell[real])), (target.size, source.size))
-    shapes = in_pixels(layer, target.transform, target.projection.crs)
+    shapes = in_pixels(layer, target.transform, target.projection.crs, target.shape)
     batches = zip(*pixel_coverage(shapes, target.shape), strict=True)
     cell, pixel, covered = map(np.concatenate, batches)
     area = covered * (source.areas / shapely.area(shapes))[cell]
@@ -143,7 +153,8 @@ def _of_parallel_grids(source: GridSpace, target: GridSpace) -> sparse.csr_array
     """Rows overlap rows and columns overlap columns, so no polygon is needed."""
     s, t = source.transform, target.transform
     down = _of_strips((s.f - t.f) / t.e, s.e / t.e, source.shape[0], target.shape[0])
-    across = _of_strips((s.c - t.c) / t.a, s.a / t.a, source.shape[1], target.shape[1])
+    west = unwrap(s.c, source.projection.crs, t.c)
+    across = _of_strips((west - t.c) / t.a, s.a / t.a, source.shape[1], target.shape[1])
     shares = sparse.kron(down, across, format="csr")[target.pixels][:, source.pixels]
     shares.data *= source.areas[shares.indices]
     return shares

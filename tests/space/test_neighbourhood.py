@@ -6,9 +6,11 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from pyproj import Geod, Transformer
 from rasterio.transform import Affine
 
 from parcelca import GridSpace, InputError, Neighbourhood, ParcelSpace, Raster
+from parcelca.space.gaps import Groups
 from tests.towns import CRS, NORTH, SAMPLE, WEST, parcels, raster, real_study, squares
 
 
@@ -151,3 +153,36 @@ def test_repeated_ids_cannot_name_nodes():
     space = ParcelSpace(parcels(shapely.box([0, 10], 0, [10, 20], 10), lot=["a", "a"]), id="lot")
     with pytest.raises(InputError, match="'a' repeat"):
         space.neighbourhood(0).to_networkx()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [(30, 0, 0, -40), (-30, 0, 0, 40), (24, 24, 18, -32), (30, 25, 0, -40), (30, -70, 9, -40)],
+)
+def test_a_turned_or_sheared_grid_measures_like_its_pixels_as_polygons(steps):
+    a, b, d, e = steps
+    space = GridSpace(Raster(np.ones((7, 8)), Affine(a, b, WEST, d, e, NORTH), CRS))
+    row, column = np.divmod(space.pixels, 8)
+    pixels = shapely.transform(
+        shapely.box(column, row, column + 1, row + 1), lambda xy: xy @ [[a, d], [b, e]]
+    )
+    metres = shapely.distance(pixels[:, None], pixels)
+    near = {(i, j): metres[i, j] for i, j in np.argwhere(metres <= 77) if i != j}
+    assert as_dict(space.neighbourhood(77)) == pytest.approx(near, abs=1e-4)
+    assert space.areas == pytest.approx(shapely.area(pixels))
+    cells = np.array([0, 1, 12, 30, 31, 55])
+    alone = Groups(cells, np.arange(6))
+    between = metres[np.ix_(cells, cells)] + np.diag([np.inf] * 6)
+    assert space.gaps(alone, alone) == pytest.approx(between.min(axis=1), abs=1e-6)
+
+
+@pytest.mark.parametrize("lon", [14, 116])
+def test_a_sinusoidal_grid_far_from_its_meridian_has_geodesic_distances(lon):
+    crs = "+proj=sinu +ellps=WGS84"
+    to_grid = Transformer.from_crs(4326, crs, always_xy=True)
+    x, y = to_grid.transform(lon, 40)
+    space = GridSpace(Raster(np.ones((5, 5)), Affine(500, 0, x, 0, -500, y), crs))
+    # Between the facing corners of the cells in the north-east and the south-west.
+    ends = to_grid.transform([x + 2000, x + 500], [y - 500, y - 2000], direction="INVERSE")
+    expected = Geod(ellps="WGS84").line_length(*ends)
+    assert space.distances(np.array([4]), np.array([20])) == pytest.approx([expected], rel=0.005)

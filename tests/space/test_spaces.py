@@ -99,7 +99,7 @@ def test_a_raster_mean_weighs_pixels_by_overlap_and_skips_gaps():
     values = raster(np.array([[1, 3, np.nan], [5, 7, 9]]), 10)
     shapes = shapely.box([0, 12, 11, 21], [-10, -3, -20, -9], [15, 13, 30, 29], [0, -2, -5, -1])
     space = ParcelSpace(parcels(shapes))
-    expected = [(100 + 3 * 50) / 150, 3, (3 * 45 + 7 * 90 + 9 * 100) / 235, np.nan]
+    expected = [(100 + 3 * 49) / 149, 3, (3 * 25 + 7 * 90 + 9 * 100) / 215, np.nan]
     np.testing.assert_allclose(space.to_map(space.raster_mean(values))["value"], expected)
 
 

@@ -125,14 +125,9 @@ def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterat
         findings.problems.found.append("classes: all the land is ignored. Give it another role.")
     elif isinstance(space, ParcelSpace):
         radius = space.local_radius if study.model.radius is None else study.model.radius
-        odd = {
-            f"with no neighbour within {radius:g} m": space.isolates(radius, is_seen),
-            "on top of a larger one, whose land counts twice": space.overlapping(),
-        }
-        for how, cells in odd.items():
-            findings.flag(how, space, cells)
-            if len(cells):
-                yield f"Parcels {how}: {len(cells):,}."
+        if len(cells := space.isolates(radius, is_seen)):
+            findings.flag(f"with no neighbour within {radius:g} m", space, cells)
+            yield f"Parcels with no neighbour within {radius:g} m: {len(cells):,}."
 
 
 SAMPLE = 20_000

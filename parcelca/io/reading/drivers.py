@@ -8,9 +8,9 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
-from parcelca.io.reading.files import is_any_of
 from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.sources import note_left_out
 from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.shares import Shares

@@ -2,47 +2,50 @@
 
 import hashlib
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
-from rasterio.warp import transform_bounds
+from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from parcelca.config.sources import Source
 from parcelca.errors import InputError, listed, suggestion
+from parcelca.io.reading.rasters import (
+    RASTER_DRIVERS,
+    is_any_of,
+    open_raster,
+    position_of,
+    read_around,
+    sentinels,
+)
 from parcelca.io.reading.vector_files import read_layer
-from parcelca.runtime.memory import check_fits
 from parcelca.space.cellspace import CellSpace
-from parcelca.space.grid import MOST_PIXELS
-from parcelca.space.raster import Raster, applied
+from parcelca.space.projection import NO_CRS
+from parcelca.space.raster import Raster
 
-# GDAL is told the format, so that a file cannot pass for one that points to a URL.
-RASTER_DRIVERS = {
-    ".tif": "GTiff",
-    ".tiff": "GTiff",
-    ".img": "HFA",
-    ".asc": "AAIGrid",
-    ".rst": "RST",
-    ".bil": "EHdr",
-    ".sdat": "SAGA",
+SIDECARS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".tab": (".dat", ".dbf", ".map", ".id", ".ind"),
+    ".gml": (".xsd",),
+    ".xml": (".xsd",),
+    ".tif": (".tfw", ".tifw", ".wld", ".tab", ".aux"),
+    ".tiff": (".tfw", ".tiffw", ".wld", ".tab", ".aux"),
+    ".img": (".ige", ".igw", ".imgw", ".wld"),
+    ".asc": (".prj",),
+    ".rst": (".rdc", ".ref"),
+    ".bil": (".hdr", ".prj", ".blw", ".bilw", ".wld"),
+    ".sdat": (".sgrd", ".prj"),
 }
-BYTES_PER_PIXEL = 20
-"""While a raster is brought onto the cells."""
-SENTINELS = (-9999, -9999.9, -32767, -32768, -99999, -999999, -2147483647, -2147483648)
-SENTINELS_IF_FAR = (-999, 255, 9999, 32767, 65535, 99999, 2147483647, 4294967295)
-"""These may be true values, so they count only if they lie far outside all the others."""
-HUGE = 1e30
-SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-NO_CRS = 'it has no CRS. Name it in the study, as in crs = "EPSG:26986".'
+"""By a file's suffix, those of the files beside it that GDAL reads with it."""
+APPENDED_SIDECARS = (".aux.xml", ".msk", "-wal")
+Codes = Mapping[float, str]
+"""The numbers that classes list, and the role of each."""
 
 
 class Files:
@@ -51,8 +54,9 @@ class Files:
     def __init__(self, folder: Path, crs: str | None) -> None:
         self.folder, self.default_crs = folder, crs
         self.repairs: list[str] = []
-        self._opened: set[Path] = set()
-        self._layers: dict[tuple[object, ...], gpd.GeoDataFrame] = {}
+        self._unhashed: set[Path] = set()
+        self._checksums: dict[Path, dict[str, tuple[object, str]]] = {}
+        self._layers: dict[tuple[object, ...], tuple[object, gpd.GeoDataFrame]] = {}
 
     def is_raster(self, source: Source) -> bool:
         data = source.data
@@ -71,9 +75,10 @@ class Files:
             raise InputError("a vector layer is needed here, not a raster or an array.")
         if isinstance(layer, Path):
             key = self.path(layer), source.layer, source.encoding
-            if key not in self._layers:
-                self._layers[key] = read_layer(*key)
-            layer = self._layers[key]
+            stamps = [_stamp(part) for part in _parts_of(key[0])]
+            if key not in self._layers or self._layers[key][0] != stamps:
+                self._layers[key] = stamps, read_layer(*key)
+            layer = self._layers[key][1]
         has_geometry = isinstance(layer, gpd.GeoDataFrame) and layer.active_geometry_name
         if not has_geometry or (layer.geometry.isna() | layer.geometry.is_empty).all():
             raise InputError("it has no geometries.")
@@ -83,63 +88,68 @@ class Files:
         return layer if crs is layer.crs else layer.set_crs(crs, allow_override=True)
 
     def raster(
-        self, source: Source, around: CellSpace | None = None, *, holds_codes: bool = True
+        self,
+        source: Source,
+        around: CellSpace | None = None,
+        *,
+        holds_codes: bool = True,
+        codes: Codes | None = None,
     ) -> Raster:
-        """A raster, or the part of it around some cells, with no-data masked. It may lack a CRS."""
+        """True values around some cells, with no-data masked. The raster may lack a CRS."""
+        scale, offset = 1, 0
         if isinstance(given := source.data, Raster):
-            raster = Raster(
-                given.values, given.transform, source.crs or given.crs or self.default_crs
-            )
+            where = given.values.shape, given.transform, source.crs or given.crs or self.default_crs
+            raster = read_around(around, lambda *window: given.values[window], *where)
         else:
             with self.raster_file(source) as file:
-                raster = _read(file, source, source.crs or file.crs or self.default_crs, around)
-        data = np.ma.getdata(raster.values)
+                raster = self._read_band(file, source, around, codes or {})
+                band = (source.band or 1) - 1
+                scale, offset = file.scales[band], file.offsets[band]
+        values, data = raster.values, np.ma.getdata(raster.values)
         if data.dtype.kind not in "iuf":
             return raster
-        if not (no_data := self.no_data(source, data[raster.valid], are_codes=holds_codes)):
-            return raster
-        is_gap = is_any_of(data, no_data)
-        return Raster(np.ma.masked_where(is_gap, raster.values), raster.transform, raster.crs)
+        if gaps := self.no_data(source, data[raster.valid], are_codes=holds_codes, codes=codes):
+            values = np.ma.masked_where(is_any_of(data, gaps), values)
+        if (scale, offset) != (1, 0):
+            values = values.astype(float) * scale + offset
+            values = values.round(6) if holds_codes else values
+        return replace(raster, values=values)
 
-    @contextmanager
-    def raster_file(self, source: Source) -> Iterator[Any]:
-        path = self.path(source.data)
-        try:
-            _check_mask_beside(path)
-            with (
-                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-                rasterio.Env(CPL_VSIL_CURL_ALLOWED_FILENAME="none"),
-                rasterio.open(path, driver=RASTER_DRIVERS[path.suffix.lower()]) as file,
-            ):
-                if (source.band or file.count) > (file.count if source.band else 1):
-                    raise InputError(f"it has {file.count} bands. Choose one, as in band = 1.")
-                yield file
-        except (RasterioError, CRSError, CPLE_BaseError, OSError) as error:
-            raise InputError(
-                f"it cannot be read as a raster ({error}). Export it again as a GeoTIFF."
-            ) from None
+    def raster_file(self, source: Source) -> AbstractContextManager[Any]:
+        return open_raster(self.path(source.data), source.band)
 
-    def no_data(self, source: Source, values: np.ndarray, *, are_codes: bool) -> list[float]:
+    def no_data(
+        self, source: Source, values: np.ndarray, *, are_codes: bool, codes: Codes | None = None
+    ) -> list[float]:
         """The numbers that stand for no value: those stated, or else those that look the part."""
         if source.nodata is not None:
             return source.nodata
-        if found := sentinels(values, are_codes=are_codes):
+        classes = {code for code, role in (codes or {}).items() if role != "ignored"}
+        if found := [gap for gap in sentinels(values, are_codes=are_codes) if gap not in classes]:
             name = getattr(source, "column", None) or getattr(source.data, "name", "a raster")
-            note = f"Taken for no-data in {name}: {', '.join(f'{value:g}' for value in found)}."
-            self.repairs += [note] * (note not in self.repairs)
+            self.note(f"Taken for no-data in {name}: {', '.join(f'{gap:g}' for gap in found)}.")
         return found
 
+    def note(self, repair: str) -> None:
+        if repair not in self.repairs:
+            self.repairs.append(repair)
+
     def checksums(self) -> dict[str, str]:
-        """The SHA-256 of all that was opened, by the name that the study gives it."""
-        found = {}
-        for name in sorted(self._opened):
-            path = self.folder / name
-            parts = [name / inside.name for inside in path.iterdir()] if path.is_dir() else [name]
-            if name.suffix == ".shp":
-                parts = [name.with_suffix(suffix) for suffix in SHAPEFILE_PARTS]
-            for part in sorted(part for part in parts if (self.folder / part).is_file()):
-                found[part.as_posix()] = checksum(self.folder / part)
-        return found
+        """The SHA-256 of each file and sidecar when it was last opened, by the study's name."""
+        while self._unhashed:
+            name = self._unhashed.pop()
+            path, known = (self.folder / name).resolve(), self._checksums.get(name, {})
+            found = {}
+            for part in _parts_of(path):
+                inside = part.is_relative_to(path)
+                key = (
+                    name / part.relative_to(path) if inside else name.with_name(part.name)
+                ).as_posix()
+                is_known = key in known and known[key][0] == _stamp(part)
+                found[key] = known[key] if is_known else (_stamp(part), checksum(part))
+            self._checksums[name] = found or known
+        parts = (part for found in self._checksums.values() for part in found.items())
+        return dict(sorted((key, digest) for key, (_, digest) in parts))
 
     def path(self, name: Path) -> Path:
         path = (self.folder / name).resolve()
@@ -148,8 +158,35 @@ class Files:
             beside = [file.name for file in folder if file.suffix == path.suffix]
             hint = suggestion(path.name, beside) if beside else "Paths start at the study's folder."
             raise InputError(f"the file {path} does not exist. {hint}")
-        self._opened.add(name)
+        self._unhashed.add(name)
         return path
+
+    def _read_band(
+        self, file: Any, source: Source, around: CellSpace | None, codes: Codes
+    ) -> Raster:
+        band, (transform, crs) = source.band or 1, position_of(file)
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            return file.read(band, masked=True, window=Window.from_slices(rows, columns))
+
+        crs = source.crs or crs or self.default_crs
+        raster = read_around(around, read, file.shape, transform, crs)
+        gap, flags = file.nodatavals[band - 1], file.mask_flag_enums[band - 1]
+        if MaskFlags.nodata not in flags or not np.ma.is_masked(raster.values) or np.isnan(gap):
+            return raster
+        name = source.data.name
+        if source.nodata is not None:
+            if not is_any_of(np.array(gap, raster.values.dtype), source.nodata):
+                self.note(f"{name} calls {gap:g} no-data; by the study's nodata it is a value.")
+                return replace(raster, values=np.ma.getdata(raster.values))
+        elif codes.get(gap) == "ignored":
+            self.note(f"{name} calls {gap:g} no-data, so its ignored class has no cells there.")
+        elif gap in codes:
+            raise InputError(
+                f"a class lists {gap:g}, which the file calls no-data. Beside the file, write "
+                f"nodata = [] if those pixels are the class, or nodata = {gap:g} if they are gaps."
+            )
+        return raster
 
 
 def column_of(layer: gpd.GeoDataFrame, name: str | None) -> Any:
@@ -164,14 +201,6 @@ def column_of(layer: gpd.GeoDataFrame, name: str | None) -> Any:
         raise InputError(f"it has several columns called '{name}'. Rename all but one.")
     # GeoJSON may hold lists, and Python anything.
     return column.map(_as_label, na_action="ignore") if column.dtype == object else column
-
-
-def is_any_of(values: np.ndarray, numbers: list[float]) -> np.ndarray:
-    """Compared in single precision where the values are, so that -3.4e38 matches."""
-    with np.errstate(over="ignore"):
-        return np.isin(
-            values, np.array(numbers, values.dtype if values.dtype.kind == "f" else float)
-        )
 
 
 def _as_label(value: Any) -> Any:
@@ -192,61 +221,22 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _check_mask_beside(path: Path) -> None:
-    """GDAL opens a raster's mask file in whatever format it finds."""
-    for mask in path.parent.iterdir():
-        if mask.name.lower() == f"{path.name}.msk".lower():
-            with mask.open("rb") as file:
-                if b"\0" not in file.read(4):
-                    raise InputError(f"its mask {mask.name} is no GeoTIFF. Remove that file.")
+def is_sidecar(name: str) -> bool:
+    ends = {end for ends in SIDECARS.values() for end in ends} - SIDECARS.keys()
+    return name.lower().endswith((*ends, *APPENDED_SIDECARS))
 
 
-def _read(file: Any, source: Source, crs: Any, around: CellSpace | None) -> Raster:
-    window = _window_around(around, file, crs) if around and crs else None
-    pixels = int(window.width) * int(window.height) if window else file.width * file.height
-    remedy = "Clip it to the study area, or resample it to larger pixels."
-    if pixels > MOST_PIXELS:
-        raise InputError(f"it has {pixels:,} pixels, and the limit is {MOST_PIXELS:,}. {remedy}")
-    check_fits(pixels * BYTES_PER_PIXEL, f"its {pixels:,} pixels", remedy)
-    values = file.read(source.band or 1, masked=True, window=window)
-    return Raster(values, file.window_transform(window) if window else file.transform, crs)
+def _parts_of(path: Path) -> list[Path]:
+    """The files that make up a dataset, as far as they exist."""
+    if path.is_dir():
+        return sorted(part for part in path.rglob("*") if part.is_file() and part.suffix != ".lock")
+    names = [path.stem + suffix for suffix in SIDECARS.get(path.suffix.lower(), ())]
+    wanted = {name.lower() for name in (*names, *(path.name + end for end in APPENDED_SIDECARS))}
+    beside = [part for part in path.parent.glob("*") if part.name.lower() in wanted]
+    # SQLite leaves an empty log beside a GeoPackage that is merely open.
+    return [part for part in (path, *sorted(beside)) if part.is_file() and part.stat().st_size]
 
 
-def _window_around(space: CellSpace, file: Any, crs: Any) -> Window | None:
-    """The pixels under the cells and a margin; None for all, as when they do not overlap."""
-    west, south, east, north = transform_bounds(space.projection.crs, crs, *space.bounds)
-    corners = np.array([west, east, west, east]), np.array([south, south, north, north])
-    with np.errstate(invalid="ignore"):
-        at = np.nan_to_num(applied(~file.transform, *corners), posinf=0, neginf=0)
-    size = [file.width, file.height]
-    first, last = (
-        np.floor(at.min(axis=1) - 2).clip(0, size),
-        np.ceil(at.max(axis=1) + 2).clip(0, size),
-    )
-    return Window(*first.astype(int), *(last - first).astype(int)) if (last > first).all() else None
-
-
-def sentinels(values: np.ndarray, *, are_codes: bool) -> list[float]:
-    """The sentinels among finite numbers. Any positive number can be a class's code.
-
-    >>> sentinels(np.array([3, 255, -9999, 40]), are_codes=False)
-    [-9999.0, 255.0]
-    >>> sentinels(np.array([3, 255, 140]), are_codes=False)
-    []
-    """
-    found: list[float] = []
-    for extreme in (np.min, np.max):
-        while len(values) and _is_sentinel(value := extreme(values), values, are_codes):
-            found.append(float(value))
-            values = values[values != value]
-    return found
-
-
-def _is_sentinel(value: float, values: np.ndarray, are_codes: bool) -> bool:
-    if abs(float(value)) > HUGE or np.isclose(value, SENTINELS, rtol=0, atol=1e-3).any():
-        return True
-    if are_codes or float(value) not in SENTINELS_IF_FAR:
-        return False
-    rest = values[(values != value) & (abs(values.astype(float)) < HUGE)]
-    low, high = (float(rest.min()), float(rest.max())) if len(rest) else (0, 0)
-    return 0 < high - low < max(low - float(value), float(value) - high)
+def _stamp(path: Path) -> tuple[str, int, int]:
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns

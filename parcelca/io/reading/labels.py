@@ -41,7 +41,7 @@ def read_overlay(source: Values, reader: LayerReader) -> Shares:
     if reader.is_by_row(source):  # A blank row in a stack takes nothing from the others.
         shares = Shares(shares.matrix.sign(), shares.values)
     elif not reader.files.is_raster(source):
-        polygons = reader.files.layer(source).geometry
+        polygons = reader.space.projection.unwrapped(reader.files.layer(source).geometry)
         position, labels = pd.factorize(reader.column(source))
         zone = np.append(match_labels(labels, shares.values), -1)[position]
         if split := _split_overlaps(polygons.to_numpy()[zone >= 0], shares.values[zone[zone >= 0]]):

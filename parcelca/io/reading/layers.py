@@ -1,7 +1,9 @@
 """The study's cells, and any other source brought onto them."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -9,18 +11,20 @@ import numpy as np
 import pandas as pd
 import shapely
 from rasterio.transform import Affine
-from rasterio.warp import Resampling, transform_bounds
+from rasterio.warp import Resampling
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import CellsTable, Source, Values
+from parcelca.config.sources import CellsTable, DatedMap, Source, Values, ZoningTable
 from parcelca.errors import InputError, Problems
 from parcelca.factors.classes import ClassScheme, label_key
 from parcelca.factors.drivers import MOST_LEVELS
-from parcelca.io.reading.files import NO_CRS, Files, column_of, is_any_of
+from parcelca.io.reading.files import Codes, Files, column_of
+from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.sources import about
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
+from parcelca.space.projection import NO_CRS
 from parcelca.space.raster import Raster, aligned
 from parcelca.space.shares import Shares
 
@@ -64,18 +68,28 @@ class LayerReader:
     files: Files
     cells: CellsTable
     findings: Findings = field(default_factory=Findings)
+    codes: Codes = field(default_factory=dict)
+    _settings: list[str] = field(default_factory=list)
 
     @classmethod
     def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
-        cells = study.cells
+        roles = {code: c.role for name, c in study.classes.items() for code in c.codes or [name]}
+        numbers = _as_numbers(pd.Index(list(roles), object))
+        cells, codes = study.cells, dict(zip(numbers, roles.values(), strict=True))
         if files.is_raster(cells) or isinstance(cells.file, np.ndarray):
-            return cls(_grid_space(study, files), files, cells, findings)
+            return cls(_grid_space(study, files, codes), files, cells, findings, codes)
         with about("cells", cells):
-            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings)
+            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings, codes)
 
-    def about(self, setting: str, source: Source) -> AbstractContextManager[None]:
-        """Name the setting and its file in any input error."""
-        return about(setting, self.cells if source.data is None else source)
+    @contextmanager
+    def about(self, setting: str, source: Source) -> Iterator[None]:
+        """Name the setting and its file in any input error or note."""
+        self._settings.append(setting)
+        try:
+            with about(setting, self.cells if source.data is None else source):
+                yield
+        finally:
+            self._settings.pop()
 
     def flag(self, problem: str, is_at_fault: np.ndarray) -> None:
         """Mark cells for the layer of offending features."""
@@ -86,7 +100,7 @@ class LayerReader:
         if self.files.is_raster(source):
             raster = self.raster(source)
             shares = self.space.raster_shares(raster)
-            self._check_overlap(shares.matrix.nnz > 0, raster.bounds, raster.crs)
+            self._check_place(source, shares.matrix.nnz > 0, raster.bounds, raster.crs)
             if len(shares.values) > MOST_RASTER_CODES:
                 raise InputError(
                     f"it has {len(shares.values):,} different values, so it is no map of classes. "
@@ -102,7 +116,7 @@ class LayerReader:
         if self.files.is_raster(source):
             raster = self.raster(source, holds_codes=False)
             mean = self.space.raster_mean(raster)
-            self._check_overlap(not np.isnan(mean).all(), raster.bounds, raster.crs)
+            self._check_place(source, not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
         shares = self._vector_shares(source, None)
         if not _are_numbers(shares.values):
@@ -118,7 +132,7 @@ class LayerReader:
         layer, stride = self.files.layer(source), self.space.size // 100 + 1
         sample = shapely.multipoints(self.space.centres(slice(None, None, stride)))
         extent = shapely.box(*shapely.total_bounds(self.space.projection.shapes(layer.geometry)))
-        self._check_overlap(extent.distance(sample) < FARTHEST, layer.total_bounds, layer.crs)
+        self._check_place(source, extent.distance(sample) < FARTHEST, layer.total_bounds, layer.crs)
         return layer
 
     def cover(self, source: Source) -> np.ndarray:
@@ -126,7 +140,7 @@ class LayerReader:
         if not (layer.geometry.geom_type.str.contains("Polygon|Collection", na=False)).any():
             raise InputError("it has no polygons to cover anything. Use distance_to for it.")
         cover = self.space.cover(layer.geometry)
-        self._check_overlap(bool(cover.any()), layer.total_bounds, layer.crs)
+        self._check_place(source, bool(cover.any()), layer.total_bounds, layer.crs)
         return cover
 
     def column(self, source: Values) -> Any:
@@ -152,14 +166,19 @@ class LayerReader:
             raise InputError(
                 "it has no polygons to give the cells a value. Use distance_to for it."
             )
-        shares = self.space.polygon_shares(layer.geometry, column)
-        self._check_overlap(shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
+        if isinstance(source, ZoningTable):  # Zones that overlap all apply.
+            shares = self.space.polygon_shares(layer.geometry, column)
+        else:
+            shares = self.space.land_shares(layer.geometry, column)
+        self._check_place(source, shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
         return shares
 
     def _without_no_data(self, source: Values, shares: Shares, *, are_codes: bool) -> Shares:
         numbers = _as_numbers(shares.values)
         is_value = np.isfinite(numbers)
-        no_data = self.files.no_data(source, numbers[is_value], are_codes=are_codes)
+        no_data = self.files.no_data(
+            source, numbers[is_value], are_codes=are_codes, codes=self._codes_in(source)
+        )
         kept = (is_value | are_codes) & ~is_any_of(numbers, no_data)
         return shares if kept.all() else shares.of_values(np.flatnonzero(kept))
 
@@ -180,22 +199,35 @@ class LayerReader:
 
     def raster(self, source: Values, *, holds_codes: bool = True) -> Raster:
         """The part of a raster source that lies around the cells."""
-        raster = self.files.raster(source, self.space, holds_codes=holds_codes)
+        raster = self.files.raster(
+            source, self.space, holds_codes=holds_codes, codes=self._codes_in(source)
+        )
         if raster.crs is None and isinstance(self.space, ParcelSpace):
             raise InputError(NO_CRS)
         return raster
 
-    def _check_overlap(self, overlaps: bool, bounds: np.ndarray, crs: Any) -> None:
+    def _codes_in(self, source: Source) -> Codes:
+        return self.codes if isinstance(source, DatedMap) else {}
+
+    def _check_place(self, source: Source, overlaps: bool, bounds: np.ndarray, crs: Any) -> None:
+        space, crs = self.space, crs or self.space.projection.crs
         if not overlaps:
-            own = self.space.projection.crs
-            theirs = transform_bounds(crs or own, own, *bounds)
+            x, y = space.projection.ring_in(crs, space.bounds)
             raise InputError(
-                f"it has no value on any cell. It spans {_extent(theirs)} and the cells span "
-                f"{_extent(self.space.bounds)}. Check the file and its CRS."
+                f"it has no value on any cell. It spans {_extent(*bounds)} and the cells span "
+                f"{_extent(x.min(), y.min(), x.max(), y.max())}. Check the file and its CRS."
+            )
+        error = space.projection.datum_error(crs)
+        if error > np.sqrt(np.median(space.areas[:: space.size // 1000 + 1])):
+            name = source.data.name if isinstance(source.data, Path) else ", ".join(self._settings)
+            shift = "knows no shift" if np.isinf(error) else f"rates at {error:g} m the shift"
+            self.files.note(
+                f"{name} may be misplaced: PROJ {shift} from its datum to that of the cells. "
+                "Transform it in a GIS that has the region's datum grids."
             )
 
 
-def _grid_space(study: StudyFile, files: Files) -> GridSpace:
+def _grid_space(study: StudyFile, files: Files, codes: Codes) -> GridSpace:
     """The pixels that have a class at the start, within the cells file's mask.
 
     If the cells file is itself a dated map it only gives the grid: its gaps are that year's.
@@ -206,13 +238,11 @@ def _grid_space(study: StudyFile, files: Files) -> GridSpace:
         grid = files.raster(cells) if files.is_raster(cells) else _placed(cells, files.default_crs)
         if grid.crs is None:
             raise InputError(NO_CRS)
-    valid = grid.valid
+        valid, first = grid.valid, None
     with about(f"land_use.{year}", start):
-        first = None
         if files.is_raster(start):
-            first = aligned(
-                files.raster(start), valid.shape, grid.transform, grid.crs, Resampling.nearest
-            )
+            raster = files.raster(start, codes=codes)
+            first = aligned(raster, valid.shape, grid.transform, grid.crs, Resampling.nearest)
         elif np.shape(start.file) == valid.shape and isinstance(start.file, np.ndarray):
             first = Raster(start.file, grid.transform, grid.crs)
     if first is not None and first.valid.any():
@@ -255,6 +285,5 @@ def _are_numbers(values: pd.Index) -> bool:
     return len(values) > MOST_LEVELS and all(label_key(word) in NO_NUMBER for word in words)
 
 
-def _extent(bounds: Any) -> str:
-    west, south, east, north = bounds
+def _extent(west: float, south: float, east: float, north: float) -> str:
     return f"x {west:.7g} to {east:.7g}, y {south:.7g} to {north:.7g}"

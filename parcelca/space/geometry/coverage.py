@@ -26,7 +26,7 @@ def pixel_coverage(
     inside = np.flatnonzero(sizes)
     batch = np.cumsum(sizes[inside]) // PIXELS_PER_BATCH
     for members in np.split(inside, np.flatnonzero(np.diff(batch)) + 1):
-        segments, owner = segments_of(shapely.orient_polygons(polygons[members]))
+        segments, owner = segments_of(polygons[members])
         starts = np.searchsorted(owner, np.arange(len(members) + 1))
         least = NOISE * np.minimum(shapely.area(polygons[members]), 1)
         capacity = int(sizes[members].sum())

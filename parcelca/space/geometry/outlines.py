@@ -1,4 +1,4 @@
-"""Exact distances and common borders of outlines, by descending trees of bounding boxes."""
+"""Distances, common borders and common areas of outlines, by trees of bounding boxes."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from parcelca.runtime.compiled import inner, kernel
+from parcelca.space.geometry.parts import segments_of
 
 LEAF_SEGMENTS = 4
 STACK_DEPTH = 256
@@ -26,6 +27,10 @@ def build_outlines(segments: np.ndarray, owner: np.ndarray, shapes: int) -> Outl
     starts = np.searchsorted(owner, np.arange(shapes + 1, dtype=owner.dtype))
     segments = np.ascontiguousarray(segments, dtype=np.float64)
     return Outlines(segments, *_build_trees(segments, starts))
+
+
+def outlines_of(shapes: np.ndarray) -> Outlines:
+    return build_outlines(*segments_of(shapes), len(shapes))
 
 
 def as_one_shape(segments: np.ndarray) -> tuple[Outlines, np.ndarray]:
@@ -208,3 +213,54 @@ def _length_alongside(segments: np.ndarray, s: int, t: int, gap: float) -> float
     slope, size = (aside1 - aside0) / (along1 - along0), np.sqrt(squared)
     widest = max(abs(aside0 + slope * (first - along0)), abs(aside0 + slope * (last - along0)))
     return (last - first) / size if widest <= gap * size else 0.0
+
+
+@kernel
+def shared_areas(outlines: Outlines, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For pairs of polygons, the area that both cover.
+
+    A polygon is the signed sum of the strips below its segments. So the area that two share is a
+    signed sum over pairs of segments, which needs no crossing to be found.
+    """
+    span, child, box, segments = outlines.span, outlines.child, outlines.box, outlines.segments
+    area, stack = np.zeros(len(one)), np.empty(STACK_DEPTH, np.int32)
+    for pair in range(len(one)):
+        simple, detailed = one[pair], other[pair]
+        if span[simple, 1] - span[simple, 0] > span[detailed, 1] - span[detailed, 0]:
+            simple, detailed = detailed, simple
+        for s in range(span[simple, 0], span[simple, 1]):
+            west, east = min(segments[s, 0], segments[s, 2]), max(segments[s, 0], segments[s, 2])
+            south = min(segments[s, 1], segments[s, 3])
+            stack[0], depth = detailed, 1
+            while depth > 0:
+                depth -= 1
+                node = stack[depth]
+                if box[node, 0] >= east or box[node, 2] <= west or box[node, 3] <= south:
+                    continue
+                if child[node] > 0:
+                    stack[depth], stack[depth + 1] = child[node], child[node] + 1
+                    depth += 2
+                    continue
+                for t in range(span[node, 0], span[node, 1]):
+                    area[pair] -= _area_above(segments, s, t, west, east)
+    return area
+
+
+@inner
+def _area_above(segments: np.ndarray, s: int, t: int, west: float, east: float) -> float:
+    """From s up to t; negative if they run in opposite directions of x."""
+    west = max(west, min(segments[t, 0], segments[t, 2]))
+    east = min(east, max(segments[t, 0], segments[t, 2]))
+    if east <= west:
+        return 0.0
+    a = _y_at(segments, t, west) - _y_at(segments, s, west)
+    b = _y_at(segments, t, east) - _y_at(segments, s, east)
+    height = max(a + b, 0.0) if a * b >= 0 else max(a, b) ** 2 / abs(a - b)
+    is_same_way = (segments[s, 2] > segments[s, 0]) == (segments[t, 2] > segments[t, 0])
+    return (east - west) * (height if is_same_way else -height) / 2
+
+
+@inner
+def _y_at(segments: np.ndarray, s: int, x: float) -> float:
+    along = (x - segments[s, 0]) / (segments[s, 2] - segments[s, 0])
+    return segments[s, 1] + along * (segments[s, 3] - segments[s, 1])

@@ -1,10 +1,17 @@
-"""Measuring and ordering polygons. All is in metres."""
+"""Measuring and ordering polygons, and counting their land once. All is in metres."""
 
 from collections.abc import Callable
 
 import numpy as np
 import shapely
 from shapely import area, length
+
+from parcelca.runtime.threads import map_chunks
+from parcelca.space.geometry.outlines import Outlines, shared_areas
+from parcelca.space.geometry.parts import polygon_parts
+
+SLIVER = 0.01
+"""Land with fewer square metres than this for each metre of outline is a digitising error."""
 
 
 def _width(polygons: np.ndarray) -> np.ndarray:
@@ -24,11 +31,54 @@ MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+def distinct_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Stacked copies once, from north to south and west to east; and each shape's number or -1."""
+    kept = np.flatnonzero(~shapely.is_missing(shapes))
+    places = places_of(shapes[kept])
+    order = np.lexsort(places[::-1])
+    is_new = np.diff(places[:, order], prepend=-1).any(axis=0)
+    number = np.full(len(shapes), -1)
+    number[kept[order]] = np.cumsum(is_new) - 1
+    return shapes[kept[order[is_new]]], number
+
+
+def trim_overlaps(tree: shapely.STRtree, outlines: Outlines) -> tuple[np.ndarray, np.ndarray]:
+    """Each polygon less the smaller ones on top of it (None if that is all), and which lost land.
+
+    One that differs from a smaller one by a mere sliver becomes a copy of it.
+    """
+    polygons, areas = tree.geometries, area(tree.geometries)
+    noise = np.minimum(SLIVER * length(polygons), areas / 2)
+    rank = _ranks(areas) * len(areas) + np.arange(len(areas))
+
+    def overlaps(chunk: slice) -> tuple[np.ndarray, ...]:
+        small, large = tree.query(polygons[chunk])
+        is_smaller = rank[small + chunk.start] < rank[large]
+        small, large = small[is_smaller] + chunk.start, large[is_smaller]
+        common = shared_areas(outlines, small, large)
+        real = common > np.minimum(noise[small], noise[large])
+        return small[real], large[real], common[real]
+
+    batches = zip(*map_chunks(overlaps, len(polygons), 5_000), strict=True)
+    small, large, common = map(np.concatenate, batches)
+    order = np.lexsort((rank[small], rank[large]))
+    trimmed, is_trimmed = polygons.copy(), np.zeros(len(polygons), bool)
+    for pairs in filter(len, np.split(order, np.flatnonzero(np.diff(large[order])) + 1)):
+        below, on_top = large[pairs[0]], small[pairs]
+        if len(twins := on_top[areas[below] - common[pairs] < noise[below]]):
+            trimmed[below] = trimmed[twins[0]]
+            continue
+        rest = polygon_parts(np.array([polygons[below] - shapely.union_all(polygons[on_top])]))
+        rest = rest[area(rest) > SLIVER * length(rest)]
+        trimmed[below], is_trimmed[below] = shapely.union_all(rest) if len(rest) else None, True
+    return trimmed, is_trimmed
+
+
 def places_of(polygons: np.ndarray) -> np.ndarray:
-    """Rows that sort from north to south, then west to east, and are equal for stacked copies."""
+    """Keys that sort from north to south, then west to east, and are equal for stacked copies."""
     x, y = shapely.get_coordinates(shapely.centroid(polygons)).T
     measures = -y, x, area(polygons), *shapely.bounds(polygons).T
-    return np.column_stack([_ranks(values) for values in measures])
+    return np.array([_ranks(values) for values in measures])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

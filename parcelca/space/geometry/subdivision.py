@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
-from parcelca.space.geometry.parts import is_polygon, segments_of, simple_parts
+from parcelca.space.geometry.parts import polygon_parts, segments_of
 
 NARROWEST = 5.0
 """A piece whose mean width is below this many metres is a sliver."""
@@ -48,17 +48,17 @@ def _halves(shape: Geometry, share: float, largest: float) -> list[Geometry]:
     angle = math.atan2(y, x) % (math.pi / 2)
     cuts = (_sides(shape, share, angle + turn) for turn in (0, math.pi / 2))
     sides = min(cuts, key=lambda sides: round(shapely.length(sides).sum(), 3))
-    parts = _without_slivers(_polygons(sides), largest)
+    parts = _without_slivers(polygon_parts(sides), largest)
     if max(part.area for part in parts) < 0.9 * shape.area:
         return parts
     # In a thin strip every part is a sliver, and joining them would undo the cut.
-    return [shapely.union_all(_polygons(side)) for side in sides[:, None]]
+    return [shapely.union_all(polygon_parts(side)) for side in sides[:, None]]
 
 
 def _sides(shape: Geometry, share: float, angle: float) -> np.ndarray:
     """The shape before and behind a line, with `share` of its area before, seen along `angle`."""
     frame = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-    segments, _ = segments_of(shapely.orient_polygons(np.array([shape])))
+    segments, _ = segments_of(np.array([shape]))
     origin = segments[0, :2]
     (x0, y0), (x1, y1) = (frame @ (ends - origin).T for ends in np.hsplit(segments, 2))
     slope = np.divide(y1 - y0, x1 - x0, out=np.zeros(len(x0)), where=abs(x1 - x0) > 1e-9)
@@ -95,11 +95,6 @@ def _without_slivers(faces: np.ndarray, largest: float) -> list[Geometry]:
             hosts[at] = shapely.union_all([hosts[at], *slivers[joined[host == at]]])
         slivers = np.delete(slivers, joined)
     return list(hosts)
-
-
-def _polygons(shapes: np.ndarray) -> np.ndarray:
-    parts, _ = simple_parts(shapes)
-    return parts[is_polygon(parts)]
 
 
 def _in_order(shapes: np.ndarray) -> list[Geometry]:

@@ -211,9 +211,9 @@ def test_neighbours_need_no_shared_vertex_and_isolates_and_overlaps_are_counted(
     touching = inputs.space.neighbourhood(0).to_networkx()
     assert {tuple(sorted(edge)) for edge in touching.edges} == {(0, 1), (1, 2), (3, 5)}
     assert inputs.notes == [
+        "Parcels trimmed by the land of smaller ones on top: 1.",
         "demand asks for 0.4 ha; 0.2 ha can change.",
         "Parcels with no neighbour within 100 m: 1.",
-        "Parcels on top of a larger one, whose land counts twice: 1.",
     ]
 
 

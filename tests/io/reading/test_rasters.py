@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import rasterio
+from rasterio.control import GroundControlPoint as Point
 from rasterio.transform import Affine
 
 from parcelca import InputError, Raster
@@ -143,3 +144,105 @@ def test_one_of_several_bands_must_be_chosen(tmp_path):
     with pytest.raises(InputError, match="it has 2 bands"):
         driver("two.tif", tmp_path)
     assert driver({"file": "two.tif", "band": 2}, tmp_path) == list(HEIGHT.ravel())
+
+
+def packed(path, values, scale, offset, nodata=None):
+    write_raster(path, raster(values, 100), nodata)
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [scale], [offset]
+    return path
+
+
+@pytest.mark.parametrize("declared", [-32768, None])
+def test_packed_numbers_are_unpacked_after_their_gaps_are_found(tmp_path, declared):
+    stored = np.array([[0, -32768, 200], [300, 400, 500]], np.int16)
+    path = packed(tmp_path / "it.tif", stored, 0.1, -5, declared)
+    assert driver(path) == pytest.approx([-5, 25, 15, 25, 35, 45])
+    on_lots = read(street(), drivers={"it": path}).conditions.drivers["it"]
+    assert on_lots[[0, 5]] == pytest.approx([-5, 15])
+
+
+def test_packed_codes_are_unpacked(tmp_path):
+    path = packed(tmp_path / "use.tif", USE * 10 + 20, 0.1, -2)
+    assert uses(read_grid(use=path)) == NAMES
+
+
+def test_a_listed_code_that_the_file_calls_no_data_must_be_settled(tmp_path):
+    path = write_raster(tmp_path / "use.tif", raster(USE - 1, 100), 0)
+    with pytest.raises(InputError, match=r"a class lists 0, which the file calls no-data.*= \[\]"):
+        read_grid(use=path, codes=(0, 1))
+    for nodata in ([], 9):
+        assert uses(read_grid(use={"file": path, "nodata": nodata}, codes=(0, 1))) == NAMES
+    assert uses(read_grid(use={"file": path, "nodata": 0}, codes=(0, 1))) == ["house"] * 3
+    classes = {"sea": {"codes": 0, "role": "ignored"}, "house": {"codes": 1}}
+    notes = read_grid(use=path, classes=classes, demand={"source": "none"}).notes
+    assert "use.tif calls 0 no-data" in notes[0]
+
+
+def test_a_listed_code_is_never_guessed_to_be_no_data():
+    use = raster(np.where(USE == 1, -9999, 2), 100)
+    assert uses(read_grid(use=use, codes=(-9999, 2))) == NAMES
+
+
+def test_stated_no_data_replaces_the_files_value_but_not_its_mask(tmp_path):
+    path = write_raster(tmp_path / "it.tif", raster(HEIGHT, 100), 0)
+    assert driver({"file": path, "nodata": 50}) == [0, 10, 20, 30, 40, 20]
+    with rasterio.open(path, "r+") as file:
+        file.write_mask(HEIGHT != 50)
+    assert driver({"file": path, "nodata": []}) == [0, 10, 20, 30, 40, 20]
+
+
+TURNED = {
+    "upright": (HEIGHT, Affine(100, 0, WEST, 0, -100, NORTH)),
+    "south first": (HEIGHT[::-1], Affine(100, 0, WEST, 0, 100, NORTH - 200)),
+    "east first": (HEIGHT[:, ::-1], Affine(-100, 0, WEST + 300, 0, -100, NORTH)),
+    "transposed": (HEIGHT.T, Affine(0, 100, WEST, -100, 0, NORTH)),
+    "a quarter turn": (HEIGHT[::-1].T, Affine(0, 100, WEST, 100, 0, NORTH - 200)),
+}
+
+
+@pytest.mark.parametrize("how", TURNED)
+def test_flipped_and_turned_pixels_keep_their_place(how):
+    turned = Raster(*TURNED[how], CRS)
+    assert driver(turned) == driver(Raster(*TURNED[how], None)) == list(HEIGHT.ravel())
+    on_lots = read(street(), drivers={"it": turned}).conditions.drivers["it"]
+    assert on_lots == pytest.approx([0, 0, 0, 8, 10, 20])
+    cells = Raster(turned.values // 30 + 1, turned.transform, CRS)
+    inputs = read_grid(use=cells, drivers={"it": raster(HEIGHT, 100)})
+    assert list(inputs.conditions.drivers["it"]) == list(HEIGHT.ravel())
+    assert uses(inputs) == ["vacant"] * 3 + ["house"] * 3
+
+
+def test_a_raster_without_a_crs_may_miss_the_grid_by_a_little_and_reach_beyond_it():
+    def shifted(metres, margin=0):
+        corner = Affine(100, 0, WEST + metres - 100 * margin, 0, -100, NORTH + 100 * margin)
+        return Raster(np.pad(HEIGHT, margin), corner, None)
+
+    assert driver(shifted(2)) == driver(shifted(-2, margin=1)) == list(HEIGHT.ravel())
+    with pytest.raises(InputError, match="its grid is not that of the cells"):
+        driver(shifted(50))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(
+    "transform", [Affine.identity(), Affine(1, 0, 0, 0, -1, 0), Affine(1, 0, 0, 0, -1, 2)]
+)
+def test_a_raster_whose_coordinates_count_its_pixels_is_refused(tmp_path, transform):
+    path = write_raster(tmp_path / "it.tif", Raster(USE, transform, None))
+    for tables in ({"use": path, "crs": CRS}, {"drivers": {"it": path}}):
+        with pytest.raises(InputError, match="does not say where it lies"):
+            read_grid(**tables)
+
+
+def test_control_points_place_a_raster_if_they_lie_on_a_regular_grid(tmp_path):
+    def tied(bend):
+        corners = [(0, 0, 0), (0, 3, 0), (2, 0, 0), (2, 3, bend)]
+        points = [Point(r, c, WEST + 100 * c + off, NORTH - 100 * r) for r, c, off in corners]
+        where = {"gcps": points, "crs": CRS, "dtype": "float32"}
+        with rasterio.open(tmp_path / "it.tif", "w", "GTiff", 3, 2, 1, **where) as file:
+            file.write(HEIGHT, 1)
+        return tmp_path / "it.tif"
+
+    assert driver(tied(0)) == list(HEIGHT.ravel())
+    with pytest.raises(InputError, match="control points lie on no regular grid"):
+        driver(tied(150))
