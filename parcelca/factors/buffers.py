@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parcelca.factors.composition import with_neighbours
 from parcelca.runtime.compiled import inner, kernel
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.geometry.outlines import STACK_DEPTH, Outlines, build_outlines
@@ -59,7 +60,8 @@ def areas_in_buffers(
         return found
     cells = cells.astype(np.int32)
     is_needed = np.zeros(len(land_use), bool)
-    _mark_with_neighbours(neighbourhood.adjacency, cells, is_needed)
+    is_needed[cells] = True
+    is_needed = with_neighbours(neighbourhood.adjacency, is_needed)
     segments, owner = neighbourhood.space.segments(np.flatnonzero(is_needed))
     # Turned, since a lot line that runs along a row of points would have all of them on one side.
     turned = (segments.view(complex) * _TURN).view(float)
@@ -72,16 +74,6 @@ def areas_in_buffers(
     )
     map_chunks(lambda part: _add_areas(cells[part], town, buffers, found[part]), len(cells), 50)
     return found
-
-
-@kernel
-def _mark_with_neighbours(adjacency: Adjacency, cells: np.ndarray, marked: np.ndarray) -> None:
-    for cell in cells:
-        marked[cell] = True
-        for link in links(adjacency, cell):
-            other = neighbour(adjacency, cell, link)
-            if other >= 0:
-                marked[other] = True
 
 
 @kernel

@@ -52,7 +52,7 @@ def fork_watchdog() -> None:
         if status == -signal.SIGKILL or (has_ulimit and is_failure):
             limit = "ulimit" if has_ulimit else f"the container's {physical_limit() / 1e9:.1f} GB"
             cause = f"the command stopped, most likely out of memory under {limit}"
-            print(f"Error: {cause}. A small study needs about 1 GB. {REMEDY}", file=sys.stderr)
+            print(f"Error: {cause}. A small study needs 1.1 GB. {REMEDY}", file=sys.stderr)
             status = 2
         sys.exit(status if status >= 0 else 128 - status)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # Never outlive the watchdog.
@@ -76,8 +76,9 @@ def _wait_for(child: psutil.Process) -> int:
     signals = {signal.SIGINT, signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     while not (ended := os.waitpid(child.pid, os.WNOHANG))[0]:
-        if spare_under_ulimit(child) < LEAST_SPARE_BYTES:
-            child.kill()
+        with suppress(psutil.Error):  # It has only just ended.
+            if spare_under_ulimit(child) < LEAST_SPARE_BYTES:
+                child.kill()
         sent = signal.sigtimedwait(signals, 0.5)
         # Ctrl-C has no sender, and the terminal has given it to the child as well.
         if sent and sent.si_signo == signal.SIGINT and sent.si_pid:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, Protocol, TypeVar
@@ -25,36 +25,31 @@ class Remote(Protocol):
 
 _workers: ContextVar[int | None] = ContextVar("workers", default=None)
 _cluster: ContextVar[Remote | None] = ContextVar("cluster", default=None)
+_count_cores = cache(joblib.cpu_count)  # It heeds a container's share of the cores.
+
+
+def using_workers(workers: int | None) -> AbstractContextManager[None]:
+    """Limit the threads of all work inside the block. None means every core."""
+    return _setting(_workers, workers)
+
+
+def using_cluster(cluster: Remote | None) -> AbstractContextManager[None]:
+    """Send the tasks of `map_parallel` inside the block to a cluster."""
+    return _setting(_cluster, cluster)
 
 
 @contextmanager
-def using_workers(workers: int | None) -> Iterator[None]:
-    """Limit the threads of all work inside the block. None means every core."""
-    token = _workers.set(workers)
+def _setting(variable: ContextVar[Item], value: Item) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _workers.reset(token)
+        variable.reset(token)
 
 
 def thread_count() -> int:
     """How many threads work begun here may use."""
-    return _workers.get() or _cores()
-
-
-@cache
-def _cores() -> int:
-    return joblib.cpu_count()
-
-
-@contextmanager
-def using_cluster(cluster: Remote | None) -> Iterator[None]:
-    """Send the tasks of `map_parallel` inside the block to a cluster."""
-    token = _cluster.set(cluster)
-    try:
-        yield
-    finally:
-        _cluster.reset(token)
+    return _workers.get() or _count_cores()
 
 
 def map_parallel(
@@ -86,6 +81,7 @@ def map_threads(
 
 
 def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
+    """joblib's generators and `Executor.map` run on while answers pile up unread. This waits."""
     waiting: deque[Any] = deque()
     for item in items:
         waiting.append(submit(item))
