@@ -1,7 +1,7 @@
 """What parcels and grids have in common: all that the rest of the package may know of either."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import geopandas as gpd
@@ -11,6 +11,7 @@ import shapely
 from parcelca.errors import InputError
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.gaps import Groups
+from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.geometry.outlines import (
     as_one_shape,
     build_outlines,
@@ -28,11 +29,12 @@ from parcelca.space.geometry.polygons import distinct_polygons, trim_overlaps
 from parcelca.space.graphs import Nodes
 from parcelca.space.neighbourhood import Borders, Neighbourhood
 from parcelca.space.projection import EARTH, WRONG_CRS, Projection
-from parcelca.space.raster import Raster
+from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
 
 Window = Literal["moore", "von_neumann", "circle"]
 SQUARE_METRES_PER_HA = 10_000
+SHAPES_AT_ONCE = 250_000
 PLAUSIBLE_AREAS = 0.05, 1e10
 """The least and the most square metres that cells can have on average."""
 
@@ -65,6 +67,10 @@ class CellSpace(Nodes):
     @abstractmethod
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Rows of (x, y) in metres."""
+
+    @abstractmethod
+    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+        """Polygons in metres."""
 
     @abstractmethod
     def neighbourhood(
@@ -108,14 +114,6 @@ class CellSpace(Nodes):
         """How much of each cell lies under the polygons of each value."""
 
     @abstractmethod
-    def raster_shares(self, raster: Raster) -> Shares:
-        """How much of each cell lies under each value of a categorical raster."""
-
-    @abstractmethod
-    def raster_mean(self, raster: Raster) -> np.ndarray:
-        """The mean of a numeric raster over each cell; NaN where it has no value."""
-
-    @abstractmethod
     def to_table(self, columns: Mapping[str, Any]) -> Any:
         """Named values of the cells as a table that says where each row lies."""
 
@@ -130,6 +128,20 @@ class CellSpace(Nodes):
     def uncut(self) -> tuple["CellSpace", np.ndarray | slice]:
         """The space before any cell was cut into pieces, and each cell's place in it."""
         return self, slice(None)
+
+    def raster_shares(self, raster: Raster) -> Shares:
+        """How much of each cell lies under each value of a categorical raster."""
+        pieces = zip(*self._pixel_pieces(raster), strict=True)
+        return Shares.of_pieces(self.size, *map(np.concatenate, pieces))
+
+    def raster_mean(self, raster: Raster) -> np.ndarray:
+        """The mean of a numeric raster over each cell; NaN where it has no value."""
+        total, weight = np.zeros((2, self.size))
+        for cell, value, share in self._pixel_pieces(raster):
+            total += np.bincount(cell, value * share, self.size)
+            weight += np.bincount(cell, share, self.size)
+        with np.errstate(invalid="ignore"):
+            return total / weight
 
     def land_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
         """As `polygon_shares`, with land counted once: for the smaller, or split among copies."""
@@ -177,3 +189,15 @@ class CellSpace(Nodes):
         # If outlines do not cross, any one vertex tells whether a part lies inside a cell.
         distance[self._cells_holding(segments[np.diff(part, prepend=-1) != 0, :2])] = 0
         return distance
+
+    def _pixel_pieces(self, raster: Raster) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Batches of (cell, pixel value, share of the cell)."""
+        grid = raster.transform, raster.crs or self.projection.crs, raster.values.shape
+        valid, values = raster.valid.ravel(), np.ma.getdata(raster.values).ravel()
+        for first in range(0, self.size, SHAPES_AT_ONCE):
+            layer = self.projection.layer(self.shapes(slice(first, first + SHAPES_AT_ONCE)))
+            shapes = in_pixels(layer, *grid)
+            pixels_per_cell = shapely.area(shapes)
+            for cell, pixel, covered in pixel_coverage(shapes, raster.values.shape):
+                known, share = valid[pixel], covered / pixels_per_cell[cell]
+                yield first + cell[known], values[pixel[known]], share[known]

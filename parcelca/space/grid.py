@@ -7,6 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pyproj import CRS
 from rasterio.transform import Affine
 from rasterio.warp import Resampling
 
@@ -18,8 +19,8 @@ from parcelca.space.geometry.outlines import build_outlines
 from parcelca.space.geometry.parts import simple_parts, valid_polygons
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood, reach
-from parcelca.space.projection import Projection
-from parcelca.space.raster import Raster, aligned, applied, in_pixels
+from parcelca.space.projection import Projection, world_width
+from parcelca.space.raster import Raster, aligned, applied, check_position, in_pixels
 from parcelca.space.shares import Shares
 
 MOST_PIXELS = 500_000_000
@@ -60,6 +61,7 @@ class GridSpace(CellSpace):
     def __init__(self, raster: Raster) -> None:
         self.shape: tuple[int, ...] = raster.values.shape
         self.transform, self.bounds, self.repairs = raster.transform, raster.bounds, []
+        check_position(self.shape, self.transform, raster.crs)
         if not (valid := raster.valid).any():
             raise InputError("all of its pixels are no-data.")
         self.pixels = _from_north_west(valid, self.transform)
@@ -86,6 +88,9 @@ class GridSpace(CellSpace):
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         row, column = np.divmod(self.pixels[cells], self.shape[1])
         return self.projection.points(*applied(self.transform, column + 0.5, row + 0.5))
+
+    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+        return shapely.polygons(self._corners(*np.divmod(self.pixels[cells], self.shape[1])))
 
     def neighbourhood(
         self,
@@ -182,6 +187,13 @@ class GridSpace(CellSpace):
         return Shares.of_pieces(self.size, cell, values[valid], np.ones(len(cell), np.float32))
 
     def raster_mean(self, raster: Raster) -> np.ndarray:
+        # GDAL averages between two corners of a cell, which must be those of an upright box.
+        west, _, east, _ = raster.bounds
+        seam = world_width(CRS(raster.crs or self.projection.crs)) / 2 or np.inf
+        is_across = west < seam < east or west < -seam < east
+        is_turned = self._shear or any(t.b or t.d for t in (self.transform, raster.transform))
+        if raster.crs and raster.transform != self.transform and (is_turned or is_across):
+            return super().raster_mean(raster)
         values, valid = self._sampled(raster, Resampling.average)
         return np.where(valid, values, np.float32(np.nan))
 

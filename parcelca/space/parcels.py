@@ -1,6 +1,6 @@
 """A space of cadastral parcels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,6 @@ from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.cellspace import CellSpace, Window, check_mean_area, exact_areas
 from parcelca.space.gaps import Groups, outline_gaps
-from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.geometry.outlines import (
     Outlines,
     outline_distances,
@@ -27,7 +26,6 @@ from parcelca.space.geometry.polygons import MEASURES, distinct_polygons, trim_o
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import TOUCHING, Borders, Neighbourhood, mutual_rows, reach
 from parcelca.space.projection import Projection
-from parcelca.space.raster import Raster, in_pixels
 from parcelca.space.shares import Shares
 
 MOST_PARCELS = 20_000_000
@@ -228,18 +226,6 @@ class ParcelSpace(CellSpace):
         value = pd.Series(values).iloc[owner[part[real]]]
         return Shares.of_pieces(self.size, cell[real], value, share[real])
 
-    def raster_shares(self, raster: Raster) -> Shares:
-        pieces = zip(*self._pixel_pieces(raster), strict=True)
-        return Shares.of_pieces(self.size, *map(np.concatenate, pieces))
-
-    def raster_mean(self, raster: Raster) -> np.ndarray:
-        total, weight = np.zeros((2, self.size))
-        for cell, value, share in self._pixel_pieces(raster):
-            total += np.bincount(cell, value * share, self.size)
-            weight += np.bincount(cell, share, self.size)
-        with np.errstate(invalid="ignore"):
-            return total / weight
-
     def to_table(self, columns: Mapping[str, Any]) -> gpd.GeoDataFrame:
         """A row for each input feature, in input order and CRS. Set-aside rows have no values."""
         table = pd.DataFrame(dict(columns)).reindex(self.cell_of_row)
@@ -254,17 +240,8 @@ class ParcelSpace(CellSpace):
         """The input's features with a column `value`."""
         return self.to_table({"value": values})
 
-    def _pixel_pieces(self, raster: Raster) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Batches of (cell, pixel value, share of the cell)."""
-        crs = raster.crs or self.projection.crs
-        shapes = in_pixels(
-            self.projection.layer(self.polygons), raster.transform, crs, raster.values.shape
-        )
-        pixels_per_cell = shapely.area(shapes)
-        valid, values = raster.valid.ravel(), np.ma.getdata(raster.values).ravel()
-        for cell, pixel, covered in pixel_coverage(shapes, raster.values.shape):
-            known = valid[pixel]
-            yield cell[known], values[pixel[known]], (covered / pixels_per_cell[cell])[known]
+    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+        return self.polygons[cells]
 
     def segments(self, cells: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         first, end = self._all_outlines.span[: self.size][cells].T

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
+from pyproj.exceptions import CRSError
 from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
 from parcelca.errors import InputError
-from parcelca.space.projection import transformer_to, unwrap, world_width
+from parcelca.space.projection import WRONG_CRS, transformer_to, unwrap, world_width
 
 NEARLY_ON_GRID = 0.1
 """By so many pixels may the corners of a raster without a CRS miss the lines of a grid."""
@@ -49,6 +50,12 @@ class Raster:
             )
         if not isinstance(self.transform, Affine) or self.transform.is_degenerate:
             raise InputError("a raster needs an Affine transform that gives its pixels a size.")
+        try:
+            CRS(self.crs or 4326)
+        except CRSError:
+            raise InputError(
+                f"'{self.crs}' is no known CRS. Write it like \"EPSG:26986\"."
+            ) from None
 
     @property
     def valid(self) -> np.ndarray:
@@ -62,6 +69,20 @@ class Raster:
         """West, south, east and north, in the raster's CRS."""
         x, y = corners_of(self.transform, self.values.shape)
         return np.array([x.min(), y.min(), x.max(), y.max()])
+
+
+def check_position(shape: tuple[int, ...], transform: Affine, crs: Any) -> None:
+    """Refuse a grid that has no place, or one that its CRS cannot have."""
+    x, y = corners_of(transform, shape)
+    known = CRS(crs) if crs else None
+    counts_pixels = abs(transform.a) == abs(transform.e) == 1 and (np.hypot(x, y) < 1).any()
+    if counts_pixels and (known is None or known.geodetic_crs):
+        raise InputError(
+            "it does not say where it lies: its coordinates only count its pixels. Put its world "
+            "file beside it, or georeference it in a GIS."
+        )
+    if known and known.is_geographic and (abs(x.mean()) > 360 or abs(y.mean()) > 90):
+        raise InputError(f"its coordinates cannot be degrees, as in '{known.name}'. {WRONG_CRS}")
 
 
 def corners_of(transform: Affine, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

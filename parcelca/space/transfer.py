@@ -120,9 +120,9 @@ def _overlap(source: CellSpace, target: CellSpace) -> sparse.csr_array:
             return _of_parallel_grids(source, target)
     elif isinstance(source, GridSpace):
         return _overlap(target, source).T.tocsr()
-    layer = source.projection.layer(_polygons(source))
+    layer = source.projection.layer(source.shapes())
     if not isinstance(target, GridSpace):
-        shapes, others = shapely.make_valid(target.projection.shapes(layer)), _polygons(target)
+        shapes, others = shapely.make_valid(target.projection.shapes(layer)), target.shapes()
         cell, other = shapely.STRtree(others).query(shapes, predicate="intersects")
         area = shapely.area(shapely.intersection(shapes[cell], others[other]))
         real = area > NOISE * np.minimum(source.areas[cell], target.areas[other])
@@ -134,14 +134,6 @@ def _overlap(source: CellSpace, target: CellSpace) -> sparse.csr_array:
     return sparse.csr_array((area, (pixel, cell)), (np.prod(target.shape), source.size))[
         target.pixels
     ]
-
-
-def _polygons(space: CellSpace) -> np.ndarray:
-    """The cells on the space's plane."""
-    if isinstance(space, ParcelSpace):
-        return space.polygons
-    assert isinstance(space, GridSpace)
-    return shapely.polygons(space._corners(*np.divmod(space.pixels, space.shape[1])))
 
 
 def _are_parallel(one: GridSpace, other: GridSpace) -> bool:

@@ -132,3 +132,24 @@ def test_measures_of_form():
     }
     for measure, values in expected.items():
         assert space.form(measure) == pytest.approx(values, rel=0.02), measure
+
+
+@pytest.mark.parametrize("steps", [(14, 14, 14, -14), (20, 25, 0, -20)], ids=["turned", "sheared"])
+@BOTH
+def test_the_mean_of_turned_or_sheared_pixels_goes_by_their_true_overlap(space, steps):
+    a, b, d, e = steps
+    values = np.random.default_rng(0).random((90, 90))
+    corner = np.array([WEST + 200 - 45 * (a + b), NORTH - 200 - 45 * (d + e)])
+    row, column = np.divmod(np.arange(values.size), 90)
+    squares = shapely.box(column, row, column + 1, row + 1)
+    pixels = shapely.transform(squares, lambda xy: xy @ [[a, d], [b, e]] + corner)
+    expected = shapely.area(shapely.intersection(BOXES[0], pixels)) @ values.ravel() / 2500
+    turned = Raster(values, Affine(a, b, corner[0], d, e, corner[1]), CRS)
+    assert space.raster_mean(turned)[0] == pytest.approx(expected)
+
+
+def test_a_raster_needs_a_known_crs_and_a_place():
+    with pytest.raises(InputError, match="'UTM' is no known CRS"):
+        Raster(np.ones((1, 1)), Affine.scale(30), "UTM")
+    with pytest.raises(InputError, match="does not say where it lies"):
+        GridSpace(Raster(np.ones((1, 1)), Affine.identity(), CRS))

@@ -10,9 +10,7 @@ from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
-from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.sources import note_left_out
-from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.shares import Shares
 
 NO_VALUE = "(none)"
@@ -51,15 +49,7 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
         return reader.distance_to(entry)
     if entry.cover is not None:
         return reader.cover(entry)
-    if entry.categorical:
-        return reader.shares(entry)
-    values = reader.numbers(entry)
-    if not isinstance(values, Shares) or (numbers := as_measurements(values.values)) is None:
-        return values
-    is_number = np.isfinite(numbers)
-    no_data = reader.files.no_data(entry, numbers[is_number], are_codes=False)
-    kept = np.flatnonzero(is_number & ~is_any_of(numbers, no_data))
-    return Shares(values.matrix[:, kept], pd.Index(numbers[kept])).mean()
+    return reader.shares(entry) if entry.categorical else reader.numbers(entry)
 
 
 def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:

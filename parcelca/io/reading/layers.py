@@ -16,11 +16,11 @@ from rasterio.warp import Resampling
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import CellsTable, DatedMap, Source, Values, ZoningTable
 from parcelca.errors import InputError, Problems
-from parcelca.factors.classes import ClassScheme, label_key
-from parcelca.factors.drivers import MOST_LEVELS
+from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.files import Codes, Files, column_of
 from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.sources import about
+from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
@@ -30,7 +30,6 @@ from parcelca.space.shares import Shares
 
 LOCAL_METRES = 'LOCAL_CS["local",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 MOST_FLAGGED = 10_000
-NO_NUMBER = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null")
 MOST_RASTER_CODES = 10_000
 FARTHEST = 500_000
 """A layer that is this many metres from every cell is of another place."""
@@ -119,9 +118,11 @@ class LayerReader:
             self._check_place(source, not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
         shares = self._vector_shares(source, None)
-        if not _are_numbers(shares.values):
+        are_numbers = pd.api.types.is_numeric_dtype(shares.values.infer_objects())
+        numbers = _as_numbers(shares.values) if are_numbers else as_measurements(shares.values)
+        if numbers is None:
             return shares
-        numeric = Shares(shares.matrix, pd.Index(_as_numbers(shares.values)))
+        numeric = Shares(shares.matrix, pd.Index(numbers))
         return self._without_no_data(source, numeric, are_codes=False).mean()
 
     def distance_to(self, source: Source) -> np.ndarray:
@@ -132,7 +133,10 @@ class LayerReader:
         layer, stride = self.files.layer(source), self.space.size // 100 + 1
         sample = shapely.multipoints(self.space.centres(slice(None, None, stride)))
         extent = shapely.box(*shapely.total_bounds(self.space.projection.shapes(layer.geometry)))
-        self._check_place(source, extent.distance(sample) < FARTHEST, layer.total_bounds, layer.crs)
+        # Degrees called metres lie at the CRS's origin, which may be in the same country.
+        is_at_origin = not layer.crs.is_geographic and abs(layer.total_bounds).max() < 1000
+        farthest = 10_000 if is_at_origin else FARTHEST
+        self._check_place(source, extent.distance(sample) < farthest, layer.total_bounds, layer.crs)
         return layer
 
     def cover(self, source: Source) -> np.ndarray:
@@ -275,14 +279,6 @@ def _as_numbers(values: pd.Index) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(values):
         values = pd.to_numeric(values.astype(str), errors="coerce")
     return values.to_numpy(float, na_value=np.nan)
-
-
-def _are_numbers(values: pd.Index) -> bool:
-    """Numbers stored as text count too, if there are too many to be the codes of categories."""
-    if pd.api.types.is_numeric_dtype(values.infer_objects()):
-        return True
-    words = values[np.isnan(_as_numbers(values))]
-    return len(values) > MOST_LEVELS and all(label_key(word) in NO_NUMBER for word in words)
 
 
 def _extent(west: float, south: float, east: float, north: float) -> str:

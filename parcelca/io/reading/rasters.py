@@ -16,8 +16,8 @@ from parcelca.errors import InputError
 from parcelca.runtime.memory import check_fits
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.grid import MOST_PIXELS
-from parcelca.space.projection import WRONG_CRS, unwrap, world_width
-from parcelca.space.raster import NEARLY_ON_GRID, Raster, applied, corners_of
+from parcelca.space.projection import unwrap, world_width
+from parcelca.space.raster import NEARLY_ON_GRID, Raster, applied, check_position, corners_of
 
 # GDAL is told the format, so that a file cannot pass for one that points to a URL.
 RASTER_DRIVERS = {
@@ -84,7 +84,7 @@ def read_around(
     crs: Any,
 ) -> Raster:
     """The pixels under the cells and a margin, by `read(rows, columns)`; all if there are none."""
-    _check_position(shape, transform, crs)
+    check_position(shape, transform, crs)
     found = _window(space, shape, transform, crs) if space and crs else None
     top, bottom, left, right, turn = found or (0, shape[0], 0, shape[1], shape[1])
     pixels = (bottom - top) * (right - left)
@@ -97,19 +97,6 @@ def read_around(
         values = np.ma.hstack([values, read(slice(top, bottom), slice(0, right - turn))])
     t, (x, y) = transform, applied(transform, np.array(left), np.array(top))
     return Raster(values, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), crs)
-
-
-def _check_position(shape: tuple[int, ...], transform: Affine, crs: Any) -> None:
-    x, y = corners_of(transform, shape)
-    known = CRS.from_user_input(crs) if crs else None
-    counts_pixels = abs(transform.a) == abs(transform.e) == 1 and (np.hypot(x, y) < 1).any()
-    if counts_pixels and (known is None or known.geodetic_crs):
-        raise InputError(
-            "it does not say where it lies: its coordinates only count its pixels. Put its world "
-            "file beside it, or georeference it in a GIS."
-        )
-    if known and known.is_geographic and (abs(x.mean()) > 360 or abs(y.mean()) > 90):
-        raise InputError(f"its coordinates cannot be degrees, as in '{known.name}'. {WRONG_CRS}")
 
 
 def _window(

@@ -41,7 +41,9 @@ BOTH = pytest.mark.parametrize(
     ],
 )
 def test_cells_that_cannot_be_where_or_as_large_as_they_say_are_refused(space, place):
-    with pytest.raises(InputError, match=r"cannot be (true|in its CRS).*Name the right CRS"):
+    with pytest.raises(
+        InputError, match=r"cannot be (true|degrees|in its CRS).*Name the right CRS"
+    ):
         space(*place)
 
 
@@ -105,6 +107,23 @@ def test_a_datum_shift_is_weighed_against_the_width_of_a_lot(side, is_noted):
     lots = lot_at(300_000, 460_000, "EPSG:32643", side).assign(use="house")
     notes = read(lots, drivers={"old": {"distance_to": lots.to_crs("EPSG:4684")}}).notes
     assert any(note.startswith("drivers.old may be misplaced") for note in notes) == is_noted
+
+
+def test_degrees_called_metres_are_refused_even_in_a_town_near_the_origin():
+    bristol = lot_at(358_000, 173_000, "EPSG:27700").assign(use="house")
+    centre = bristol.to_crs(4326).set_crs(27700, allow_override=True)
+    with pytest.raises(InputError, match="Check the file and its CRS"):
+        read(bristol, drivers={"far": {"distance_to": centre}})
+
+
+def test_a_cell_across_the_antimeridian_averages_both_ends_of_a_mercator_world():
+    x, y = Transformer.from_crs(4326, 3460, always_xy=True).transform(180, -16.8)
+    cells = Raster(np.ones((1, 3)), Affine(100, 0, x - 150, 0, -100, y), "EPSG:3460")
+    half, values = np.pi * 6_378_137, np.tile([2.0, *[99] * 62, 4], (64, 1))
+    world = Raster(values, Affine(half / 32, 0, -half, 0, -half / 32, half), "EPSG:3857")
+    tables = {"land_use": {2020: cells}, "classes": {"house": {"codes": 1}}}
+    inputs = read(cells, drivers={"it": world}, demand={"source": "none"}, **tables)
+    assert inputs.conditions.drivers["it"] == pytest.approx([4, 3, 2], abs=0.02)
 
 
 STEP, SIDE = 0.001, 6
