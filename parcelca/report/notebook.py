@@ -1,14 +1,10 @@
-"""How a study, its progress and its result display in a notebook."""
+"""How a study or a result displays in a notebook."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from html import escape
-from threading import Event, Thread
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-
-REFRESH_SECONDS = 0.2
 
 
 def render_card(title: str, rows: Iterable[tuple[str, object]]) -> str:
@@ -37,23 +33,3 @@ def render_result(result: Reportable) -> str:
     if result.scenarios:
         rows.append(("Scenarios", ", ".join(result.scenarios)))
     return render_card(result.study.title, rows + [("Note", note) for note in result.notes])
-
-
-@contextmanager
-def displayed(changing: object) -> Iterator[None]:
-    """Show an object in the cell's output, keep it up to date, and take it away at the end."""
-    from IPython.display import display
-
-    output, done = display(changing, display_id=True), Event()
-
-    def refresh() -> None:
-        while not done.wait(REFRESH_SECONDS):
-            output.update(changing)
-
-    (thread := Thread(target=refresh)).start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-        output.update({"text/plain": ""}, raw=True)

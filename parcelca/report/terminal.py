@@ -1,6 +1,6 @@
 """The progress bar and the summaries in the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import pandas as pd
@@ -11,7 +11,6 @@ from rich.table import Table
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.notebook import displayed
 from parcelca.report.sections import Page
 from parcelca.runtime.compiled import on_first_compile
 from parcelca.runtime.stages import Stages
@@ -22,16 +21,20 @@ MOST_CHANGES = 12
 
 
 class _ShownStages(Stages):
-    def __init__(self, bar: Progress) -> None:
+    def __init__(self, bar: Progress, redraw: Callable[[], None]) -> None:
         super().__init__()
-        self._bar, self._task = bar, bar.add_task("", total=None)
+        self._bar, self._task, self._redraw = bar, bar.add_task("", total=None), redraw
 
     def begin(self, name: str, steps: int | None) -> None:
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(name.capitalize(), total=steps)
+        self._redraw()
 
     def advance(self, steps: int) -> None:
+        before = int(self._bar.tasks[0].percentage)
         self._bar.advance(self._task, steps)
+        if int(self._bar.tasks[0].percentage) > before:
+            self._redraw()
 
 
 @contextmanager
@@ -44,11 +47,16 @@ def progress_bar(*, shown: bool) -> Iterator[Stages]:
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with on_first_compile(lambda: console.print(COMPILING, soft_wrap=True)):
         if console.is_jupyter:  # There rich's own live display would need ipywidgets.
-            with displayed(bar := Progress(*columns, disable=True)):
-                yield _ShownStages(bar)
+            from IPython.display import display
+
+            output = display(bar := Progress(*columns, disable=True), display_id=True)
+            try:
+                yield _ShownStages(bar, lambda: output.update(bar))
+            finally:
+                output.update({"text/plain": ""}, raw=True)
         elif console.is_terminal:
             with Progress(*columns, console=console, transient=True) as bar:
-                yield _ShownStages(bar)
+                yield _ShownStages(bar, bar.refresh)
         else:
             yield Stages()
 
