@@ -210,9 +210,9 @@ class Result:
         """
         import matplotlib.pyplot as plt
 
-        from parcelca.report.maps.drawing import FIGURE_INCHES, draw_map
+        from parcelca.report.maps.drawing import draw_map
 
-        ax = ax or plt.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
+        ax = ax or plt.subplots(figsize=(11, 7.2), layout="constrained")[1]
         draw_map(ax, self, layer)
         return ax
 

@@ -171,10 +171,14 @@ def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     assert np.char.endswith(labels, "less").tolist() == (more_runs < -1).tolist()
 
 
-def test_a_parcel_in_the_hole_of_another_is_picked(visit, tmp_path):
+@pytest.mark.parametrize("has_hole", [True, False])
+def test_a_parcel_within_another_is_picked(visit, tmp_path, has_hole):
     inner, outer = shapely.box(800, -1000, 1200, -600), shapely.box(0, -1800, 2000, 0)
     layer = towns.parcels(
-        [inner, outer - inner], pixel=["inner", "ring"], use_2010=[2, 1], slope=[0.0, 1.0]
+        [inner, outer - inner if has_hole else outer],
+        pixel=["inner", "ring"],
+        use_2010=[2, 1],
+        slope=[0.0, 1.0],
     )
     run, demand = {"simulate": [2010, 2020], "runs": 1}, {"gain_ha": {"houses": 0}}
     study = towns.parcel_study(layer, run=run, demand=demand, model="mugica")

@@ -94,9 +94,11 @@ def test_a_large_grid_shows_true_cells_at_even_steps(result):
     assert ResultMap(result, geometry).column("freq_change").tolist() == whole.tolist()
 
 
-def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_place():
-    south_up = Affine(50, 0, towns.WEST, 0, 50, towns.NORTH - 1800)
-    layer = Raster(towns.town()[0][2010][::-1], south_up, towns.CRS)
+@pytest.mark.parametrize(("down", "across"), [(-1, 1), (1, -1), (-1, -1)])
+def test_a_flipped_grid_is_drawn_with_north_up_and_its_roads_in_place(down, across):
+    x, y = towns.WEST + (2000 if across < 0 else 0), towns.NORTH - (1800 if down < 0 else 0)
+    flipped = Affine(50 * across, 0, x, 0, -50 * down, y)
+    layer = Raster(towns.town()[0][2010][::down, ::across], flipped, towns.CRS)
     roads = {
         "file": towns.parcels([shapely.LineString([(100, -200), (900, -300)])]),
         "targets": towns.parcels([shapely.Point(100, -200)]),
@@ -116,6 +118,24 @@ def test_a_grid_stored_from_the_south_is_drawn_with_north_up_and_its_roads_in_pl
     assert ((names == "houses") == (towns.town()[0][2010] == towns.HOUSES)).all()
     assert geometry.roads.ravel() == pytest.approx([100, 200, 900, 300])
     assert geometry.north == pytest.approx(0, abs=0.1)
+
+
+def test_a_class_that_gives_as_needed_has_no_request_to_miss(result, tmp_path, capsys):
+    rows = [("houses", 10, 8, 2), ("field", np.nan, -8, np.nan)]
+    demand = pd.DataFrame(rows, columns=["class", "requested_ha", "allocated_ha", "missing_ha"])
+    page, _ = page_and_data(changed := replace(result, demand=demand), tmp_path)
+    assert "places 80.0% of the change" in page
+    assert "<td>as needed</td><td>-8.0</td><td></td>" in page
+    changed.summary()
+    assert re.search(r"field +as needed +-8\.0 *\n", capsys.readouterr().out)
+
+
+def test_cells_plots_and_the_notebooks_display_need_no_metrics(result):
+    lazy = replace(result, score=lambda: pytest.fail("the scores were worked out"))
+    caption = lazy.plot("agreement", ax=Figure().add_subplot()).texts[-1].get_text()
+    assert f"figure of merit {result.metrics['fom']:.3f}" in caption
+    assert len(lazy.cells) == 36 * 40
+    assert "houses" in lazy._repr_html_()
 
 
 def test_known_tables_are_charted_and_others_are_shown():

@@ -1,6 +1,5 @@
 """Drawing a layer with matplotlib, without a display and without pyplot's global state."""
 
-import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba_array
-from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 from matplotlib.path import Path
@@ -26,7 +24,6 @@ from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
 from parcelca.report.maps.layers import Categories, Layer, ResultMap
 
-FIGURE_INCHES = (11, 7.2)
 ROADS = "#55524d"
 WIDER_FONTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
 """For the scripts that matplotlib's own font lacks."""
@@ -36,7 +33,7 @@ STYLE: Any = {
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
     "font.family": ["DejaVu Sans", *INSTALLED, "sans-serif"],
     "text.color": INK,
-    "pdf.fonttype": 42,
+    "pdf.compression": 3,
     "svg.hashsalt": "parcelca",  # So that the same result gives the same file.
 }
 PARCELS_PER_PATH = 500
@@ -54,20 +51,14 @@ def house_style(changes: dict[str, Any] | None = None) -> Iterator[None]:
 def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     """A map with its title, legend, scale bar, and a line on what it rests on."""
     mapped = ResultMap(result)
-    _draw_with_key(ax, mapped, layer := layers.layer_named(name, mapped))
+    draw_land(ax, mapped, layer := layers.layer_named(name, mapped))
+    categories = layer.categories + mapped.backdrop_under(layer)
+    draw_legend(ax, layer.legend_title, categories, 10, bbox_to_anchor=(1.01, 0.99))
+    draw_scale_bar(ax)
     ax.set_title(layer.title, loc="left", fontsize=14)
     caption = f"{wording.what_was_run(result)} {mapped.geometry.coarsened}\n"
     caption += wording.what_it_rests_on(result)
     ax.text(0, -0.015, caption, transform=ax.transAxes, va="top", fontsize=9, color=MUTED)
-
-
-@house_style()
-def render_still(mapped: ResultMap) -> bytes:
-    """The frequency map as a PNG, for a browser that runs no script."""
-    figure, image = Figure(figsize=FIGURE_INCHES), io.BytesIO()
-    _draw_with_key(figure.add_axes((0, 0, 0.78, 1)), mapped, layers.frequency(mapped))
-    figure.savefig(image, format="png", dpi=120, pil_kwargs={"compress_level": 3})
-    return image.getvalue()
 
 
 def draw_land(ax: Axes, mapped: ResultMap, layer: Layer) -> None:
@@ -149,13 +140,6 @@ def draw_scale_bar(ax: Axes, size: float = 10, loc: str = "lower right", **where
     ax.add_artist(
         AnchoredSizeBar(ax.transData, metres, label, loc, pad=0, sep=size / 3, **look, **where)
     )
-
-
-def _draw_with_key(ax: Axes, mapped: ResultMap, layer: Layer) -> None:
-    draw_land(ax, mapped, layer)
-    categories = layer.categories + mapped.backdrop_under(layer)
-    draw_legend(ax, layer.legend_title, categories, 10, bbox_to_anchor=(1.01, 0.99))
-    draw_scale_bar(ax)
 
 
 def _points_across(ax: Axes) -> float:

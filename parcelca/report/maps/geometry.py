@@ -79,8 +79,9 @@ def _of_grid(inputs: Inputs, most_pixels: int) -> MapGeometry:
 
     def to_page(xy: np.ndarray) -> np.ndarray:
         points = space.projection.layer(shapely.points(xy))
-        xy = shapely.get_coordinates(in_pixels(points, space.transform, space.projection.crs))
-        return np.where(flips, size - xy * pixel, xy * pixel)
+        points = in_pixels(points, space.transform, space.projection.crs, space.shape)
+        xy = shapely.get_coordinates(points) * pixel
+        return np.where(flips, size - xy, xy)
 
     coarsened = f"The map shows one cell of every {stride} by {stride}." if stride > 1 else ""
     shapes, cells = Pixels(image >= 0, on_grid), image[image >= 0]

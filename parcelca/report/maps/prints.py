@@ -1,5 +1,7 @@
 """Maps for paper and slides: PDF, PNG, and a GIF of growth by year."""
 
+import io
+from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -31,34 +33,38 @@ PNG_DPI, GIF_DPI = 150, 80
 POSTER_DETAIL, GIF_DETAIL = 4, 0.25
 MOST_FRAMES = 50
 MOST_LETTERS = 150
-SAVING: dict[str, dict[str, Any]] = {
-    ".png": {"pil_kwargs": {"compress_level": 3}},
-    ".pdf": {"metadata": {"CreationDate": None}},  # So the same result gives the same file.
-    ".svg": {"metadata": {"Date": None}},
-}
 
 
-def write_prints(mapped: ResultMap, folder: Path) -> None:
-    """All that the study's table `[output]` asks for."""
-    asked = mapped.result.study.output
-    for name in asked.maps:
-        paths = {"a3": folder / f"{name}_a3.pdf", "png": folder / f"{name}.png"}
-        if wanted := [path for kind, path in paths.items() if kind in asked.formats]:
-            _save(mapped, name, "a3", wanted)
-        if "a0" in asked.formats:
+@drawing.house_style()
+def write_prints(mapped: ResultMap, folder: Path) -> bytes:
+    """All that the study's table `[output]` asks for. Returns a small PNG of the frequency map."""
+    asked, small = mapped.result.study.output, io.BytesIO()
+    for name in dict.fromkeys(["frequency", *asked.maps]):
+        layout = _PrintLayout(mapped, layers.layer_named(name, mapped), "a3", PNG_DPI)
+        formats = asked.formats if name in asked.maps else ()
+        if "a3" in formats:
+            layout.save(folder / f"{name}_a3.pdf")
+        if "png" in formats:
+            layout.save(folder / f"{name}.png")
+        if "a0" in formats:
             print_map(mapped.result, folder / f"{name}_a0.pdf", name, "a0")
+        if name == "frequency":
+            layout.image.reduce(2).save(small, "PNG", compress_level=3)
     if "gif" in asked.formats:
         animate(mapped.result, folder / "growth.gif")
+    return small.getvalue()
 
 
+@drawing.house_style()
 def print_map(result: Reportable, path: Path, name: str, paper: str) -> None:
     paper = paper.lower()
     if paper not in PAPERS:
         raise InputError(f"there is no paper '{paper}'. {suggestion(paper, PAPERS)}")
-    if path.suffix.lower() not in SAVING:
+    if path.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise InputError(f"{path.name} must end in .pdf, .png or .svg.")
     detail = POSTER_DETAIL if PAPERS[paper][0] > WIDTH else 1
-    _save(ResultMap(result, lay_out(result.inputs, detail)), name, paper, [path])
+    mapped = ResultMap(result, lay_out(result.inputs, detail))
+    _PrintLayout(mapped, layers.layer_named(name, mapped), paper, PNG_DPI).save(path)
 
 
 @drawing.house_style()
@@ -90,13 +96,6 @@ def animate(result: Reportable, path: Path) -> None:
     first.save(path, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
 
 
-@drawing.house_style()
-def _save(mapped: ResultMap, name: str, paper: str, paths: list[Path]) -> None:
-    figure = _PrintLayout(mapped, layers.layer_named(name, mapped), paper, PNG_DPI).figure
-    for path in paths:
-        figure.savefig(path, dpi=PNG_DPI, **SAVING[path.suffix.lower()])
-
-
 class _PrintLayout:
     """A map under its title, and beside it all that is needed to read it."""
 
@@ -125,6 +124,18 @@ class _PrintLayout:
             *dart, (x, y) = placed.transform([(0, 6), (3, -4), (0, -2), (-3, -4), (0, 9)])
             self.page.add_patch(Polygon(dart, color=INK, linewidth=0))
             self.write(x, y, "N", 11, ha="center", va="center", weight="bold")
+
+    @cached_property
+    def image(self) -> Image.Image:
+        (canvas := FigureCanvasAgg(self.figure)).draw()
+        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+    def save(self, path: Path) -> None:
+        if path.suffix.lower() == ".png":
+            self.image.save(path, compress_level=3, dpi=(PNG_DPI, PNG_DPI))
+        else:  # Without a date, the same result gives the same file.
+            date = "Date" if path.suffix.lower() == ".svg" else "CreationDate"
+            self.figure.savefig(path, dpi=PNG_DPI, metadata={date: None})
 
     def write(self, x: float, y: float, text: str, size: float, **style: Any) -> Text:
         style = {"va": "top", "linespacing": 1.3, **style}

@@ -7,7 +7,6 @@ import pandas as pd
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.maps.drawing import render_still
 from parcelca.report.maps.layers import ResultMap
 from parcelca.report.maps.prints import write_prints
 from parcelca.report.maps.viewer import viewer_data
@@ -33,13 +32,8 @@ def write_report(result: Reportable, folder: Path) -> None:
         [chapter for chapter in chapters if chapter.subsections],
         result.notes,
     )
-    viewer = {
-        "data": viewer_data(mapped),
-        "still": render_still(mapped),
-        "standing": result.standing,
-    }
-    write_page(page, folder / "report.html", viewer)
-    write_prints(mapped, folder)
+    viewer = {"data": viewer_data(mapped), "still": write_prints(mapped, folder)}
+    write_page(page, folder / "report.html", viewer | {"standing": result.standing})
 
 
 def _growth_sections(result: Reportable) -> list[Section]:
