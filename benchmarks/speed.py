@@ -18,8 +18,6 @@ from yardsticks import data_folder, easthampton_lots, f_seconds, q_seconds, seco
 
 from parcelca import ParcelSpace, Study
 from parcelca.analysis.ensemble import run_ensemble
-from parcelca.fitted import evidence_of, simulation_of, validation_of
-from parcelca.io.demand import requested_change
 from parcelca.io.inputs import read_inputs
 from parcelca.models import MODELS
 
@@ -52,12 +50,8 @@ def command(*arguments):
 
 def more_runs(path, model, runs):
     """Seconds for so many runs with their scores, once the model is fitted."""
-    study = Study.from_file(path, {"model": {"name": model}})
-    settings, inputs = study.settings, read_inputs(study.settings, study.folder)
-    request = requested_change(settings, inputs, [])
-    fit = settings.model.fit(evidence_of(settings, inputs, request))
-    simulation = simulation_of(settings, inputs, fit.rule(inputs.conditions), request)
-    score = validation_of(settings, inputs).scores
+    fitted = Study.from_file(path, {"model": {"name": model}}).fit(progress=False)
+    simulation, score = fitted.simulation(), fitted.validation.scores
     simulation.run(0)
     return seconds(lambda: run_ensemble(simulation, runs, 1, score=score), repeats=1)
 
@@ -95,7 +89,7 @@ def against_libraries(data):
         lambda: Graph.build_fuzzy_contiguity(valid, buffer=125),  # It buffers both parcels.
     )
     study = Study.from_file(data / "easthampton" / "study.toml")
-    roads = read_inputs(study.settings, study.folder).conditions.roads
+    roads = read_inputs(study.settings).conditions.roads
     compare(
         "Road distances to the targets; networkx's Dijkstra",
         lambda: roads.cost_to_target(in_seconds=False),

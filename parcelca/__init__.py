@@ -9,6 +9,8 @@ __all__ = [
     "Calibration",
     "Check",
     "Comparison",
+    "FittedModel",
+    "FittedStudy",
     "GridSpace",
     "InputError",
     "Neighbourhood",
@@ -22,7 +24,11 @@ __all__ = [
 if TYPE_CHECKING:
     from parcelca.check import Check
     from parcelca.errors import InputError
-    from parcelca.experiments.api import Calibration, Comparison, Sensitivity
+    from parcelca.experiments.calibration import Calibration
+    from parcelca.experiments.comparison import Comparison
+    from parcelca.experiments.sensitivity import Sensitivity
+    from parcelca.fitted import FittedStudy
+    from parcelca.models.fitted import FittedModel
     from parcelca.result import Result
     from parcelca.space.grid import GridSpace
     from parcelca.space.neighbourhood import Neighbourhood
@@ -31,16 +37,18 @@ if TYPE_CHECKING:
     from parcelca.study import Study
 
 _MODULE_OF = {
-    "Calibration": "experiments.api",
+    "Calibration": "experiments.calibration",
     "Check": "check",
-    "Comparison": "experiments.api",
+    "Comparison": "experiments.comparison",
+    "FittedModel": "models.fitted",
+    "FittedStudy": "fitted",
     "GridSpace": "space.grid",
     "InputError": "errors",
     "Neighbourhood": "space.neighbourhood",
     "ParcelSpace": "space.parcels",
     "Raster": "space.raster",
     "Result": "result",
-    "Sensitivity": "experiments.api",
+    "Sensitivity": "experiments.sensitivity",
     "Study": "study",
 }
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
-from parcelca.io.checking.checks import checked_inputs, memory_needed
+from parcelca.fitted import FittedStudy
+from parcelca.io.checking.checks import checked_inputs, excess_demands, memory_needed
 from parcelca.io.checking.overview import class_areas, observed_changes, offending_features
 from parcelca.io.reading.layers import Findings
 from parcelca.io.reading.sources import named_paths
@@ -26,14 +27,15 @@ LIBRARIES_GB = 0.45
 class Check:
     """What `Study.check` gives. Its tables are empty where the inputs could not be read."""
 
-    def __init__(self, study: StudyFile, folder: Path) -> None:
-        self._study, self._folder, self._found = study, folder, Findings()
-        found = self._found
+    def __init__(self, study: StudyFile) -> None:
+        self._study, self._found = study, Findings()
+        found, notes = self._found, None
         with found.problems.collect():
-            checked_inputs(study, folder, found)
+            inputs = checked_inputs(study, found)
+            notes = [*inputs.notes, *FittedStudy.of(inputs).adapter.notes, *excess_demands(inputs)]
         self.problems: list[str] = found.problems.found
         """What stands in the way of a run, each with its file, cause and remedy."""
-        self.notes: list[str] = found.notes
+        self.notes: list[str] = found.notes if notes is None else notes
         """What a run would repair or set aside."""
         self.areas: pd.DataFrame = class_areas(found)
         """Hectares by class and year."""
@@ -58,7 +60,7 @@ class Check:
 
     def save(self, folder: str | Path) -> Path:
         """Write problems.txt, and problems.gpkg if any feature is at fault."""
-        inputs = named_paths(self._study, self._folder)
+        inputs = named_paths(self._study)
         with replacing_results(Path(folder), inputs) as staging:
             lines = "".join(f"{line}\n" for line in (*self.problems, *self.notes))
             (staging / "problems.txt").write_text(lines, encoding="utf-8")

@@ -82,11 +82,14 @@ class _Options:
                 f"new results in {out} would replace the calibration, and {path} with it. "
                 "Choose another folder with --out."
             )
-        check_free(out, files, named_paths(study.settings, study.folder))
+        check_free(out, files, named_paths(study.settings))
         return study
 
     def write_results(
-        self, result: "Result | Calibration | Comparison | Sensitivity", out: Path, pictures: str
+        self,
+        result: "Result | Calibration[Study] | Comparison | Sensitivity",
+        out: Path,
+        pictures: str,
     ) -> None:
         result.save(out, report=not self.no_report)
         if not self.quiet:
@@ -181,6 +184,31 @@ def check(
     problems.raise_any()
     if not quiet:
         typer.echo(f"No problems. Next: parcelca run {study}")
+
+
+@app.command()
+def fit(
+    study: StudyPath,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The model's file.")] = Path(
+        "model.parcelca"
+    ),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Fit the model and save it, to be applied to this town or another."""
+    from parcelca import Study
+    from parcelca.models.archive import check_replaceable
+
+    chosen = Study.from_file(study, _changes(model, sets))
+    check_replaceable(out)
+    fitted = chosen.fit(workers=workers, progress=not quiet)
+    fitted.model.save(out)
+    if not quiet:
+        for note in (*fitted.inputs.notes, *(note.text for note in fitted.model.fit.notes)):
+            typer.echo(f"- {note}")
+        typer.echo(f'Wrote {out}. To apply it, give a study [model] file = "{out.as_posix()}".')
 
 
 @_simulating_command

@@ -1,132 +1,328 @@
-"""The stages of a study: the evidence for a fit, the simulation, and its outcome."""
+"""A study that has been read and fitted once, and is run under any number of changes."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
-from parcelca.allocation import all_notes, demand_table, district_table
+import pandas as pd
+
+from parcelca.analysis import allocation
 from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import run_ensemble
+from parcelca.analysis.scores import all_scores
 from parcelca.analysis.tally import Scorer
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
-from parcelca.engine.inputs import Demand, Rule
+from parcelca.config.studyfile import keys_needing_fit, with_changes
+from parcelca.engine.inputs import Rule
 from parcelca.engine.simulation import Simulation
-from parcelca.errors import prefix_errors
-from parcelca.io.demand import expected_flows
-from parcelca.io.inputs import Inputs
-from parcelca.models.evidence import Evidence, Training
-from parcelca.models.model import Fit
-from parcelca.planning.demand import Request
-from parcelca.planning.limits import demand_for
+from parcelca.errors import InputError, listed, prefix_errors
+from parcelca.io.inputs import Inputs, update_inputs
+from parcelca.models.archive import reading_model
+from parcelca.models.evidence import Conditions, Evidence, Outlook, Training
+from parcelca.models.fitted import FittedModel
+from parcelca.models.model import Binding
+from parcelca.models.signature import Adapter, Signature
+from parcelca.report.notebook import describe_study, render_card
+from parcelca.report.terminal import progress_bar
+from parcelca.report.wording import allocation_notes, describe_fit
 from parcelca.result import Result
-from parcelca.runtime.memory import hand_back_freed
+from parcelca.runtime.memory import hand_back_freed, refusing_excess
 from parcelca.runtime.stages import Stages
-from parcelca.scoring import all_scores
+from parcelca.runtime.threads import Remote, using_cluster, using_workers
+from parcelca.settings import is_same
 from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.timeline import rule_if_other, set_up_simulation
 
 
-def outcome_of(
-    study: StudyFile,
-    inputs: Inputs,
-    evidence: Evidence,
-    fit: Fit,
-    request: Request | None,
-    notes: list[str],
-    stages: Stages,
-    score: Scorer | None = None,
-) -> Result:
-    """Simulate a fitted model, and score it. `score` replaces the usual scores of each run."""
-    seed, runs = study.run.seed, study.run.runs
-    with stages.stage("prepare"):
-        simulation = simulation_of(study, inputs, rule_of(fit, inputs), request)
-        validation = validation_of(study, inputs)
-    with stages.stage("simulate", runs):
-        score = score or (validation.scores if validation else None)
-        district = inputs.districts()[1]
-        ensemble = run_ensemble(
-            simulation, runs, seed, score=score, district=district, advance=stages.advance
+class FittedStudy:
+    """A study whose files have been read and whose model is fitted. `Study.fit` gives one.
+
+    Examples
+    --------
+    >>> from parcelca import Study
+    >>> town = np.pad(np.full((4, 4), 2), 8, constant_values=1)
+    >>> fitted = Study(
+    ...     cells={"file": town, "cell_size": 100},
+    ...     land_use={2020: town},
+    ...     classes={"field": {"codes": [1]}, "town": {"codes": [2], "role": "urban"}},
+    ...     model={"name": "acca"},
+    ...     demand={"gain_ha": {"town": 30}},
+    ...     run={"simulate": [2020, 2030], "runs": 4},
+    ... ).fit()
+    >>> float(fitted.run({"demand.gain_ha.town": 50}).cells["freq_change"].sum())
+    50.0
+    """
+
+    def __init__(self, inputs: Inputs, adapter: Adapter, model: FittedModel | None = None) -> None:
+        self.inputs, self.settings, self.adapter, self._model = inputs, inputs.study, adapter, model
+        self.seconds: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, inputs: Inputs, graph: Any = None) -> "FittedStudy":
+        """The model is fitted when it is first needed. `graph` is the user's own neighbourhood."""
+        study, training = inputs.study, None
+        if study.train is not None:
+            first, last = study.train
+            training = Training(inputs.maps[first], inputs.maps[last], last - first)
+        with prefix_errors("neighbourhood"):
+            own = None if graph is None else Neighbourhood.from_any(graph, inputs.space)
+        evidence = Evidence(
+            space=inputs.space,
+            scheme=inputs.scheme,
+            start=inputs.start,
+            training=training,
+            conditions=inputs.conditions,
+            was_protected=inputs.zoning.was_protected,
+            own_neighbourhood=own,
+            shape_drivers={name: d.shape for name, d in study.drivers.items() if d.shape},
         )
-    with stages.stage("consensus"):
-        land, demand = simulation.land, simulation.demand
-        ranks = ranks_of_changes(ensemble, simulation)
-        del simulation  # Its arrays are the largest, and what follows makes its own.
-        hand_back_freed()
-        simulated = consensus(ensemble, ranks, land, demand, seed)
-        del ranks
-    if demand.is_none:  # The baselines then change as much as the model did.
-        demand = Demand.of_flows(demand.years, ensemble.flows)
-    with stages.stage("validate"):
-        scores = all_scores(evidence, land, demand, ensemble, simulated, validation)
-    table = demand_table(study, inputs, request, ensemble, simulated)
-    return Result(
-        study=study,
-        inputs=inputs,
-        tables=fit.tables,
-        model_columns=fit.cell_columns,
-        demand=table,
-        districts=district_table(inputs, ensemble, simulated),
-        ensemble=ensemble,
-        simulated=simulated,
-        validation=validation,
-        score=lambda: scores,
-        notes=all_notes(study, inputs, request, ensemble, simulated, table, notes + fit.notes),
-        seconds=stages.seconds,
-    )
+        with prefix_errors("model"):
+            file = study.model.file
+            saved = FittedModel.load(study.model, study.folder / file) if file else None
+            signature = saved.signature if saved else Signature.of(evidence)
+            return cls(inputs, Adapter(signature, evidence, study.model.shared_categories), saved)
+
+    def __repr__(self) -> str:
+        return f"<FittedStudy {self.settings.title!r}: {self.settings.model.name}>"
+
+    def _repr_html_(self) -> str:
+        learnt = [("Cells", f"{self.inputs.space.size:,}"), ("Fitted", describe_fit(self.settings))]
+        return render_card(self.settings.title, [*describe_study(self.settings), *learnt])
+
+    @property
+    def model(self) -> FittedModel:
+        """What was learnt. `model.save(path)` writes it to a file."""
+        if self._model is None:
+            settings, evidence = self.settings.model, self.adapter.evidence
+            with prefix_errors("model"):
+                key = "fit", repr(settings.fit_settings)
+                fit = evidence.shared(key, lambda: settings.fit(evidence))
+            self._model = FittedModel(
+                settings, self.adapter.signature, fit, self.settings.fitted_years
+            )
+        return self._model
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """What the model sees of each cell at the start: its class, surroundings and drivers.
+
+        The rows are those of `Result.cells`, or of `Result.pieces` if parcels are cut.
+        """
+        evidence = self.adapter.evidence
+        seen = self.model.settings.features(self.model.fit, evidence)
+        table = evidence.space.to_table({"start": evidence.scheme.named(evidence.start), **seen})
+        return pd.DataFrame(table.select_dtypes(exclude="geometry"))
+
+    def run(
+        self,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = True,
+    ) -> Result:
+        """Simulate the study and its scenarios, without reading or fitting again.
+
+        The result is that of `study.with_settings(changes).run()`, cell for cell.
+
+        Parameters
+        ----------
+        changes : dict, optional
+            Dotted keys as in `Study.with_settings`, such as `{"run.runs": 50}`.
+        workers : int, optional
+            Threads to use; all cores by default.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run on.
+        progress : bool
+            Whether to show a progress bar.
+
+        Raises
+        ------
+        InputError
+            If a change would need a new fit, as other maps, classes, drivers or roads do.
+        """
+        with working(workers, scheduler, progress) as stages:
+            stages.seconds |= self.seconds
+            return self._with_changes(changes, stages).simulate_with_scenarios(stages)
+
+    def run_scenario(
+        self,
+        changes: Mapping[str, Any],
+        *,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool = True,
+    ) -> Result:
+        """Simulate one scenario alone. The fit stays, also under other roads or drivers.
+
+        Parameters
+        ----------
+        changes : dict
+            Dotted keys of a table under `[scenarios]`, such as `{"roads": "bypass.gpkg"}`.
+        workers, scheduler, progress
+            As in `run`.
+        """
+        keys = {f"scenarios.scenario.{key}": value for key, value in changes.items()}
+        with working(workers, scheduler, progress) as stages:
+            fitted = self._with_changes({"scenarios": {"scenario": {}}} | keys, stages)
+            return fitted._simulate_scenario("scenario", stages)
+
+    def _with_changes(self, changes: Mapping[str, Any] | None, stages: Stages) -> "FittedStudy":
+        if not changes:
+            return self
+        old = self.settings
+        study = with_changes(old.tables, changes, old.folder)
+        if keys := keys_needing_fit(old, study, self.inputs.has_later_classes):
+            what_if = " To keep the fit under other roads or drivers, use run_scenario."
+            raise InputError(
+                f"changing {listed(keys)} needs a new fit: use study.with_settings(changes).fit()."
+                + (what_if if {"roads", "drivers"} & set(keys) else "")
+            )
+        with stages.stage("read"):
+            return self.vary(study)
+
+    # What follows is for the experiments, which also vary what needs a new fit.
+
+    def fit_now(self, stages: Stages) -> "FittedStudy":
+        with stages.stage("fit"):
+            self._model = self.model
+        self.seconds = dict(stages.seconds)
+        return self
+
+    def vary(self, study: StudyFile) -> "FittedStudy":
+        """The same cells and maps under other settings, with a new fit if these need one."""
+        return self.with_inputs(update_inputs(self.inputs, study))
+
+    def with_inputs(self, inputs: Inputs) -> "FittedStudy":
+        model, settings = self._model, inputs.study.model
+        if model and is_same(model.settings.fit_settings, settings.fit_settings):
+            return FittedStudy(inputs, self.adapter, replace(model, settings=settings))
+        return FittedStudy(inputs, self.adapter)
+
+    @cached_property
+    def validation(self) -> Validation | None:
+        """None unless the last year was observed."""
+        inputs, last = self.inputs, self.settings.run.simulate[1]
+        if last not in inputs.maps:
+            return None
+        return Validation(inputs.start, inputs.maps[last], inputs.space.areas, inputs.scheme)
+
+    def bind(self, conditions: Conditions, notes: list[str]) -> Binding:
+        """The fit under some drivers and roads, for the study's years, demand and zoning."""
+        inputs, run, file = self.inputs, self.settings.run, self.settings.model.file
+        demand = inputs.demand.total if inputs.demand else None
+        outlook = Outlook(conditions, run.simulate, demand, inputs.zoning.is_protected, run.seed)
+        model = self.model
+        with prefix_errors("model"), reading_model(file) if file else nullcontext():
+            return model.bind(self.adapter, outlook, notes)
+
+    def simulation(self, rule: Rule | None = None, notes: list[str] | None = None) -> Simulation:
+        """The engine, set up to run the study. `rule` stands in for the model's own."""
+        notes = [] if notes is None else notes
+        rule = rule or self.bind(self.inputs.conditions, notes).rule
+        return set_up_simulation(self.inputs, rule, self.bind, notes)
+
+    def simulate(self, stages: Stages, score: Scorer | None = None) -> Result:
+        """The study without its scenarios. `score` replaces the usual scores of each run."""
+        inputs, run, validation, notes = (
+            self.inputs,
+            self.settings.run,
+            self.validation,
+            self.inputs.notes,
+        )
+        space, scheme, districts = inputs.space, inputs.scheme, inputs.districts()
+        with stages.stage("prepare"):
+            binding = self.bind(inputs.conditions, notes)
+            explanation = binding.explain()
+            simulation = self.simulation(binding.rule, notes)
+        with stages.stage("simulate", run.runs):
+            score = score or (validation.scores if validation else None)
+            ensemble = run_ensemble(
+                simulation,
+                run.runs,
+                run.seed,
+                score=score,
+                district=districts[1],
+                advance=stages.advance,
+            )
+        with stages.stage("consensus"):
+            land, limits, ranks = (
+                simulation.land,
+                simulation.limits,
+                ranks_of_changes(ensemble, simulation),
+            )
+            del simulation, binding  # Their arrays are the largest, and what follows makes its own.
+            hand_back_freed()
+            simulated = consensus(ensemble, ranks, land, limits, run.seed)
+        placed = ensemble, simulated
+        demand = allocation.demand_table(
+            inputs.demand, scheme, land, *placed, run.simulate, run.seed
+        )
+        local = self.adapter.evidence.neighbourhood() if validation else None
+        notes += explanation.notes
+        notes += allocation_notes(inputs, demand, *placed)
+        return Result(
+            study=self.settings,
+            inputs=inputs,
+            ensemble=ensemble,
+            simulated=simulated,
+            validation=validation,
+            tables=explanation.tables,
+            model_columns=explanation.columns,
+            demand=demand,
+            districts=allocation.district_table(districts, scheme, space.areas, *placed),
+            notes=list(dict.fromkeys(notes)),
+            score=partial(
+                all_scores, space, scheme, local, run.seed, land, limits, *placed, validation
+            ),
+            seconds=stages.seconds,
+        )
+
+    def simulate_with_scenarios(self, stages: Stages) -> Result:
+        result = self.simulate(stages)
+        for name in self.inputs.scenarios:
+            scenario = result.scenarios[name] = self._simulate_scenario(name, stages)
+            own, base = scenario.ensemble, result.ensemble
+            if is_same(
+                (own.cells, own.counts, own.year_sums), (base.cells, base.counts, base.year_sums)
+            ):
+                scenario.notes.append("This scenario has no effect: every run is as in the study.")
+        return result
+
+    def _simulate_scenario(self, name: str, stages: Stages) -> Result:
+        with prefix_errors(f"scenarios.{name}"):
+            scenario = self.with_inputs(self.inputs.scenarios[name])
+            result = scenario.simulate(stages)
+            rule_if_other(self.inputs, scenario.inputs, self.bind, "The scenario", result.notes)
+        result.notes[:] = dict.fromkeys(result.notes)
+        return result
 
 
-def evidence_of(
-    study: StudyFile, inputs: Inputs, request: Request | None, graph: Any = None
-) -> Evidence:
-    """What the fit may see: the training maps, the start, and which classes are to grow."""
-    training = None
-    if study.train is not None:
-        first, last = study.train
-        training = Training(inputs.maps[first], inputs.maps[last], last - first)
-    with prefix_errors("neighbourhood"):
-        own = None if graph is None else Neighbourhood.from_any(graph, inputs.space)
-    return Evidence(
-        space=inputs.space,
-        scheme=inputs.scheme,
-        start=inputs.maps[study.run.simulate[0]],
-        training=training,
-        conditions=inputs.conditions,
-        is_protected=inputs.zoning.is_protected,
-        years=study.run.simulate,
-        request=None if request is None else request.total,
-        seed=study.run.seed,
-        own_neighbourhood=own,
-        shape_drivers={name: entry.shape for name, entry in study.drivers.items() if entry.shape},
-    )
+@contextmanager
+def working(workers: int | None, scheduler: Any, progress: bool) -> Iterator[Stages]:
+    """The threads, the cluster and the progress bar of one call."""
+    if workers is not None and workers < 1:
+        raise InputError(f"workers must be 1 or more, not {workers}.")
+    with (
+        refusing_excess(),
+        _cluster_at(scheduler) as cluster,
+        using_cluster(cluster),
+        using_workers(workers),
+        progress_bar(shown=progress) as stages,
+    ):
+        yield stages
 
 
-def rule_of(fit: Fit, inputs: Inputs) -> Rule:
-    """The fitted rule under the study's drivers and roads, and under those of later years."""
-    later, before = {}, inputs.conditions
-    for year, (conditions, _) in inputs.later.items():
-        if conditions is not before:
-            later[year], before = fit.rule(conditions), conditions
-    return replace(fit.rule(inputs.conditions), later=later)
-
-
-def simulation_of(
-    study: StudyFile, inputs: Inputs, rule: Rule, request: Request | None
-) -> Simulation:
-    first, last = study.run.simulate
-    zonings = {year: zoning for year, (_, zoning) in inputs.later.items() if year <= last}
-    land = inputs.zoning.land(inputs.maps[first], inputs.space.areas, inputs.scheme, zonings)
-    breaks = [year - 1 for year in zonings]
-    if request is not None and request.regions:
-        land = replace(land, region=inputs.demand_regions()[1])
-    years = rule.years(first, last, breaks if request is None else [*breaks, *request.years])
-    with prefix_errors("demand"):
-        flows = expected_flows(study, inputs, rule)
-        demand = demand_for(request, land, rule.ease(land), years, flows)
-    with prefix_errors("model"):
-        return Simulation(land, rule, demand)
-
-
-def validation_of(study: StudyFile, inputs: Inputs) -> Validation | None:
-    first, last = study.run.simulate
-    if last not in inputs.maps:
-        return None
-    return Validation(inputs.maps[first], inputs.maps[last], inputs.space.areas, inputs.scheme)
+def _cluster_at(scheduler: Any) -> AbstractContextManager[Remote | None]:
+    if scheduler is None:
+        return nullcontext()
+    try:
+        from parcelca.runtime.cluster import connected
+    except ImportError:
+        raise InputError(
+            'a cluster needs Dask. In the checkout, run: pip install ".[dask]"'
+        ) from None
+    return connected(scheduler)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from parcelca.allocation import by_class, protected_hectares
+from parcelca.analysis.allocation import by_class, protected_hectares
 from parcelca.analysis.columns import Columns, sum_up_pieces
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
@@ -119,8 +119,10 @@ class Result:
         """What the maps rest on: `out_of_time`, `in_sample` or `not_validated`."""
         if self.validation is None:
             return "not_validated"
-        train = self.study.train
-        return "in_sample" if train and train[1] > self.study.run.simulate[0] else "out_of_time"
+        saw_later = (
+            max(*self.study.fitted_years, *self.study.train or ()) > self.study.run.simulate[0]
+        )
+        return "in_sample" if saw_later else "out_of_time"
 
     @property
     def demand_by_class(self) -> pd.DataFrame:
@@ -149,7 +151,9 @@ class Result:
                 "runs": len(runs),
                 "mean_of_runs": runs.mean().to_dict(),
                 "std_of_runs": runs.std().to_dict(),
-                "protected_ha_in_changeable_cells": protected_hectares(inputs, self.ensemble),
+                "protected_ha_in_changeable_cells": protected_hectares(
+                    inputs.zoning, inputs.space.areas, self.ensemble
+                ),
             }
         )
 

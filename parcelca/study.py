@@ -2,38 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from parcelca.check import Check
-from parcelca.config.studyfile import read_tables, validated, with_setting
+from parcelca.config.schema import StudyFile
+from parcelca.config.studyfile import read_tables, validated, with_changes
 from parcelca.errors import InputError, prefix_errors
-from parcelca.experiments.api import Calibration, Comparison, Sensitivity
-from parcelca.experiments.calibration import calibrate
-from parcelca.experiments.comparison import compare
-from parcelca.experiments.scenarios import run_study
-from parcelca.experiments.sensitivity import sensitivity
+from parcelca.experiments.calibration import Calibration
+from parcelca.experiments.comparison import Comparison
+from parcelca.experiments.sensitivity import Sensitivity
+from parcelca.fitted import FittedStudy, working
 from parcelca.io.checking.checks import checked_inputs
 from parcelca.io.drafting.draft import write_draft
-from parcelca.io.inputs import Inputs, read_space
-from parcelca.report.terminal import progress_bar
+from parcelca.io.inputs import read_space
+from parcelca.report.notebook import describe_study, render_card
 from parcelca.result import Result
 from parcelca.runtime.memory import refusing_excess
 from parcelca.runtime.stages import Stages
-from parcelca.runtime.threads import Remote, using_cluster, using_workers
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.transfer import checked_cell_sizes
 
 
 class Study:
-    """A study. The keywords are the tables of the study file.
+    """A study: its cells, maps, model and demand. Nothing is read until it is used.
 
-    A GeoDataFrame, an array or a `Raster` goes wherever the file names a file. Relative paths
-    start at `folder`.
+    Parameters
+    ----------
+    folder : str or Path
+        Where relative paths start.
+    **tables
+        The tables of the study file. A GeoDataFrame, an array or a `Raster` goes wherever the file
+        names a file. Distances are metres and areas hectares.
 
+    Examples
+    --------
     >>> import numpy as np
     >>> town = np.ones((20, 20), int)
     >>> town[8:12, 8:12] = 2
@@ -50,14 +55,29 @@ class Study:
     """
 
     def __init__(self, *, folder: str | Path = ".", **tables: Any) -> None:
-        self.folder, self._tables = Path(folder).absolute(), tables
-        self.settings = validated(tables)
+        self.folder = Path(folder).absolute()
+        self.settings = validated(tables, self.folder)
+
+    def __repr__(self) -> str:
+        return f"<Study {self.settings.title!r}: {self.settings.model.name}>"
+
+    def _repr_html_(self) -> str:
+        return render_card(self.settings.title, describe_study(self.settings))
 
     @classmethod
     def from_file(cls, path: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
-        """Read a study file, with any `changes` as in `with_settings`."""
+        """Read a study file.
+
+        Parameters
+        ----------
+        path : str or Path
+            A TOML file. Paths in it start at its folder.
+        changes : dict, optional
+            As in `with_settings`.
+        """
         with prefix_errors(str(path)):
-            return cls._of(read_tables(Path(path)), changes or {}, Path(path).parent)
+            tables, folder = read_tables(Path(path)), Path(path).parent.absolute()
+            return cls._of(with_changes(tables, changes or {}, folder))
 
     @classmethod
     def from_layers(
@@ -71,8 +91,18 @@ class Study:
     ) -> Study:
         """Guess a study from some layers, and save it as a commented file, as `parcelca init` does.
 
-        `use` and `year_built` name columns of the parcels, `until` asks for a forecast to that
-        year, and `crs` is for layers that have none.
+        Parameters
+        ----------
+        *files : str or Path
+            Parcels or land-use rasters, and any other layers.
+        save_as : str or Path
+            The study file to write.
+        use, year_built : str, optional
+            The parcels' columns of today's land use and of the year built.
+        until : int, optional
+            Forecast to this year, instead of simulating an observed period.
+        crs : str, optional
+            The CRS of layers that have none.
         """
         paths, path = [Path(file) for file in files], Path(save_as)
         with refusing_excess():
@@ -80,18 +110,48 @@ class Study:
         return cls.from_file(path)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Study:
-        """A copy with some dotted keys set, such as `{"model.radius": 100}`."""
-        return self._of(self._tables, changes, self.folder)
+        """A copy of the study with some settings changed.
+
+        Parameters
+        ----------
+        changes : dict
+            Values by dotted key, such as `{"model.radius": 100}`. What a key does not name is
+            kept: `demand.gain_ha.houses` leaves the demand of other classes as it is.
+        """
+        return self._of(with_changes(self.settings.tables, changes, self.folder))
 
     @cached_property
     def space(self) -> CellSpace:
         """The cells, for building a neighbourhood or a factor by hand."""
-        return read_space(self.settings, self.folder)
+        return read_space(self.settings)
 
     def check(self, *, workers: int | None = None) -> Check:
-        """Find every problem in the inputs, and simulate nothing. Problems raise no error."""
-        with refusing_excess(), using_workers(workers):
-            return Check(self.settings, self.folder)
+        """Find every problem in the inputs, and simulate nothing. Problems raise no error.
+
+        Parameters
+        ----------
+        workers : int, optional
+            Threads to use; all cores by default.
+        """
+        with working(workers, None, progress=False):
+            return Check(self.settings)
+
+    def fit(
+        self, *, neighbourhood: Any = None, workers: int | None = None, progress: bool = True
+    ) -> FittedStudy:
+        """Read the files and fit the model, once for any number of runs and what-ifs.
+
+        Parameters
+        ----------
+        neighbourhood : Neighbourhood, networkx.Graph or libpysal.graph.Graph, optional
+            Replaces the model's own. The nodes of a graph are the cells' ids.
+        workers : int, optional
+            Threads to use; all cores by default. The result does not depend on it.
+        progress : bool
+            Whether to show a progress bar.
+        """
+        with working(workers, None, progress) as stages:
+            return self._read(stages, neighbourhood).fit_now(stages)
 
     def run(
         self,
@@ -101,14 +161,22 @@ class Study:
         scheduler: Any = None,
         progress: bool = True,
     ) -> Result:
-        """Fit, simulate the ensemble, and validate if the end year was observed.
+        """Fit, simulate the study and its scenarios, and score them if the last year was observed.
 
-        `neighbourhood` replaces the model's own: a `Neighbourhood`, a networkx graph or a libpysal
-        graph on the cells' ids. `workers` is a number of threads, and `scheduler` a Dask `Client`
-        or its scheduler's address; neither changes the result.
+        Parameters
+        ----------
+        neighbourhood, workers, progress
+            As in `fit`.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run on, or its scheduler's address. The result does not depend on it.
         """
-        with self._at_work(workers, scheduler, progress) as (inputs, stages):
-            return run_study(self.settings, inputs, stages, neighbourhood)
+        with working(workers, scheduler, progress) as stages:
+            result = (
+                self._read(stages, neighbourhood).fit_now(stages).simulate_with_scenarios(stages)
+            )
+            with stages.stage("validate"):  # Now, while the progress bar shows.
+                _ = [each.metrics for each in (result, *result.scenarios.values())]
+        return result
 
     def calibrate(
         self,
@@ -117,23 +185,32 @@ class Study:
         workers: int | None = None,
         scheduler: Any = None,
         progress: bool = True,
-    ) -> Calibration:
-        """Search the model's settings on the training years, as the table `calibrate` says.
+    ) -> Calibration[Study]:
+        """Search the model's settings on the training years, as the table `[calibrate]` says.
 
-        Given a folder `resume`, the search keeps a record there and goes on where it was stopped.
+        Parameters
+        ----------
+        resume : str or Path, optional
+            A folder in which the search keeps a record, to go on from where it was stopped.
+        workers, scheduler, progress
+            As in `run`.
         """
-        with self._at_work(workers, scheduler, progress) as (inputs, stages):
-            found = calibrate(self.settings, inputs, stages, Path(resume) if resume else None)
-        return Calibration(found, self.with_settings({"model": found.best_model}))
+        with working(workers, scheduler, progress) as stages:
+            folder = Path(resume) if resume else None
+            return Calibration(self._read_to_refit(stages), stages, folder, self._of)
 
     def sensitivity(
         self, *, workers: int | None = None, scheduler: Any = None, progress: bool = True
     ) -> Sensitivity:
-        """Vary one thing at a time over several seeds, as the table `sensitivity` says."""
-        with self._at_work(workers, scheduler, progress) as (inputs, stages):
-            return Sensitivity(
-                sensitivity(self.settings, inputs, self.folder, stages), inputs.paths
-            )
+        """Vary one thing at a time over several seeds, as the table `[sensitivity]` says.
+
+        Parameters
+        ----------
+        workers, scheduler, progress
+            As in `run`.
+        """
+        with working(workers, scheduler, progress) as stages:
+            return Sensitivity(self._read_to_refit(stages), stages)
 
     def compare(
         self,
@@ -143,43 +220,31 @@ class Study:
         scheduler: Any = None,
         progress: bool = True,
     ) -> Comparison:
-        """Run on the study's own cells and on grids of so many metres, and score all alike."""
-        sizes = checked_cell_sizes(cell_sizes)
-        with self._at_work(workers, scheduler, progress) as (inputs, stages):
-            return Comparison(compare(self.settings, inputs, self.folder, sizes, stages))
+        """Run on the study's own cells and on grids, with one demand, and score all alike.
 
-    @contextmanager
-    def _at_work(
-        self, workers: int | None, scheduler: Any, progress: bool
-    ) -> Iterator[tuple[Inputs, Stages]]:
-        if workers is not None and workers < 1:
-            raise InputError(f"workers must be 1 or more, not {workers}.")
-        with (
-            refusing_excess(),
-            _cluster_at(scheduler) as cluster,
-            using_cluster(cluster),
-            using_workers(workers),
-            progress_bar(shown=progress) as stages,
-        ):
-            with stages.stage("read"):
-                inputs = checked_inputs(self.settings, self.folder)
-            yield inputs, stages
+        Parameters
+        ----------
+        cell_sizes : float or list of float
+            The side of each grid's cells, in metres.
+        workers, scheduler, progress
+            As in `run`.
+        """
+        sizes = checked_cell_sizes(cell_sizes)
+        with working(workers, scheduler, progress) as stages:
+            return Comparison(self._read_to_refit(stages), sizes, stages)
+
+    def _read(self, stages: Stages, graph: Any = None) -> FittedStudy:
+        with stages.stage("read"):
+            return FittedStudy.of(checked_inputs(self.settings), graph)
+
+    def _read_to_refit(self, stages: Stages) -> FittedStudy:
+        if self.settings.model.file:
+            raise InputError(
+                "model.file: this compares many fits, and a saved model cannot be fitted again. "
+                "Name a model instead."
+            )
+        return self._read(stages)
 
     @classmethod
-    def _of(cls, tables: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> Study:
-        for key, value in changes.items():
-            tables = with_setting(tables, key, value)
-        validated(tables)  # So that a key called `folder` is refused like any unknown one.
-        return cls(folder=folder, **tables)
-
-
-def _cluster_at(scheduler: Any) -> AbstractContextManager[Remote | None]:
-    if scheduler is None:
-        return nullcontext()
-    try:
-        from parcelca.runtime.cluster import connected
-    except ImportError:
-        raise InputError(
-            'a cluster needs Dask. In the checkout, run: pip install ".[dask]"'
-        ) from None
-    return connected(scheduler)
+    def _of(cls, settings: StudyFile) -> Study:
+        return cls(folder=settings.folder, **settings.tables)

@@ -36,7 +36,7 @@ def test_scenarios_share_the_fit_and_their_luck():
     west, boom = result.scenarios["west"], result.scenarios["boom"]
     assert west.tables["coefficients"].equals(result.tables["coefficients"])
     assert west.cells.query("column >= 20")["freq_change"].sum() == 0
-    assert list(boom.demand["allocated_ha"]) == [22, 5]
+    assert list(boom.demand["allocated_ha"]) == [-27, 22, 5]
     grown, grown_in_boom = (r.cells["freq_change"] == 1 for r in (result, boom))
     other_luck = study(run={"simulate": [2010, 2020], "runs": 1, "seed": 2}).run().cells
     assert (grown & ~grown_in_boom).sum() <= 2 < (grown & (other_luck["freq_change"] == 0)).sum()
@@ -98,7 +98,10 @@ def test_a_new_road_draws_growth_and_the_distance_to_roads_follows():
             {"scenarios": {"a": {"drivers": {"slope": {"file": SIDES, "categorical": True}}}}},
             "same kind",
         ),
-        ({"scenarios": {"a": {"demand": {"source": "none"}}}}, "study of its own"),
+        (
+            {"scenarios": {"a": {"demand": {"source": "none"}}}},
+            "scenarios.a: .*Use the selection 'roulette'",
+        ),
         ({"changes": {2010: {}}}, "after the start"),
     ],
 )
@@ -110,7 +113,7 @@ def test_a_bad_variation_is_refused(tables, cause):
 def test_a_driver_far_outside_the_fitted_range_stays_finite_and_is_noted_once():
     scenarios = {"cliffs": {"drivers": {"slope": raster(SLOPE * 1e6)}}}
     cliffs = study(scenarios=scenarios).run().scenarios["cliffs"]
-    assert list(cliffs.demand["allocated_ha"]) == [20, 5]
+    assert list(cliffs.demand["allocated_ha"]) == [-25, 20, 5]
     assert sum("far outside" in note for note in cliffs.notes) == 1
 
 
@@ -152,7 +155,7 @@ def test_a_key_that_a_scenario_and_a_later_change_both_set_is_refused():
 def test_classes_that_a_scenario_does_not_name_keep_the_studys_trend(capsys):
     scenarios = {"boom": {"demand": {"gain_ha": {"houses": 900}}}}
     result = study(demand={"source": "trend"}, scenarios=scenarios).run()
-    assert list(result.scenarios["boom"].demand["requested_ha"]) == [900, 22 / 4]
+    assert list(result.scenarios["boom"].demand["requested_ha"]) == [-905.5, 900, 22 / 4]
     result.summary()
     assert "ha short of +900" in capsys.readouterr().out.split("Scenario boom")[1]
 

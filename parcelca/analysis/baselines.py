@@ -6,7 +6,7 @@ import numpy as np
 
 from parcelca.analysis import metrics
 from parcelca.analysis.validation import Validation
-from parcelca.engine.inputs import Demand, Land, Rule, Selection, equal_scores
+from parcelca.engine.inputs import Land, Limits, Rule, Selection, equal_scores
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.space.neighbourhood import Neighbourhood
 
@@ -16,14 +16,14 @@ CELLS_TO_DRAW_OVER = 500_000
 
 
 def baseline_scores(
-    land: Land, demand: Demand, local: Neighbourhood, validation: Validation, seed: int
+    land: Land, limits: Limits, local: Neighbourhood, validation: Validation, seed: int
 ) -> dict[str, dict[str, float]]:
     """By baseline, its headline scores. `local` is what `neighbours` looks at."""
     none = np.zeros(0, int)
     nothing = Changes(none, none, none, fallback_share=0)
     tables = {"persistence": validation.tables([nothing])}
     for name, rule in _rules(land, local):
-        simulation = Simulation(land.timeless(), rule, demand.at_once())
+        simulation = Simulation(land.timeless(), rule, limits.at_once())
         draws = int(np.clip(CELLS_TO_DRAW_OVER // (len(simulation.cells) + 1), 1, MOST_DRAWS))
         tables[name] = validation.tables([simulation.run(seed, draw) for draw in range(draws)])
         del simulation  # On a large grid, two at once would be the peak of memory.

@@ -6,13 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.analysis.tally import area_by
-from parcelca.engine.inputs import Demand, Land, Rule
+from parcelca.engine.inputs import Land, Limits, Rule
 from parcelca.engine.protected import first_that_fit
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.engine.steps import TOLERANCE
-
-MOST_TO_SWAP = 1_000
 
 
 def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_array:
@@ -25,19 +22,21 @@ def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_a
 
 
 def consensus(
-    ensemble: Ensemble, ranks: sparse.csr_array, land: Land, demand: Demand, seed: int
+    ensemble: Ensemble, ranks: sparse.csr_array, land: Land, limits: Limits, seed: int
 ) -> Changes:
     """Fill each flow to its mean area with the cells of highest rank.
 
-    This is the engine again, in a single step.
+    This is the engine again, in a single step, on the changes that some run has made.
     """
-    years, rule = demand.years[[0, -1]], Rule(lambda cells: ranks[cells].toarray())
-    at_once = replace(
-        _with_protected(land.timeless(), ranks, demand), convertible=ensemble.flows > 0
-    )
-    chosen = Simulation(at_once, rule, Demand.of_flows(years, ensemble.regional_flows)).run(seed)
-    if len(ensemble.runs) > 1:
-        chosen = _swapped_to_meet(_gains_due(ensemble, demand), chosen, ranks, at_once)
+    years, rule = limits.years[[0, -1]], Rule(lambda cells: ranks[cells].toarray())
+    flows = ensemble.regional_flows
+    if len(ensemble.runs) > 1 and limits.high is None:
+        # Runs that met the demand did so to within a margin, which must not be added twice.
+        mean, asked = flows.sum(axis=1, keepdims=True), limits.areas[-1, :, -1:, :-1]
+        is_met = (abs(mean - asked) <= TOLERANCE * asked) & (flows.sum(axis=2)[:, None] == 0)
+        flows = flows * np.divide(asked, mean, out=np.ones_like(mean), where=is_met & (mean > 0))
+    ranked = replace(_open_where_ranked(land, ranks, limits), convertible=ensemble.flows > 0)
+    chosen = Simulation(ranked, rule, Limits.of_flows(years, flows)).run(seed)
     dates = _within_zoning(
         years[0] + _years_after_start(chosen, ensemble, land), chosen, land, years
     )
@@ -45,51 +44,24 @@ def consensus(
     return Changes(chosen.cells, chosen.classes, dates.astype(np.int16), fallback_share)
 
 
-def _with_protected(land: Land, ranks: sparse.csr_array, demand: Demand) -> Land:
-    """Land on which the protected cells of highest rank are open, up to each class's quota."""
-    quotas = land.protected_share * np.maximum(demand.net, demand.drawn(1).net)
-    if not (quotas > 0).any():
-        return land
-    zone, protected = land.zone.astype(int), np.flatnonzero(land.protected[land.zone])
-    for k in np.flatnonzero(quotas > 0):
-        rank = ranks[protected][:, [k]].toarray().ravel() * (zone[protected] < len(land.admits))
-        order = np.argsort(-rank)[: np.count_nonzero(rank)]
-        opened = first_that_fit(order, land.areas[protected], quotas[k])
-        zone[protected[opened]] = len(land.admits) + k
-    return replace(
-        land,
-        zone=zone,
-        admits=np.vstack([land.admits, np.eye(land.classes, dtype=bool)]),
-        protected=np.zeros(len(land.admits) + land.classes, bool),
-    )
-
-
-def _gains_due(ensemble: Ensemble, demand: Demand) -> np.ndarray:
-    """[region, k]: the demand where the runs met it, and otherwise their mean."""
-    mean, asked = ensemble.regional_flows.sum(axis=1), demand.limits[-1, :, -1, :-1]
-    return np.where((abs(mean - asked) <= TOLERANCE * asked) & (demand.high is None), asked, mean)
-
-
-def _swapped_to_meet(
-    due: np.ndarray, chosen: Changes, ranks: sparse.csr_array, land: Land
-) -> Changes:
-    """Filling by rank can end on a gap that no parcel fits. Then one is exchanged for another."""
-    cells, region = chosen.cells.copy(), land.region_of(chosen.cells)
-    gaps = due - area_by((region, chosen.classes), due.shape, land.areas[cells])
-    for r, k in np.argwhere(abs(gaps) > TOLERANCE * due):
-        rank = ranks[:, [k]].toarray().ravel()
-        inside = np.flatnonzero((region == r) & (chosen.classes == k))
-        inside = inside[np.argsort(rank[cells[inside]])[:MOST_TO_SWAP]]
-        others = np.setdiff1d(np.flatnonzero(rank), cells)
-        others = others[(land.region_of(others) == r) & land.admits[land.zone[others], k]]
-        old, new = cells[inside, None], others[np.argsort(-rank[others])[:MOST_TO_SWAP]]
-        left = gaps[r, k] + land.areas[old] - land.areas[new]
-        meets = (abs(left) <= TOLERANCE * due[r, k]) & (land.start[old] == land.start[new])
-        if meets.any():
-            loss = np.where(meets, rank[old] - rank[new], np.inf)
-            leaving, joining = np.unravel_index(loss.argmin(), loss.shape)
-            cells[inside[leaving]] = new[joining]
-    return replace(chosen, cells=cells)
+def _open_where_ranked(land: Land, ranks: sparse.csr_array, limits: Limits) -> Land:
+    """Land whose zones admit just the ranked changes; on protected land the best, up to a quota."""
+    changes, timeless = ranks.tocoo(), land.timeless()
+    cell, k = changes.coords
+    is_open = timeless.admits[land.zone[cell], k]
+    quotas = land.protected_share * np.maximum(limits.net, limits.drawn(1).net)
+    for opened in np.flatnonzero(quotas > 0):
+        closed = np.flatnonzero(~is_open & (k == opened))
+        best_first = np.argsort(-changes.data[closed])
+        is_open[closed] = first_that_fit(best_first, land.areas[cell[closed]], quotas[opened])
+    cells, at = np.unique(cell[is_open], return_inverse=True)
+    bits = np.zeros(len(cells), np.uint64)
+    np.add.at(bits, at, np.uint64(1) << k[is_open].astype(np.uint64))
+    kinds, kind = np.unique(np.append(np.uint64(0), bits), return_inverse=True)
+    zone = np.zeros(len(land.start), np.min_scalar_type(len(kinds)))
+    zone[cells] = kind[1:]
+    admits = (kinds[:, None] >> np.arange(land.classes, dtype=np.uint64)) & np.uint64(1) > 0
+    return replace(timeless, zone=zone, admits=admits, protected=np.zeros(len(kinds), bool))
 
 
 def _years_after_start(chosen: Changes, ensemble: Ensemble, land: Land) -> np.ndarray:

@@ -1,18 +1,14 @@
 """Many runs on all cores, kept as sums: memory does not grow by a map for each run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.tally import Job, Scorer, tally_runs
+from parcelca.analysis.tally import Scorer, tally_runs
 from parcelca.engine.simulation import Simulation
 from parcelca.runtime.memory import hand_back_freed
-from parcelca.runtime.threads import map_parallel
-
-CELLS_PER_BATCH = 40_000
 
 
 @dataclass(frozen=True)
@@ -79,12 +75,10 @@ def run_ensemble(
     `district` numbers each cell's district, for the range of what is gained in each.
     """
     land, slots = simulation.land, len(simulation.cells)
-    job = Job.of(simulation, seed, score, district)
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
-    year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.demand.years[-1])))
+    year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.limits.years[-1])))
     sums, rows = None, []
-    threads_each = 2 if simulation.is_large else 1  # Half as many runs in memory at a time.
-    for tally in map_parallel(partial(tally_runs, job), _batches(runs, slots), threads_each):
+    for tally in tally_runs(simulation, runs, seed, score, district):
         counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
         np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
         sums = tally.sums if sums is None else sums.joined(tally.sums)
@@ -105,8 +99,3 @@ def run_ensemble(
         district_gains=np.array([sums.least, sums.by_district / runs, sums.most]),
         runs=pd.DataFrame({name: np.concatenate([row[name] for row in rows]) for name in rows[0]}),
     )
-
-
-def _batches(runs: int, slots: int) -> Sequence[range]:
-    size = int(np.clip(CELLS_PER_BATCH // (slots + 1), 1, min(runs // 8 + 1, 100)))
-    return [range(first, min(first + size, runs)) for first in range(0, runs, size)]

@@ -43,11 +43,7 @@ class Validation:
 
     def scores(self, runs: Sequence[Changes]) -> dict[str, np.ndarray]:
         """By name, each run's score."""
-        tables = self.tables(runs)
-        by_class, names = metrics.producers_accuracy(tables), self.scheme.names
-        takers = np.flatnonzero(self.scheme.takes)
-        producers = {f"producers_accuracy_{names[k]}": by_class[:, k] for k in takers}
-        return metrics.headline_scores(tables) | producers
+        return scores_of(self.tables(runs), self.scheme)
 
     def summary(self, changes: Changes) -> dict[str, Any]:
         """All scores of one map, as in metrics.json."""
@@ -92,3 +88,10 @@ class Validation:
             return metrics.tabulate(*maps, classes=self.scheme.size, areas=weights)
 
         return np.sum(map_chunks(part, len(start), 1_000_000), axis=0) * self._is_scored[:, :, None]
+
+
+def scores_of(tables: np.ndarray, scheme: ClassScheme) -> dict[str, np.ndarray]:
+    """From each run's table of areas by start, observed and simulated class."""
+    by_class, takers = metrics.producers_accuracy(tables), np.flatnonzero(scheme.takes)
+    producers = {f"producers_accuracy_{scheme.names[k]}": by_class[:, k] for k in takers}
+    return metrics.headline_scores(tables) | producers

@@ -6,7 +6,6 @@ import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, model_validator
 
 from parcelca.config.sources import described, file_or_data
-from parcelca.errors import listed
 from parcelca.settings import Settings
 
 Quantity = Literal["gain_ha", "total_ha", "population_gain"]
@@ -31,12 +30,8 @@ def _table_or_file(value: Any) -> Any:
 Range = Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_in_order)]
 """A number stands for the range from itself to itself."""
 
-KINDS = (
-    ("source",),
-    ("gain_ha", "population_gain"),
-    ("file", "holds", "sheet", "decimal", "encoding"),
-)
-"""The keys of each kind of demand. The kinds exclude each other."""
+STATED = ("gain_ha", "population_gain")
+OF_A_TABLE = ("file", "holds", "sheet", "decimal", "encoding")
 
 
 class DemandTable(Settings):
@@ -53,28 +48,26 @@ class DemandTable(Settings):
 
     @property
     def kind(self) -> str:
-        """`stated`, `file`, or the source."""
+        """`file`, the source, or `stated`. Beside the first two, stated gains replace some."""
         if self.file is not None:
             return "file"
-        is_stated = self.gain_ha is not None or self.population_gain is not None
-        return "stated" if is_stated else self.source or "observed"
+        return self.source or ("stated" if self._is_stated else "observed")
+
+    @property
+    def _is_stated(self) -> bool:
+        return self.gain_ha is not None or self.population_gain is not None
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
-        given = [[key for key in keys if getattr(self, key) is not None] for keys in KINDS]
-        if len(kinds := [keys[0] for keys in given if keys]) > 1:
-            raise ValueError(f"give just one of {listed(kinds)}.")
-        if given[-1] and self.file is None:
-            raise ValueError(f"'{given[-1][0]}' describes a table. Name its 'file' too.")
+        if self.source and self.file is not None:
+            raise ValueError("give just one of 'source', 'file'.")
+        if self.source == "none" and self._is_stated:
+            raise ValueError("source 'none' leaves all to the model, so no gain can be stated.")
+        given = [key for key in OF_A_TABLE if getattr(self, key) is not None]
+        if given and self.file is None:
+            raise ValueError(f"'{given[0]}' describes a table. Name its 'file' too.")
         if any(low <= 0 for low, _ in (self.people_per_ha or {}).values()):
             raise ValueError("people_per_ha must be above 0.")
         if self.flows and self.source == "none":
             raise ValueError("flows are a kind of demand, so they do not go with source 'none'.")
         return self
-
-
-def without_other_kinds(demand: dict[str, Any], new_keys: Any) -> dict[str, Any]:
-    """What is left of a demand table once some keys are set: a new kind replaces the old."""
-    chosen = [keys for keys in KINDS if any(key in new_keys for key in keys)]
-    dropped = {key for keys in KINDS if chosen and keys not in chosen for key in keys}
-    return {key: value for key, value in demand.items() if key not in dropped}

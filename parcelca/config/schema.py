@@ -1,11 +1,15 @@
 """The tables of the study file."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
+    PrivateAttr,
     SerializeAsAny,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -22,10 +26,11 @@ from parcelca.config.sources import (
     Values,
     Year,
     ZoningTable,
+    file_or_data,
 )
 from parcelca.config.variations import Change, Scenario, ScenarioName, filled_in
 from parcelca.errors import listed, suggestion
-from parcelca.models import DEFAULT_MODEL, MODELS
+from parcelca.models.fitted import model_of
 from parcelca.models.model import Model
 from parcelca.settings import Settings
 
@@ -84,16 +89,36 @@ class StudyFile(Settings):
     calibrate: CalibrateTable = CalibrateTable()
     sensitivity: SensitivityTable = SensitivityTable()
 
+    _tables: Mapping[str, Any] = PrivateAttr(default_factory=dict)
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @classmethod
+    def of(cls, tables: Mapping[str, Any], folder: Path) -> "StudyFile":
+        """From plain tables, whose relative paths start at `folder`."""
+        study = cls.model_validate(dict(tables), context=folder)
+        study._tables, study._folder = tables, folder
+        return study
+
+    @property
+    def tables(self) -> Mapping[str, Any]:
+        """As they were given."""
+        return self._tables
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
     @field_validator("model", mode="before")
     @classmethod
-    def _settings_of_named_model(cls, table: Any) -> Any:
+    def _settings_of_named_model(cls, table: Any, info: ValidationInfo) -> Any:
         table = {"name": table} if isinstance(table, str) else table
         if not isinstance(table, dict):
             return table
-        name = table.get("name", DEFAULT_MODEL)
-        if not isinstance(name, str) or name not in MODELS:
-            raise ValueError(f"there is no model '{name}'. {suggestion(name, MODELS)}")
-        return MODELS[name].model_validate(table)
+        if "file" in table:
+            if not isinstance(path := file_or_data(table["file"]), Path):
+                raise ValueError("'file' is the name of a saved model.")
+            table = table | {"file": path}
+        return model_of(table, info.context or Path())
 
     @model_validator(mode="after")
     def _has_the_maps_it_needs(self) -> Self:
@@ -106,11 +131,6 @@ class StudyFile(Settings):
         if "agreement" in self.output.maps and end not in self.land_use:
             raise ValueError(f"output.maps: the map 'agreement' needs a map of {end}, but {known}")
         for where, study in self._cases():
-            if (study.demand.kind == "none") != (self.demand.kind == "none"):
-                raise ValueError(
-                    f"{where}one fit cannot serve both a demand and source 'none'. Run this "
-                    "scenario as a study of its own."
-                )
             if study.demand.kind == "observed" and end not in self.land_use:
                 raise ValueError(
                     f"{where}observed demand needs a map of {end}, but {known} For a forecast "
@@ -125,8 +145,8 @@ class StudyFile(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in_variations(cls, tables: Any) -> Any:
-        return filled_in(tables) if isinstance(tables, dict) else tables
+    def _fill_in_variations(cls, tables: Any, info: ValidationInfo) -> Any:
+        return filled_in(tables, info.context or Path()) if isinstance(tables, dict) else tables
 
     @model_validator(mode="after")
     def _varies_only_what_was_fitted(self) -> Self:
@@ -160,6 +180,27 @@ class StudyFile(Settings):
         drivers = self.drivers | differences.get("drivers", {})
         own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
         return self.model_copy(update=differences | own)
+
+    def from_year(self, year: int) -> "StudyFile":
+        """The study with the drivers, roads and zoning of one of its changes."""
+        change = self.changes[year]
+        drivers = {name: change.drivers.get(name, entry) for name, entry in self.drivers.items()}
+        layers = {"roads": change.roads or self.roads, "zoning": change.zoning or self.zoning}
+        return self.model_copy(update=layers | {"drivers": drivers})
+
+    def bare(self) -> "StudyFile":
+        """The study with nothing but its cells and maps."""
+        layers = dict.fromkeys(("roads", "zoning", "regions"))
+        return self.model_copy(
+            update=layers | {"drivers": {}, "demand": DemandTable(source="none")}
+        )
+
+    @property
+    def fitted_years(self) -> tuple[int, int]:
+        """The first and last map that the model learns from, or has learnt from if it is saved."""
+        start = self.run.simulate[0]
+        own = self.train if self.model.learns_from_change else None
+        return self.model.saved_years or own or (start, start)
 
     @property
     def last_year_seen(self) -> int:

@@ -61,7 +61,7 @@ def _as_list(value: Any) -> Any:
 Data = Annotated[Any, AfterValidator(file_or_data), PlainSerializer(described)]
 """A path or, from Python, the data itself."""
 Crs = Annotated[Any, AfterValidator(_known_crs)]
-Labels = Annotated[list[int | float | str], BeforeValidator(_as_list)]
+Labels = Annotated[list[bool | int | float | str], BeforeValidator(_as_list)]
 Year = Annotated[int, Field(ge=1, le=9999)]
 
 

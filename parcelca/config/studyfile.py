@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import tomli_w
 from pydantic import ValidationError
 from rasterio.transform import Affine
 
-from parcelca.config.demand import without_other_kinds
+from parcelca.config.demand import OF_A_TABLE, STATED
 from parcelca.config.schema import StudyFile
+from parcelca.config.sources import Values
+from parcelca.config.variations import merge_demand
 from parcelca.errors import InputError
-from parcelca.settings import Settings
+from parcelca.settings import Settings, is_same
 
 
 def read_tables(path: Path) -> dict[str, Any]:
@@ -32,10 +35,10 @@ def read_tables(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def validated(tables: Mapping[str, Any]) -> StudyFile:
+def validated(tables: Mapping[str, Any], folder: Path = Path()) -> StudyFile:
     """Check the tables, and report all their faults at once."""
     try:
-        return StudyFile.model_validate(dict(tables))
+        return StudyFile.of(tables, folder)
     except ValidationError as error:
         raise InputError(*map(_in_words, error.errors())) from None
 
@@ -51,7 +54,28 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return key, value.strip()
 
 
-def with_setting(tables: Mapping[Any, Any], key: str, value: Any) -> dict[Any, Any]:
+def with_changes(tables: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> StudyFile:
+    """The study of some tables with dotted keys set."""
+    for key, value in changes.items():
+        tables = with_setting(tables, key, value, folder)
+    demand, years = tables.get("demand"), tables.get("land_use")
+    with suppress(TypeError, LookupError):  # The check of the study names what is wrong.
+        is_forecast = str(tables["run"]["simulate"][1]) not in map(str, years or ())
+        if (
+            changes
+            and is_forecast
+            and demand
+            and demand["source"] == "observed"
+            and set(demand) & {*STATED}
+        ):
+            # Without a last map nothing was observed, so the stated gains are all there is.
+            tables = {**tables, "demand": {k: v for k, v in demand.items() if k != "source"}}
+    return validated(tables, folder)
+
+
+def with_setting(
+    tables: Mapping[Any, Any], key: str, value: Any, folder: Path = Path()
+) -> dict[Any, Any]:
     """A copy of the tables with a dotted key set.
 
     >>> with_setting({"run": {"runs": 100, "seed": 1}}, "run.runs", 10)
@@ -64,9 +88,40 @@ def with_setting(tables: Mapping[Any, Any], key: str, value: Any) -> dict[Any, A
     while isinstance(node, dict):
         name, node = node.popitem()
         path.append(name)
-    if path[0] == "demand" and len(path) > 1:
-        tables = {**tables, "demand": without_other_kinds(tables.get("demand", {}), path[1:2])}
-    return _with_value(tables, path, value)
+    demand = tables.get("demand", {})
+    if path[0] != "demand" or len(path) == 1 or not isinstance(demand, Mapping):
+        return _with_value(tables, path, value)
+    new = _with_value({}, path[1:], value)
+    if len(path) == 2 and isinstance(value, Mapping):  # A whole table by class replaces the old.
+        dropped = {path[1], *(("source", *OF_A_TABLE) if path[1] in STATED else ())}
+        return {**tables, "demand": {k: v for k, v in demand.items() if k not in dropped} | new}
+    return {**tables, "demand": merge_demand(dict(demand), new, folder)}
+
+
+def keys_needing_fit(old: StudyFile, new: StudyFile, has_later_classes: bool) -> list[str]:
+    """Where a changed study differs in what its cells, maps or fit depend on."""
+
+    def fitted_on(study: StudyFile) -> dict[str, Any]:
+        zoning = study.zoning
+        closed = zoning.protected_in_training if zoning else []
+        shapes_the_fit = zoning and (closed or study.cells.split_above_ha)
+        return {
+            **{key: getattr(study, key) for key in ("crs", "cells", "classes", "drivers", "roads")},
+            "land_use": sorted(study.land_use.items()),
+            "run.train": study.train,
+            "run.simulate": study.run.simulate[0],
+            # Without [classes], observed demand lets the model know a class of a later map.
+            "demand": study.last_year_seen if has_later_classes else None,
+            "zoning.protected_in_training": closed,
+            "zoning": [getattr(zoning, key) for key in Values.model_fields]
+            if shapes_the_fit
+            else None,
+            **{f"model.{key}": value for key, value in study.model.fit_settings.items()},
+        }
+
+    before, after = fitted_on(old), fitted_on(new)
+    keys = [key for key in before if not is_same(before[key], after.get(key))]
+    return ["model.name"] if "model.name" in keys else keys
 
 
 def _with_value(table: Any, path: list[str], value: Any) -> Any:
@@ -91,8 +146,8 @@ def _in_words(fault: Any) -> str:
 IN_MEMORY = "# Data that was given in Python stands here as <its type>. Name a file in its place.\n"
 
 
-def study_text(study: StudyFile, folder: Path) -> str:
-    """The settings that were given, as TOML. Paths, which started at `folder`, are absolute."""
+def study_text(study: StudyFile) -> str:
+    """The settings that were given, as TOML. Paths are absolute."""
     in_memory = []
 
     def plain(value: Any) -> Any:
@@ -105,11 +160,11 @@ def study_text(study: StudyFile, folder: Path) -> str:
         if isinstance(value, list | tuple):
             return [plain(inner) for inner in value]
         if isinstance(value, Path):
-            return (folder / value).resolve().as_posix()
+            return (study.folder / value).resolve().as_posix()
         if isinstance(value, str | int | float):
             return value
         in_memory.append(value)
         return f"<{type(value).__name__}>"
 
     text = tomli_w.dumps(plain(study))
-    return IN_MEMORY * bool(in_memory) + text
+    return IN_MEMORY + text if in_memory else text

@@ -4,18 +4,19 @@ They are filled in from the study before they are checked, so each one holds who
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from parcelca.config.demand import DemandTable, without_other_kinds
-from parcelca.config.sources import DriverEntry, RoadsTable, Year, ZoningTable
-from parcelca.settings import Settings
+from parcelca.config.demand import OF_A_TABLE, STATED, DemandTable
+from parcelca.config.sources import DriverEntry, RoadsTable, Year, ZoningTable, file_or_data
+from parcelca.factors.classes import spelling
+from parcelca.settings import Settings, is_same
 
 OF_ONE_FILE = ("layer", "band", "crs", "encoding", "nodata", "sheet", "decimal")
-BY_CLASS = ("only", "protected_development", "gain_ha", "population_gain", "people_per_ha")
+BY_CLASS = ("only", "protected_development", *STATED, "people_per_ha")
 
 
 def _folder_name(name: str) -> str:
@@ -46,32 +47,41 @@ class Scenario(Change):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def filled_in(tables: dict[str, Any]) -> dict[str, Any]:
+def filled_in(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The study's plain tables, with those of its changes and scenarios made whole."""
     whole, changes = dict(tables), _table(tables.get("changes"))
     if changes:
-        whole["changes"] = _in_turn(tables, changes)
+        whole["changes"] = _in_turn(tables, changes, folder)
     if scenarios := _table(tables.get("scenarios")):
         whole["scenarios"] = {
-            name: _scenario(name, tables, s, changes) for name, s in scenarios.items()
+            name: _scenario(name, tables, s, changes, folder) for name, s in scenarios.items()
         }
     return whole
 
 
-def _scenario(name: str, tables: dict[str, Any], scenario: Any, changes: dict[Any, Any]) -> Any:
+def _scenario(
+    name: str, tables: dict[str, Any], scenario: Any, changes: dict[Any, Any], folder: Path
+) -> Any:
     if not isinstance(scenario, Mapping):
         return scenario
-    whole = _over(tables, scenario)
+    whole = _over(tables, scenario, folder)
     by_year = {str(year): change for year, change in changes.items()}
     own = {str(year): change for year, change in _table(scenario.get("changes")).items()}
     for year, change in by_year.items():
         for key in sorted(_keys(change) & _keys(scenario) - _keys(own.get(year))):
+            table, inner = key.split(".", 1)
+            if is_same(_source(scenario[table])[inner], _source(tables.get(table, {})).get(inner)):
+                continue
             raise ValueError(
                 f"scenarios.{name}: both it and changes.{year} set {key}. Say what the scenario "
                 f"has from then on, with its own changes.{year}.{key}."
             )
     by_year |= {year: _joined(by_year.get(year), change) for year, change in own.items()}
-    return whole | {"changes": _in_turn(_applied(tables, whole), by_year)} if by_year else whole
+    return (
+        whole | {"changes": _in_turn(_applied(tables, whole), by_year, folder)}
+        if by_year
+        else whole
+    )
 
 
 def _keys(difference: Any) -> set[str]:
@@ -89,11 +99,11 @@ def _joined(change: Any, own: Any) -> Any:
     }
 
 
-def _in_turn(tables: dict[str, Any], changes: dict[Any, Any]) -> dict[Any, Any]:
+def _in_turn(tables: dict[str, Any], changes: dict[Any, Any], folder: Path) -> dict[Any, Any]:
     """Each year's change builds on those before it."""
     whole = {}
     for year in sorted(changes, key=lambda year: str(year).zfill(4)):
-        whole[year] = _over(tables, changes[year])
+        whole[year] = _over(tables, changes[year], folder)
         tables = _applied(tables, _table(whole[year]))
     return whole
 
@@ -103,53 +113,87 @@ def _applied(tables: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
     return tables | whole | {"drivers": drivers}
 
 
-def _over(tables: dict[str, Any], difference: Any) -> Any:
+def _over(tables: dict[str, Any], difference: Any, folder: Path) -> Any:
     if not isinstance(difference, Mapping):
         return difference
-    whole = dict(difference)
-    for name in {"zoning", "roads", "demand"} & whole.keys():
-        base, new = _source(tables.get(name, {})), _source(whole[name])
-        base = without_other_kinds(base, new) if name == "demand" else base
-        kept = {
-            key: value for key, value in base.items() if not ("file" in new and key in OF_ONE_FILE)
-        }
-        by_class = {
-            key: _table(base.get(key)) | new[key] for key in BY_CLASS if _table(new.get(key))
-        }
-        whole[name] = kept | new | by_class
+    whole, drivers = dict(difference), _table(tables.get("drivers"))
+    if "demand" in whole:
+        whole["demand"] = merge_demand(
+            _table(tables.get("demand")), _source(whole["demand"]), folder
+        )
     following: dict[str, Any] = {}
     for name in {"zoning", "roads"} & whole.keys():
-        following |= _drivers_following(name, tables, whole[name])
-    return whole | {"drivers": following | _table(whole.get("drivers"))} if following else whole
+        old = _source(tables.get(name, {}))
+        whole[name] = _merge(old, _source(whole[name]), folder)
+        following |= _drivers_following(name, drivers, old, whole[name], folder)
+    if not isinstance(own := whole.get("drivers", {}), Mapping) or not (own or following):
+        return whole
+    whole["drivers"] = {
+        name: {"categorical": _source(drivers.get(name, {})).get("categorical", False)}
+        | _source(entry)
+        for name, entry in (following | dict(own)).items()
+    }
+    return whole
 
 
-def _drivers_following(name: str, tables: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def _merge(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A list replaces the old list, and a table by class the classes that it names."""
+    if "file" in new and not _is_same_file(new["file"], base.get("file"), folder):
+        base = {key: value for key, value in base.items() if key not in OF_ONE_FILE}
+    by_class = {
+        key: _without(_table(base.get(key)), new[key]) | dict(new[key])
+        for key in BY_CLASS
+        if isinstance(new.get(key), Mapping)
+    }
+    return base | new | by_class
+
+
+def merge_demand(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A demand table with some keys set. Another source or file replaces the old demand."""
+    source = base.get("source", None if base.keys() & {"file", *STATED} else "observed")
+    is_other_file = "file" in new and not _is_same_file(new["file"], base.get("file"), folder)
+    if is_other_file or new.get("source", source) != source:
+        dropped = {"source", *STATED, *(() if is_other_file else OF_A_TABLE)}
+        base = {key: value for key, value in base.items() if key not in dropped}
+    elif new.keys() & STATED:
+        named = [name for key in STATED for name in _table(new.get(key))]
+        base = base | {key: _without(_table(base[key]), named) for key in base.keys() & STATED}
+        base["source"] = source
+        if source in (None, "none"):
+            del base["source"]
+    return _merge(base, new, folder)
+
+
+def _without(by_class: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    keys = set(map(spelling, names))
+    return {name: value for name, value in by_class.items() if spelling(name) not in keys}
+
+
+def _drivers_following(
+    name: str, drivers: dict[str, Any], old: dict[str, Any], new: dict[str, Any], folder: Path
+) -> dict[str, Any]:
     """The drivers that read the study's zoning, or measure to its roads, turned to the new ones."""
+    data = "distance_to" if name == "roads" else "file"
 
     def as_driver(table: dict[str, Any]) -> dict[str, Any]:
-        entry = {key: table[key] for key in ("file", "column", *OF_ONE_FILE) if key in table}
-        return {
-            "distance_to" if (name, key) == ("roads", "file") else key: v
-            for key, v in entry.items()
-        }
+        keys = ("file", "column", *OF_ONE_FILE)
+        return {data if key == "file" else key: table[key] for key in keys if key in table}
 
-    def is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
-        pairs = (
-            (one.get(key), other.get(key)) for key in ("file", "distance_to", "column", "layer")
-        )
-        return all(
-            a is b or (isinstance(a, str | Path) and isinstance(b, str | Path) and a == b)
-            for a, b in pairs
-        )
+    def reads_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+        layers = {one.get("layer"), other.get("layer")} - {None}  # A file of one layer needs none.
+        is_alike = one.get("column") == other.get("column") and len(layers) < 2
+        return is_alike and _is_same_file(one.get(data), other.get(data), folder)
 
-    old, drivers = as_driver(_source(tables.get(name, {}))), _table(tables.get("drivers"))
-    if not old or is_same(old, as_driver(new)):
+    before, after = as_driver(old), as_driver(new)
+    if not before or is_same(before, after):
         return {}
-    return {
-        driver: as_driver(new) | {"categorical": _source(entry).get("categorical", False)}
-        for driver, entry in drivers.items()
-        if is_same(old, _source(entry))
-    }
+    return {n: after for n, entry in drivers.items() if reads_the_same(before, _source(entry))}
+
+
+def _is_same_file(one: Any, other: Any, folder: Path) -> bool:
+    if isinstance(one, str | Path) and isinstance(other, str | Path):
+        return (folder / file_or_data(one)).resolve() == (folder / file_or_data(other)).resolve()
+    return is_same(one, other)
 
 
 def _table(value: Any) -> dict[Any, Any]:

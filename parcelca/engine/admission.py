@@ -2,8 +2,19 @@
 
 import numpy as np
 
+from parcelca.engine.inputs import Selection
 from parcelca.engine.queues import dequeue, foremost_queue, heapify
-from parcelca.engine.state import Board, Ledger, Options, Phase, Run, Scratch, Step
+from parcelca.engine.state import (
+    ANY_CLASS,
+    Board,
+    Ledger,
+    Options,
+    Phase,
+    Reserves,
+    Run,
+    Scratch,
+    Step,
+)
 from parcelca.runtime.compiled import inner
 
 # How far the last cell may overshoot a total. A consensus map can overshoot the runs' mean by as
@@ -28,13 +39,19 @@ def with_slack(totals: np.ndarray) -> np.ndarray:
 
 @inner
 def release(ledger: Ledger, period: int, part: float) -> None:
-    """Release the demand of all earlier periods, and a part of this one's."""
+    """Release the demand of all earlier periods, and a part of this one's.
+
+    What is left over from earlier years waits while a class is asked for nothing.
+    """
     regions, entries, _ = ledger.used.shape
     for r in range(regions):
         for m in range(entries):
             for k in range(entries):
                 before, after = ledger.limits[period, r, m, k], ledger.limits[period + 1, r, m, k]
                 ledger.released[r, m, k] = before + part * (after - before)
+        for k in range(entries - 1):
+            if not ledger.is_asked[period, r, k]:
+                ledger.released[r, entries - 1, k] = 0
 
 
 @inner
@@ -44,10 +61,13 @@ def has_room(ledger: Ledger, region: int, m: int, k: int, area: float, phase: in
     if phase < Phase.ANY_SOURCE:
         gain, loss = _fits(ledger, region, margin, k, area), _fits(ledger, region, m, margin, area)
         return gain and loss and _fits(ledger, region, m, k, area)
-    total = ledger.released[region, margin, k]
-    missing, slack = total - ledger.used[region, margin, k], ledger.most[region, margin, k] - total
-    most = 2 * missing - ROUNDING if phase == Phase.NEAREST else missing + slack
-    return missing > slack and area <= most
+    due, total = ledger.released[region, margin, k], ledger.limits[-1, region, margin, k]
+    used, most = ledger.used[region, margin, k], ledger.most[region, margin, k]
+    if (due - used) * total <= (most - total) * due:  # It is met, to within its slack.
+        return False
+    if phase == Phase.ANY_SOURCE:
+        return used + area <= most
+    return due >= total - ROUNDING and area <= 2 * (due - used) - ROUNDING
 
 
 @inner
@@ -85,14 +105,18 @@ def admit_queued(
     for group in range(len(board.smallest)):
         for k in range(classes):
             heapify(scratch, group, k)
-    region = 0
+    region, last = 0, np.inf
+    is_race = options.selection == Selection.LOTTERY and step.phase < Phase.FALLBACK
     while region < len(ledger.used):
         group, k = foremost_queue(scratch, range(region * classes, (region + 1) * classes))
         if group < 0:
-            region += 1
+            region, last = region + 1, np.inf
         elif not _is_open(board, ledger, group, k, step.phase):
+            if is_race:
+                _wear_down(run, scratch, group, k, 1 / last)
             scratch.queue_size[group, k] = 0
         else:
+            last = scratch.priority[scratch.queue_start[group, k]]
             slot = dequeue(scratch, group, k)
             was = run.now[slot]
             may_change = options.compete_freely or was == group % classes
@@ -103,10 +127,21 @@ def admit_queued(
 
 
 @inner
+def _wear_down(run: Run, scratch: Scratch, group: int, k: int, time: float) -> None:
+    """Take from the thresholds of a queue's cells what their potentials made up in some time."""
+    first = scratch.queue_start[group, k]
+    for at in range(first, first + scratch.queue_size[group, k]):
+        run.threshold[scratch.proposer[at], k] *= max(1 - time * scratch.priority[at], 1e-9)
+
+
+@inner
 def admit(board: Board, run: Run, ledger: Ledger, step: Step, slot: int, k: int) -> bool:
     """Change one slot to class k, if demand allows."""
     region, m, area = board.region[slot], run.now[slot], board.area[board.cell[slot]]
     if not has_room(ledger, region, m, k, area, step.phase):
+        return False
+    is_last_resort = step.phase == Phase.NEAREST and step.year == ledger.years[-1]
+    if not (is_last_resort or _take_spare(ledger.reserves, slot, region, m, k, area)):
         return False
     margin = len(ledger.net)
     ledger.used[region, m, k] += area
@@ -115,3 +150,22 @@ def admit(board: Board, run: Run, ledger: Ledger, step: Step, slot: int, k: int)
     ledger.by_phase[step.phase] += area
     run.now[slot], run.year[slot], run.asleep[slot] = k, step.year, False
     return True
+
+
+@inner
+def _take_spare(reserves: Reserves, slot: int, region: int, m: int, k: int, area: float) -> bool:
+    """Take a slot out of the land kept for other classes, if they can all spare it."""
+    for at in range(len(reserves.classes)):
+        if _is_kept(reserves, at, slot, m, k) and area > reserves.spare[at, region] + ROUNDING:
+            return False
+    for at in range(len(reserves.classes)):
+        reserves.spare[at, region] -= area * _is_kept(reserves, at, slot, m, k)
+    return True
+
+
+@inner
+def _is_kept(reserves: Reserves, at: int, slot: int, m: int, k: int) -> bool:
+    classes, source = reserves.classes[at], reserves.source[at]
+    is_member = (classes >> np.uint64(k)) & np.uint64(1) != 0
+    is_their_land = reserves.takers[slot] & classes != 0 and (source == ANY_CLASS) | (source == m)
+    return is_their_land and not is_member

@@ -30,6 +30,11 @@ def run_key(seed: int, run: int) -> np.uint64:
     return np.random.SeedSequence([seed, run]).generate_state(1, np.uint64)[0]
 
 
+def lottery_key(seed: int) -> np.uint64:
+    """The key that all runs share, beyond the number of any one of them."""
+    return run_key(seed, 2**32)
+
+
 def demand_draw(seed: int, run: int) -> float:
     """Where in its range the run's demand lies, from 0 to 1."""
     return float(np.random.default_rng([seed, run, 1]).random())
@@ -41,6 +46,20 @@ def uniform(key: np.uint64, step: int, purpose: int, cell: int) -> float:
     stream = _mix(key + GOLDEN * np.uint64(step * 1024 + purpose))
     bits = _mix(stream + GOLDEN * np.uint64(cell)) >> np.uint64(12)
     return float(np.int64(bits) + 0.5) * 2.0**-52
+
+
+@inner
+def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
+    """A number strictly between 0 and 1, uniform in each run and independent between cells.
+
+    In every ten runs it falls once in each tenth of its range, and in every hundred once in each
+    hundredth. So frequencies have far less noise than with independent runs.
+    """
+    tens, hundreds = run // 10, run // 100
+    # Strides of three keep an unfinished ten spread out too.
+    tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
+    hundredth = (3 * tens + int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))) % 10
+    return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, cell)) / 100, 1 - 2.0**-53)
 
 
 @inner

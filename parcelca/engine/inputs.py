@@ -120,8 +120,6 @@ class Rule:
     """Without a demand, a last period that is shorter updates only that share of the cells."""
     steps_per_period: int = 1
     selection: Selection = Selection.RANKED
-    threshold: float = 0.0
-    """Potentials that are not above this count as 0."""
     expected_flows: np.ndarray | None = None
     """[m, k]: the square metres that the model expects to change over the whole run. If given,
     the demand is these flows, fitted to the class totals."""
@@ -140,27 +138,29 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Demand:
+class Limits:
     """How many square metres may have changed by each year."""
 
     years: np.ndarray
     """The first year, then the end of each period."""
-    limits: np.ndarray
+    areas: np.ndarray
     """[year, region, m, k]: a cross-tabulation with margins. The last row holds each class's gain
     and the last column its loss; any entry may be UNLIMITED."""
     net: np.ndarray
     """Each class's requested change over the whole run, whether or not there is land for it."""
-    high: "Demand | None" = None
+    deadlines: np.ndarray
+    """The years by which a demand is due in full."""
+    high: "Limits | None" = None
     """If given, each run draws a demand between this one and that."""
 
     @classmethod
-    def none(cls, years: np.ndarray, classes: int) -> "Demand":
+    def none(cls, years: np.ndarray, classes: int) -> "Limits":
         """The rule decides how much changes."""
         limits = np.full((len(years), 1, classes + 1, classes + 1), UNLIMITED)
-        return cls(years, limits, np.full(classes, np.nan))
+        return cls(years, limits, np.full(classes, np.nan), years[-1:])
 
     @classmethod
-    def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Demand":
+    def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Limits":
         """Square metres [region, m, k] or [m, k], released evenly."""
         flows = flows.reshape(-1, *flows.shape[-2:])
         totals = np.array([limits_table(f.sum(axis=0), UNLIMITED, f) for f in flows])
@@ -170,27 +170,28 @@ class Demand:
     @classmethod
     def released_evenly(
         cls, years: np.ndarray, knots: np.ndarray, tables: np.ndarray, net: np.ndarray
-    ) -> "Demand":
+    ) -> "Limits":
         """From a table [region, m, k] for the span between each two knots, which are years."""
         elapsed = ((years[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
         limits = np.tensordot(elapsed, tables, axes=1)
         limits[:, (tables >= UNLIMITED).any(axis=0)] = UNLIMITED
-        return cls(years, limits, net)
+        return cls(years, limits, net, knots[1:])
 
     @property
     def is_none(self) -> bool:
         return bool(np.isnan(self.net).all())
 
-    def drawn(self, u: float) -> "Demand":
+    def drawn(self, u: float) -> "Limits":
         """The demand at a point of its range, from 0 to 1."""
         if self.high is None:
             return self
-        limits = np.minimum((1 - u) * self.limits + u * self.high.limits, UNLIMITED)
-        return Demand(self.years, limits, (1 - u) * self.net + u * self.high.net)
+        limits = np.minimum((1 - u) * self.areas + u * self.high.areas, UNLIMITED)
+        return replace(self, areas=limits, net=(1 - u) * self.net + u * self.high.net, high=None)
 
-    def at_once(self) -> "Demand":
+    def at_once(self) -> "Limits":
         """The mean totals in a single period."""
-        return Demand(self.years[[0, -1]], self.drawn(0.5).limits[[0, -1]], self.drawn(0.5).net)
+        mean = self.drawn(0.5)
+        return Limits(self.years[[0, -1]], mean.areas[[0, -1]], mean.net, self.years[-1:])
 
 
 def conversions(ease: np.ndarray) -> np.ndarray:
@@ -201,7 +202,7 @@ def conversions(ease: np.ndarray) -> np.ndarray:
 def limits_table(
     gains: np.ndarray, losses: np.ndarray | float, flows: np.ndarray | float
 ) -> np.ndarray:
-    """Flows from class to class with their margins, as `Demand.limits` holds them for a year."""
+    """Flows from class to class with their margins, as `Limits.areas` holds them for a year."""
     table = np.full((len(gains) + 1,) * 2, UNLIMITED)
     table[-1, :-1], table[:-1, -1], table[:-1, :-1] = gains, losses, flows
     return table

@@ -4,8 +4,9 @@ import numpy as np
 
 from parcelca.engine.admission import with_slack
 from parcelca.engine.inputs import (
-    Demand,
+    UNLIMITED,
     Land,
+    Limits,
     Rule,
     Schedule,
     Selection,
@@ -13,6 +14,7 @@ from parcelca.engine.inputs import (
     equal_scores,
 )
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
+from parcelca.engine.reserves import Supply, no_reserves
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
 from parcelca.errors import InputError
 from parcelca.runtime.memory import sparsely_used
@@ -23,7 +25,7 @@ BY_CHANCE = (Schedule.ALPHA_ASYNCHRONOUS, Schedule.ACCA)
 SLOTS_PER_BATCH = 1024
 
 
-def options_of(rule: Rule) -> Options:
+def options_of(rule: Rule, limits: Limits) -> Options:
     is_one_by_one = rule.schedule == Schedule.FULLY_ASYNCHRONOUS
     if rule.selection >= Selection.RANKED and (is_one_by_one or rule.compete_freely):
         raise InputError(
@@ -31,12 +33,12 @@ def options_of(rule: Rule) -> Options:
             "it goes with neither the fully asynchronous schedule, nor free competition, nor the "
             "demand 'none'. Use the selection 'roulette' or 'highest'."
         )
-    chance_wakes = rule.disturbance is not None and (rule.add_disturbance or rule.threshold > 0)
+    chance_wakes = rule.disturbance is not None and rule.add_disturbance
     return Options(
         schedule=int(rule.schedule),
         synchrony=float(rule.synchrony) if rule.schedule in BY_CHANCE else 1.0,
         selection=int(rule.selection),
-        threshold=float(rule.threshold),
+        years_per_draw=1 if limits.is_none else int(rule.period_years),
         steps=int(rule.steps_per_period),
         rescale_local=rule.rescale_local,
         disturbance=-1.0 if rule.disturbance is None else float(rule.disturbance),
@@ -46,16 +48,16 @@ def options_of(rule: Rule) -> Options:
     )
 
 
-def flows_of(demand: Demand, ease: np.ndarray, compete_freely: bool) -> np.ndarray:
+def flows_of(limits: Limits, ease: np.ndarray, compete_freely: bool) -> np.ndarray:
     """[group, k]: whether a cell of the group can ever turn into k."""
     convertible = conversions(ease)
     if compete_freely:
-        if demand.limits.shape[1] > 1:
+        if limits.areas.shape[1] > 1:
             raise InputError(
                 "free competition cannot keep to a demand by region. Drop one of them."
             )
         return np.outer(convertible.any(axis=1), convertible.any(axis=0))
-    asked = demand.drawn(0.5).limits[-1] > 0
+    asked = limits.drawn(0.5).areas[-1] > 0
     flows = convertible & asked[:, :-1, :-1] & asked[:, -1:, :-1] & asked[:, :-1, -1:]
     return flows.reshape(-1, len(ease))
 
@@ -123,17 +125,35 @@ def permitted_of(admits: np.ndarray, zone: np.ndarray) -> np.ndarray:
     return rows if len(rows) == 1 else admits[zone]
 
 
-def ledger_of(demand: Demand, compete_freely: bool) -> Ledger:
+def ledger_of(limits: Limits, compete_freely: bool, supply: Supply | None) -> Ledger:
     """A ledger with nothing used. Runs may share it, apart from what `unused` renews."""
-    limits = Demand.none(demand.years, len(demand.net)).limits if compete_freely else demand.limits
-    years, nothing = demand.years.astype(np.int64), np.zeros(0)
-    fixed = years, np.ascontiguousarray(limits), with_slack(limits[-1]), demand.net.astype(float)
-    return unused(Ledger(*fixed, nothing, nothing, nothing))
+    gains = limits.areas[:, :, -1, :-1]
+    is_asked = (np.diff(gains, axis=0) > 0) | (gains[1:] >= UNLIMITED)
+    areas, nothing = limits.areas, np.zeros(0)
+    if compete_freely:
+        areas = Limits.none(limits.years, len(limits.net)).areas
+        is_asked[:] = is_asked.any(axis=2, keepdims=True)
+    ledger = Ledger(
+        years=limits.years.astype(np.int64),
+        limits=np.ascontiguousarray(areas),
+        most=with_slack(areas[-1]),
+        net=limits.net.astype(float),
+        is_asked=np.ascontiguousarray(is_asked),
+        is_deadline=np.isin(limits.years[1:], limits.deadlines),
+        reserves=supply.reserves(areas[-1]) if supply else no_reserves(),
+        released=nothing,
+        used=nothing,
+        by_phase=nothing,
+    )
+    return unused(ledger)
 
 
 def unused(ledger: Ledger) -> Ledger:
     released, used = np.zeros((2, *ledger.most.shape))
-    return ledger._replace(released=released, used=used, by_phase=np.zeros(len(Phase)))
+    reserves = ledger.reserves._replace(spare=ledger.reserves.spare.copy())
+    return ledger._replace(
+        reserves=reserves, released=released, used=used, by_phase=np.zeros(len(Phase))
+    )
 
 
 def new_scratch(board: Board, flows: np.ndarray) -> Scratch:

@@ -27,13 +27,12 @@ def fill_potentials(
         u = uniform(run.key, step.number, Purpose.DISTURBANCE.value, board.cell[slot])
         r = stochastic_disturbance(u, options.disturbance)
         factor, summand = (1.0, r) if options.add_disturbance else (r, 0.0)
-    least, threshold = (0.0, options.threshold) if by_rule else (LEAST_SCORE, 0.0)
+    least = 0.0 if by_rule else LEAST_SCORE
     for k in range(len(scratch.potential)):
         local = max(scratch.local_base[k] + scratch.local_slope[k] * run.local[slot, k], 0.0)
         potential = max(run.score[row, k], least) * local * factor + summand
         zoning_or_inertia = run.inertia[k] if k == m else is_permitted(run, slot, k)
-        potential *= board.ease[m, k] * zoning_or_inertia
-        scratch.potential[k] = potential if potential > threshold else 0.0
+        scratch.potential[k] = potential * (board.ease[m, k] * zoning_or_inertia)
 
 
 @inner

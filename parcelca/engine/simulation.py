@@ -8,15 +8,17 @@ import numpy as np
 
 from parcelca.engine import layout
 from parcelca.engine.buffers import no_stale_buffers
-from parcelca.engine.chance import demand_draw, run_key
-from parcelca.engine.inputs import Demand, Land, Rule
+from parcelca.engine.chance import demand_draw, lottery_key, run_key
+from parcelca.engine.inputs import Land, Limits, Rule, Selection
 from parcelca.engine.protected import open_protected_land
+from parcelca.engine.reserves import Supply
 from parcelca.engine.spread import is_worth_spreading, propose_on_threads
 from parcelca.engine.state import Clock, Ledger, Options, Phase, Run
-from parcelca.engine.steps import run_periods, undisturbed_potentials
+from parcelca.engine.steps import TOLERANCE, run_periods, undisturbed_potentials
 
 LARGE = 1_000_000
 FEW_LINKS = 24
+MOST_TO_EXCHANGE = 300
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,17 @@ class _Stretch(NamedTuple):
 class Simulation:
     """A rule on some land under a demand. `run` may be called from many threads at once."""
 
-    def __init__(self, land: Land, rule: Rule, demand: Demand) -> None:
-        if demand.is_none:
+    def __init__(self, land: Land, rule: Rule, limits: Limits) -> None:
+        if limits.is_none:
             rule = replace(rule, compete_freely=True)
-        self.land, self.rule, self.demand = land, rule, demand
-        options, ease = layout.options_of(rule), rule.ease(land)
-        self._flows = layout.flows_of(demand, ease, rule.compete_freely)
+        self.land, self.rule, self.limits = land, rule, limits
+        options, ease = layout.options_of(rule, limits), rule.ease(land)
+        self._flows = layout.flows_of(limits, ease, rule.compete_freely)
         self._board = layout.board_of(land, self._flows, ease)
-        self._ledger = layout.ledger_of(demand, rule.compete_freely)
+        self._supply = None
+        if not rule.compete_freely:
+            self._supply = Supply.of(land, self._board, self._flows, limits)
+        self._ledger = layout.ledger_of(limits, rule.compete_freely, self._supply)
         self.cells: np.ndarray = self._board.cell
         """The cells that can change, grouped by region and starting class."""
         self._start = land.start[self.cells]
@@ -75,6 +80,10 @@ class Simulation:
         if self._influence.unit and not (self.is_large and links <= FEW_LINKS):
             self._local = layout.local_sums(land, rule, self._influence, self.cells)
         self._stretches = self._plan(options)
+        areas = land.areas[self.cells]
+        self._may_exchange = (
+            len(areas) and not rule.compete_freely and areas.max() > 1.1 * areas.min()
+        )
 
     @property
     def is_large(self) -> bool:
@@ -84,24 +93,30 @@ class Simulation:
     def run(self, seed: int, number: int = 0) -> Changes:
         """Simulate once. The seed and the run's number fix the result."""
         board, spread = self._board, is_worth_spreading(self._board)
-        run, ledger = self._new_run(run_key(seed, number)), self._new_ledger(seed, number)
+        run, ledger = self._new_run(seed, number), self._new_ledger(seed, number)
         scratch, stale = layout.new_scratch(board, self._flows), no_stale_buffers()
         clock, current, rescore = np.zeros(len(Clock), np.int64), None, None
         for first, last, options, era in self._stretches:
-            if era is not current:  # New zoning too starts a rescorer afresh.
+            is_new_rule = current is None or era.rule is not current.rule
+            if is_new_rule:
                 rescore = era.rule.rescorer and era.rule.rescorer(self.cells, number)
                 run = run._replace(score=era.score.copy() if rescore else era.score)
+            if era is not current:
                 run = run._replace(permitted=self._with_protected(era.permitted, run, ledger))
             current, run.asleep[:] = era, False
-            if rescore:
+            # A period that a deadline or new zoning cuts in two keeps its scores.
+            elapsed = self.limits.years[first] - self.limits.years[0]
+            if rescore and (is_new_rule or elapsed % self.rule.period_years == 0):
                 classes = self.land.start.copy()
                 classes[self.cells] = run.now
-                rescore(int(self.demand.years[first]), classes, run.score)
+                rescore(int(self.limits.years[first]), classes, run.score)
             state = options, run, ledger, scratch
             while clock[Clock.PERIOD] < last:
                 stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
                 if clock[Clock.HANDED_OVER]:
                     propose_on_threads(board, *state, clock)
+        if self._may_exchange:
+            self._exchange_to_meet(run, ledger)
         changed = np.flatnonzero(run.now != self._start)
         by_phase = ledger.by_phase.tolist()
         fallback_share = sum(by_phase[Phase.FALLBACK :]) / (sum(by_phase) or 1)
@@ -113,15 +128,15 @@ class Simulation:
 
     def potentials(self, slots: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """The potential of each slot for the class beside it, at the start and without chance."""
-        options = self._stretches[0].options._replace(disturbance=-1.0, threshold=0.0)
-        run = self._new_run(np.uint64(0))
+        options = self._stretches[0].options._replace(disturbance=-1.0)
+        run = self._new_run(0, 0)
         run = run._replace(permitted=np.ones((1, self.land.classes), bool))
         scratch = layout.new_scratch(self._board, self._flows)
         state = self._board, self._influence, options, run, scratch
         return undisturbed_potentials(*state, slots.astype(np.int64), classes.astype(np.int64))
 
     def _plan(self, options: Options) -> list[_Stretch]:
-        land, years = self.land, self.demand.years
+        land, years = self.land, self.limits.years
         scores: dict[int | None, np.ndarray] = {}
         eras: dict[tuple[int | None, int | None], _Era] = {}
         stretches: list[_Stretch] = []
@@ -135,7 +150,7 @@ class Simulation:
                 eras[key] = _Era(
                     rule, scores[ruled], layout.permitted_of(admits, land.zone[self.cells])
                 )
-            share = (end - years[period]) / rule.period_years if self.demand.is_none else 1.0
+            share = (end - years[period]) / rule.period_years if self.limits.is_none else 1.0
             own = options._replace(synchrony=float(options.synchrony * share))
             before = stretches[-1] if stretches and rule.rescorer is None else None
             if before and before.era is eras[key] and before.options == own:
@@ -144,10 +159,14 @@ class Simulation:
                 stretches.append(_Stretch(period, period + 1, own, eras[key]))
         return stretches
 
-    def _new_run(self, key: np.uint64) -> Run:
+    def _new_run(self, seed: int, number: int) -> Run:
         slots, classes, era = len(self.cells), self.land.classes, self._stretches[0].era
+        is_lottery = self.rule.selection == Selection.LOTTERY
         return Run(
-            key=key,
+            key=run_key(seed, number),
+            number=int(number),
+            lottery_key=lottery_key(seed) if is_lottery else np.uint64(0),
+            threshold=np.zeros((slots if is_lottery else 0, classes), np.float32),
             score=era.score,
             permitted=era.permitted,
             local=self._new_local(),
@@ -164,10 +183,31 @@ class Simulation:
         return self._local.copy()
 
     def _new_ledger(self, seed: int, number: int) -> Ledger:
-        if self.demand.high is None:
+        if self.limits.high is None:
             return layout.unused(self._ledger)
-        drawn = self.demand.drawn(demand_draw(seed, number))
-        return layout.ledger_of(drawn, self.rule.compete_freely)
+        drawn = self.limits.drawn(demand_draw(seed, number))
+        return layout.ledger_of(drawn, self.rule.compete_freely, self._supply)
+
+    def _exchange_to_meet(self, run: Run, ledger: Ledger) -> None:
+        """Admission can end on a gap that no parcel fits. Then one is exchanged for another."""
+        due = ledger.limits[-1, :, -1, :-1]
+        gaps = due - ledger.used[:, -1, :-1]
+        for region, k in np.argwhere(abs(gaps) > TOLERANCE * due).tolist():
+            classes = self.land.classes
+            slots = np.arange(*self._board.first_slot[[region * classes, (region + 1) * classes]])
+            score = np.broadcast_to(run.score, (len(self.cells), classes))[slots, k]
+            slots = slots[np.argsort(-score, kind="stable")]
+            now, start, zone = run.now[slots], self._start[slots], self.land.zone[self.cells[slots]]
+            admits = np.logical_and.reduce([self.land.admits, *self.land.later_admits.values()])
+            leaving = slots[(now == k) & (start != k)][::-1][:MOST_TO_EXCHANGE, None]
+            joining = slots[(now == start) & admits[zone, k]][:MOST_TO_EXCHANGE]
+            old, new = (self.land.areas[self.cells[some]] for some in (leaving, joining))
+            meets = abs(gaps[region, k] + old - new) <= TOLERANCE * due[region, k]
+            pairs = np.argwhere(meets & (self._start[leaving] == self._start[joining]))
+            if len(pairs):  # The pair that strays least from the order of the scores.
+                nth_leaving, nth_joining = pairs[pairs.sum(axis=1).argmin()]
+                out, into = leaving[nth_leaving, 0], joining[nth_joining]
+                run.now[into], run.year[into], run.now[out] = k, run.year[out], self._start[out]
 
     def _with_protected(self, permitted: np.ndarray, run: Run, ledger: Ledger) -> np.ndarray:
         """Zoning with the protected cells that this run opens."""

@@ -12,6 +12,8 @@ import numpy as np
 from parcelca.runtime.compiled import inner
 from parcelca.space.neighbourhood import Adjacency
 
+ANY_CLASS = -1
+
 
 class Phase(IntEnum):
     """The kinds of step in a period, each tried only if demand is left after the one before."""
@@ -19,8 +21,8 @@ class Phase(IntEnum):
     SCHEDULED = 0  # The rule, with a share of the period's demand.
     CATCH_UP = 1  # The rule again, for all cells and in the order in which they would propose.
     FALLBACK = 2  # The rule has stalled: a draw weighted by score alone.
-    ANY_SOURCE = 3  # Last period: gains are met even if a class then loses more than asked.
-    NEAREST = 4  # Last period: no cell fits, so the smallest is taken if that comes nearer.
+    ANY_SOURCE = 3  # At a deadline: gains are met even if a class then loses more than asked.
+    NEAREST = 4  # At the last one: no cell fits, so the smallest is taken if that comes nearer.
 
 
 class Board(NamedTuple):
@@ -51,7 +53,7 @@ class Options(NamedTuple):
     schedule: int
     synchrony: float
     selection: int
-    threshold: float
+    years_per_draw: int  # Periods cut from one such span share its random numbers.
     steps: int
     rescale_local: bool
     disturbance: float  # Negative for none.
@@ -64,6 +66,9 @@ class Run(NamedTuple):
     """One run's state."""
 
     key: np.uint64  # Stands for the seed and the run's number.
+    number: int
+    lottery_key: np.uint64  # Stands for the seed alone.
+    threshold: np.ndarray  # [slot, k]: under a lottery, what is left of it; 0 until it is drawn.
     score: np.ndarray  # [slot, k], or one row for all.
     permitted: np.ndarray  # [slot, k] by zoning, or one row for all.
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
@@ -79,13 +84,25 @@ def is_permitted(run: Run, slot: int, k: int) -> bool:
     return run.permitted[min(slot, len(run.permitted) - 1), k]
 
 
+class Reserves(NamedTuple):
+    """Land kept for some sets of classes. Classes are bits."""
+
+    takers: np.ndarray  # For each slot, the classes to which it is open.
+    classes: np.ndarray  # For each set.
+    source: np.ndarray  # For each set, the class whose land is meant, or ANY_CLASS.
+    spare: np.ndarray  # [set, region]: the square metres that other classes may still take.
+
+
 class Ledger(NamedTuple):
-    """Square metres by region from class to class, with margins as in `Demand.limits`."""
+    """Square metres by region from class to class, with margins as in `Limits.areas`."""
 
     years: np.ndarray
     limits: np.ndarray
     most: np.ndarray  # The last limits and their slack.
     net: np.ndarray
+    is_asked: np.ndarray  # [period, region, k]: whether the class is to gain then.
+    is_deadline: np.ndarray  # For each period.
+    reserves: Reserves
     released: np.ndarray  # The limits at this step.
     used: np.ndarray
     by_phase: np.ndarray  # The area admitted in each phase.

@@ -112,7 +112,8 @@ def _current_step(options: Options, ledger: Ledger, clock: np.ndarray) -> Step:
     period = clock[Clock.PERIOD.value]
     length = ledger.years[period + 1] - ledger.years[period]
     year = ledger.years[period] + math.ceil(_part_of_period(options, clock) * length - 1e-9)
-    number = period * STEP_NUMBERS_PER_PERIOD + clock[Clock.NTH.value]
+    draw = (ledger.years[period] - ledger.years[0]) // options.years_per_draw
+    number = draw * STEP_NUMBERS_PER_PERIOD + clock[Clock.NTH.value]
     return Step(number, clock[Clock.PHASE.value], year)
 
 
@@ -157,10 +158,8 @@ def _next_phase(
     if options.compete_freely:
         return FINISHED
     first = phase if phase == Phase.CATCH_UP and going else phase + 1
-    is_last_period = period == len(ledger.years) - 2
-    for later in range(
-        first, (Phase.NEAREST.value if is_last_period else Phase.FALLBACK.value) + 1
-    ):
+    last = Phase.NEAREST.value if ledger.is_deadline[period] else Phase.FALLBACK.value
+    for later in range(first, last + 1):
         # Taking the highest is no draw, so there is none to repeat.
         is_void = later == Phase.CATCH_UP and options.selection == Selection.HIGHEST
         if not is_void and _is_wanted(board, ledger, scratch, later):

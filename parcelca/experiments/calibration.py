@@ -1,24 +1,36 @@
 """Calibration: search a model's settings on the training years, then try the winner later on."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from parcelca.config.schema import StudyFile
+from parcelca.config.studyfile import study_text, with_changes
 from parcelca.errors import InputError
 from parcelca.experiments.design import Design, Stage, design_of
-from parcelca.experiments.journal import Journal
-from parcelca.experiments.periods import after_training, over_training_years
-from parcelca.experiments.scenarios import run_study
+from parcelca.experiments.experiment import Experiment
 from parcelca.experiments.search import extremes, grid_size, search_grid, search_optuna
-from parcelca.experiments.trials import TrainingGround, Trial
-from parcelca.experiments.versions import Scores, map_tasks, mean_with_interval, model_with
-from parcelca.io.inputs import Inputs
+from parcelca.experiments.trials import JOURNAL, CrossValidation, Journal, Trial
+from parcelca.experiments.versions import (
+    Scores,
+    after_training,
+    map_tasks,
+    mean_with_interval,
+    model_with,
+    over_training_years,
+)
+from parcelca.fitted import FittedStudy
+from parcelca.io.writing.outputs import write_csv, write_json
+from parcelca.models.model import Model
+from parcelca.report.pages.calibration import calibration_page
 from parcelca.runtime.stages import Stages
+from parcelca.settings import is_same
 
 
 @dataclass(frozen=True)
@@ -34,89 +46,86 @@ class Version:
         return np.nan if isinstance(self.scores, str) else float(self.scores[score].mean())
 
 
-@dataclass(frozen=True)
-class Later:
-    """The metrics, as in metrics.json, of a period that had no part in the search."""
-
-    years: tuple[int, int]
-    winner: dict[str, Any]
-    uncalibrated: dict[str, Any] | None
-    """With the study's own settings, unless they cannot run."""
+Best = TypeVar("Best")
 
 
-@dataclass(frozen=True)
-class Calibrated:
-    """What a calibration found."""
+class Calibration(Experiment, Generic[Best]):
+    """The versions that a search tried, and the best of them. `Study.calibrate` gives one.
 
-    study: StudyFile
-    design: Design
-    versions: list[Version]
-    winner: Version
-    later: Later | None
-    notes: list[str]
+    Attributes
+    ----------
+    best : Study
+        The study with the winning settings.
+    table, runs : pandas.DataFrame
+        The mean scores of each version, as in trials.csv, and the scores of each of its runs.
+    metrics : dict
+        As in calibration.json: the winner, and its scores on a later period if one was observed.
+    notes : list of str
+    """
 
-    @property
-    def best_model(self) -> dict[str, Any]:
-        """The study's `[model]` table with the winner's settings."""
-        return model_with(self.study, self.winner.settings).model_dump(exclude_unset=True)
+    FILES: ClassVar[list[str]] = [
+        *("trials.csv", "trial_runs.csv", "best.toml", "calibration.json", "report.html")
+    ]
 
-    @property
-    def best_settings(self) -> dict[str, Any]:
-        """The winner's settings, as JSON can hold them."""
-        return json.loads(json.dumps(self.winner.settings, default=repr))
+    def __init__(
+        self,
+        fitted: FittedStudy,
+        stages: Stages,
+        resume: Path | None,
+        as_study: Callable[[StudyFile], Best],
+    ) -> None:
+        study, notes = fitted.settings, fitted.inputs.notes
+        design = design_of(study, notes)
+        search, settings = (
+            _Search(over_training_years(fitted), design, stages, resume),
+            dict[str, Any](),
+        )
+        for stage in design.stages:
+            winner = search.best_of(stage, settings)
+            settings = winner.settings
+        if search.resumed:
+            notes.append(f"Versions taken from an interrupted search: {search.resumed:,}.")
+        versions = search.versions
+        del search  # With its graph and all that the versions shared.
+        if refused := [v.scores for v in versions if isinstance(v.scores, str)]:
+            notes.append(f"Versions that could not run: {len(refused):,}. The first: {refused[0]}")
+        model = model_with(study, settings)
+        best = {"model": model.model_dump(exclude_unset=True)}
+        self._best = with_changes(study.tables, best, study.folder)
+        self.best, self.runs = as_study(self._best), _runs_table(versions)
+        self.metrics: dict[str, Any] = {
+            "model": study.model.name,
+            "train": study.train,
+            "folds": design.folds,
+            "settings": json.loads(json.dumps(settings, default=repr)),
+            "score": {design.score: winner.mean(design.score)},
+            "later": _later_scores(fitted, model, stages),
+        }
+        trials = _trials_table(versions, winner, design.score)
+        searched = {stage.name: list(stage.space) for stage in design.stages}
+        page = calibration_page(study, self.metrics, trials, self.runs, searched, notes)
+        super().__init__(trials, page, fitted.inputs.paths)
 
-    def trials(self) -> pd.DataFrame:
-        """As in trials.csv: a row for each version, with the means of its runs."""
-        keys = dict.fromkeys(key for version in self.versions for key in version.settings)
-        rows = []
-        for number, version in enumerate(self.versions, start=1):
-            row = {"version": number, "stage": version.stage.name, "best": version is self.winner}
-            row |= {key: _plain(version.settings.get(key)) for key in keys}
-            row["runs"] = version.stage.runs
-            if isinstance(version.scores, str):
-                row["refused"] = version.scores
-            else:
-                row |= mean_with_interval(self.design.score, version.scores[self.design.score])
-                row |= {name: version.mean(name) for name in version.scores}
-            rows.append(row)
-        return pd.DataFrame(rows)
+    def save(self, folder: str | Path, *, report: bool = True) -> Path:
+        """Write the output files. They replace earlier results, and the record for resuming."""
+        saved = super().save(folder, report=report)
+        (saved / JOURNAL).unlink(missing_ok=True)
+        return saved
 
-    def runs(self) -> pd.DataFrame:
-        """A row for each run of each version."""
-        frames = [
-            pd.DataFrame({"version": number, "run": np.arange(v.stage.runs) + 1, **v.scores})
-            for number, v in enumerate(self.versions, start=1)
-            if not isinstance(v.scores, str)
-        ]
-        return pd.concat(frames, ignore_index=True)
-
-
-def calibrate(study: StudyFile, inputs: Inputs, stages: Stages, resume: Path | None) -> Calibrated:
-    """Finished versions are recorded in the folder `resume`, and not run again."""
-    notes = list(inputs.notes)
-    design = design_of(study, notes)
-    search = _Search(*over_training_years(study, inputs), design, stages, resume)
-    settings: dict[str, Any] = {}
-    for stage in design.stages:
-        winner = search.best_of(stage, settings)
-        settings = winner.settings
-    if search.resumed:
-        notes.append(f"Versions taken from an interrupted search: {search.resumed:,}.")
-    if refused := [v.scores for v in search.versions if isinstance(v.scores, str)]:
-        notes.append(f"Versions that could not run: {len(refused):,}. The first: {refused[0]}")
-    versions = search.versions
-    del search  # With its graph and all that the versions shared.
-    return Calibrated(
-        study, design, versions, winner, _later(study, inputs, settings, stages), notes
-    )
+    def _write(self, folder: Path) -> None:
+        write_csv(self.table, folder / "trials.csv")
+        write_csv(self.runs, folder / "trial_runs.csv")
+        write_json(self.metrics, folder / "calibration.json")
+        (folder / "best.toml").write_text(study_text(self._best), encoding="utf-8")
 
 
 class _Search:
     """Scores versions once each, and keeps them in the order in which they were proposed."""
 
     def __init__(
-        self, study: StudyFile, inputs: Inputs, design: Design, stages: Stages, resume: Path | None
+        self, fitted: FittedStudy, design: Design, stages: Stages, resume: Path | None
     ) -> None:
+        study = fitted.settings
         self._study, self._score, self._stages = study, design.score, stages
         self._versions: dict[str, Version] = {}
         self.resumed = 0
@@ -128,9 +137,9 @@ class _Search:
             for value in extremes(choice)
         ]
         widest = max((radius for radius in radii if radius is not None), default=None)
-        self._journal = Journal(resume, study, inputs, design.folds)
+        self._journal = Journal(resume, fitted.inputs, design.folds)
         with stages.stage("prepare"):
-            self._ground = TrainingGround(study, inputs, design.folds, widest)
+            self._folds = CrossValidation(fitted, design.folds, widest)
 
     @property
     def versions(self) -> list[Version]:
@@ -167,7 +176,7 @@ class _Search:
         due = {key: t for key, t in zip(keys, trials, strict=True) if journal.get(key) is None}
         self.resumed += len(set(keys) - set(due) - set(self._versions))
         self._stages.advance(len(batch) - len(due))
-        for key, scores in zip(due, map_tasks(self._ground.score, due.values()), strict=True):
+        for key, scores in zip(due, map_tasks(self._folds.score, due.values()), strict=True):
             journal.add(key, scores)
             self._stages.advance(1)
         for key, settings in zip(keys, batch, strict=True):
@@ -175,20 +184,40 @@ class _Search:
         return [self._versions[key] for key in keys]
 
 
-def _later(
-    study: StudyFile, inputs: Inputs, settings: dict[str, Any], stages: Stages
-) -> Later | None:
-    later = after_training(study)
-    if later is None:
+def _later_scores(fitted: FittedStudy, best: Model, stages: Stages) -> dict[str, Any] | None:
+    """The metrics of the winner and of the study's own settings, on a period outside the search."""
+    if (later := after_training(fitted)) is None:
         return None
-    later, inputs = later.model_copy(update={"scenarios": {}}), replace(inputs, scenarios={})
-    best = later.model_copy(update={"model": model_with(study, settings)})
-    winner = run_study(best, inputs, stages).metrics
-    try:
-        own = winner if best.model == study.model else run_study(later, inputs, stages).metrics
-    except InputError:  # The search may have replaced the very setting that is at fault.
-        return Later(later.run.simulate, winner, None)
-    return Later(later.run.simulate, winner, own)
+    winner = later.vary(later.settings.model_copy(update={"model": best})).simulate(stages).metrics
+    own = None
+    with suppress(InputError):  # The search may have replaced the very setting that is at fault.
+        own = winner if is_same(best, later.settings.model) else later.simulate(stages).metrics
+    return {"years": later.settings.run.simulate, "winner": winner, "uncalibrated": own}
+
+
+def _trials_table(versions: list[Version], winner: Version, score: str) -> pd.DataFrame:
+    keys = dict.fromkeys(key for version in versions for key in version.settings)
+    rows = []
+    for number, version in enumerate(versions, start=1):
+        row = {"version": number, "stage": version.stage.name, "best": version is winner}
+        row |= {key: _plain(version.settings.get(key)) for key in keys}
+        row["runs"] = version.stage.runs
+        if isinstance(version.scores, str):
+            row["refused"] = version.scores
+        else:
+            row |= mean_with_interval(score, version.scores[score])
+            row |= {name: version.mean(name) for name in version.scores}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _runs_table(versions: list[Version]) -> pd.DataFrame:
+    frames = [
+        pd.DataFrame({"version": number, "run": np.arange(v.stage.runs) + 1, **v.scores})
+        for number, v in enumerate(versions, start=1)
+        if not isinstance(v.scores, str)
+    ]
+    return pd.concat(frames, ignore_index=True)
 
 
 def _plain(setting: Any) -> Any:

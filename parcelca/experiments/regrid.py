@@ -1,8 +1,8 @@
 """A study's inputs on a grid of another size, and its results back on the study's own ground."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,11 @@ from scipy import sparse
 from parcelca.analysis.metrics import Agreement
 from parcelca.analysis.tally import area_by
 from parcelca.analysis.validation import Validation
-from parcelca.config.schema import StudyFile
-from parcelca.config.sources import DriverEntry, Values, ZoningTable
+from parcelca.config.sources import Values
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
-from parcelca.factors.drivers import Drivers
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.drivers import read_drivers
-from parcelca.io.reading.files import Files
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.zoning import read_zoning
 from parcelca.planning.zoning import Zoning
@@ -38,18 +35,15 @@ class Regridded:
     """Those that come from the study's own cells, and not from a layer of their own."""
 
 
-def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) -> Regridded:
+def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
     """Each cell takes the class, category and zone that cover most of it, and the mean of numbers.
 
     A parcel's mean would blur what varies within it, so a parcel study's drivers and zoning are
-    read again where they have a layer of their own. Relative paths start at `folder`.
+    read again where they have a layer of their own. The demand stays as it is.
     """
-    transfer, scheme, notes = (
-        Transfer.onto_grid(inputs.space, cell_size),
-        inputs.scheme,
-        list(inputs.notes),
-    )
-    reader = LayerReader(transfer.target, Files(folder, study.crs), study.cells)
+    study, scheme, notes = inputs.study, inputs.scheme, list[str]()
+    transfer = Transfer.onto_grid(inputs.space, cell_size)
+    reader = LayerReader(transfer.target, inputs.reader.files, study.cells)
     lost = [name for name in inputs.conditions.drivers if study.drivers[name].shape is not None]
     if lost:
         notes.append(f"A grid has no {listed(lost)} of its own, so these drivers are left out.")
@@ -58,47 +52,42 @@ def on_grid(study: StudyFile, inputs: Inputs, folder: Path, cell_size: float) ->
         is_distance_or_cover = source.file is None and source.data is not None
         return inputs.space.has_form and (is_distance_or_cover or not reader.is_by_row(source))
 
-    def drivers_of(entries: Mapping[str, DriverEntry], own: Drivers) -> Drivers:
-        kept = [name for name in entries if name in own and name not in lost]
-        read = read_drivers(
-            {n: entries[n] for n in kept if is_read_again(entries[n])}, reader, notes
+    def layers_of(own: Inputs) -> dict[str, Any]:
+        entries = {n: own.study.drivers[n] for n in own.conditions.drivers if n not in lost}
+        read = read_drivers({n: e for n, e in entries.items() if is_read_again(e)}, reader, notes)
+        drivers = {
+            n: read[n] if n in read else _driver(own.conditions.drivers[n], transfer)
+            for n in entries
+        }
+        if own.study.zoning is None or is_read_again(own.study.zoning):
+            zoning = read_zoning(own.study.zoning, reader, scheme)
+        else:
+            zoning = _zoning(own.zoning, transfer)
+        # Both spaces lie on one plane, so a road network serves as it is.
+        conditions = replace(own.conditions, drivers=drivers)
+        return {"study": own.study, "conditions": conditions, "zoning": zoning}
+
+    regions = inputs.regions
+    if regions is not None:
+        regions = (
+            transfer.shares(regions).largest(gaps_compete=False).set_categories(regions.categories)
         )
-        return {name: read[name] if name in read else _driver(own[name], transfer) for name in kept}
-
-    def zoning_of(table: ZoningTable | None, own: Zoning) -> Zoning:
-        if table is None or is_read_again(table):
-            return read_zoning(table, reader, scheme)
-        return _zoning(own, transfer)
-
-    # Both spaces lie on one plane, so a road network serves as it is.
-    conditions = replace(
-        inputs.conditions, drivers=drivers_of(study.drivers, inputs.conditions.drivers)
-    )
     moved = replace(
         inputs,
-        space=transfer.target,
+        reader=reader,
         maps={year: transfer.classes(m, unknown=scheme.unknown) for year, m in inputs.maps.items()},
-        conditions=conditions,
-        zoning=zoning_of(study.zoning, inputs.zoning),
-        notes=notes,
+        notes_by_table=inputs.notes_by_table | {"grid": notes},
+        regions=regions,
         later={},
         scenarios={},
+        **layers_of(inputs),
     )
-    if inputs.regions is not None:
-        regions = transfer.shares(inputs.regions).largest(gaps_compete=False)
-        moved = replace(moved, regions=regions.set_categories(inputs.regions.categories))
-    zoning = moved.zoning
-    for year, (own, own_zoning) in inputs.later.items():
-        change = study.changes[year]
-        drivers = {**conditions.drivers, **drivers_of(change.drivers, own.drivers)}
-        conditions = replace(own, drivers=drivers)
-        zoning = zoning_of(change.zoning, own_zoning) if change.zoning else zoning
-        moved.later[year] = conditions, zoning
+    later = {year: replace(moved, **layers_of(own)) for year, own in inputs.later.items()}
     borrowed = [name for name in moved.conditions.drivers if not is_read_again(study.drivers[name])]
-    return Regridded(moved, transfer, lost, borrowed)
+    return Regridded(replace(moved, later=later), transfer, lost, borrowed)
 
 
-class CommonGround:
+class OverlayValidation:
     """Scores the runs of another space against the maps of a study's own cells.
 
     The cells are cut into the pieces that they have in common with the other space. A piece

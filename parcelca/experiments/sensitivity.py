@@ -1,48 +1,46 @@
 """Sensitivity analysis: change one thing at a time, over several seeds, and score it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.validation import Validation
-from parcelca.config.schema import StudyFile
-from parcelca.engine.inputs import Rule
-from parcelca.errors import InputError, listed, prefix_errors
-from parcelca.experiments.periods import after_training, over_training_years
-from parcelca.experiments.regrid import CommonGround, on_grid
-from parcelca.experiments.variants import EXPERIMENTS, REFERENCE, Fitting, Running, Variant
+from parcelca.analysis.tally import score_runs
+from parcelca.engine.simulation import Changes
+from parcelca.errors import InputError, listed
+from parcelca.experiments.experiment import Experiment
+from parcelca.experiments.regrid import OverlayValidation, on_grid
+from parcelca.experiments.variants import (
+    EXPERIMENTS,
+    REFERENCE,
+    Fitting,
+    Running,
+    Variant,
+    competes_freely,
+)
 from parcelca.experiments.versions import (
     Scores,
+    after_training,
     map_tasks,
     mean_with_interval,
     model_with,
-    scores_of,
+    over_training_years,
+    scores_with_change,
 )
-from parcelca.fitted import evidence_of, rule_of, simulation_of, validation_of
-from parcelca.io.demand import requested_change
-from parcelca.io.inputs import Inputs
-from parcelca.models.evidence import Conditions, Evidence
+from parcelca.fitted import FittedStudy
+from parcelca.io.inputs import update_inputs
+from parcelca.io.writing.outputs import write_csv
+from parcelca.models.signature import Adapter, Signature
+from parcelca.report.pages.sensitivity import sensitivity_page
 from parcelca.runtime.stages import Stages
 
 Means = dict[str, float] | str
 """By name, a score's mean over one seed's runs. Or why the variant cannot run."""
-
-
-@dataclass(frozen=True)
-class Sensitivities:
-    """What a sensitivity analysis found."""
-
-    study: StudyFile
-    """Over the years that were scored."""
-    table: pd.DataFrame
-    """As in sensitivity.csv."""
-    seeds: pd.DataFrame
-    """A row for each variant and seed."""
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,128 +52,134 @@ class _Task:
     runnings: tuple[Running, ...]
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """The study's own cells, or a grid in their place."""
+class Sensitivity(Experiment):
+    """How the scores move when one thing is varied at a time. `Study.sensitivity` gives one.
 
-    inputs: Inputs
-    evidence: Evidence
-    validation: Validation
-    common: CommonGround | None = None
+    It scores the period after training if one was observed, and else the training period.
+
+    Attributes
+    ----------
+    table, seeds : pandas.DataFrame
+        As in sensitivity.csv, a row for each variant; and a row for each variant and seed.
+    notes : list of str
+    """
+
+    FILES: ClassVar[list[str]] = ["sensitivity.csv", "seeds.csv", "report.html"]
+
+    def __init__(self, fitted: FittedStudy, stages: Stages) -> None:
+        paths, fitted = fitted.inputs.paths, after_training(fitted) or over_training_years(fitted)
+        study, notes, variants = fitted.settings, fitted.inputs.notes, [REFERENCE]
+        for name in dict.fromkeys(study.sensitivity.experiments or EXPERIMENTS):
+            variants += (own := list(dict.fromkeys(EXPERIMENTS[name](study, fitted.inputs))))
+            if not own:
+                notes.append(f"The experiment '{name}' has nothing to vary in this study.")
+        seeds = range(study.run.seed, study.run.seed + study.sensitivity.seeds)
+        by_seed = _by_seed(_score_all(fitted, variants, seeds, stages, notes), seeds, notes)
+        if stalled := [
+            v.name for v, rows in by_seed.items() if rows["fallback_share"].mean() > 0.1
+        ]:
+            notes.append(f"The rule stalled in {listed(stalled)}: see their fallback_share.")
+        each = [rows.assign(experiment=v.experiment, variant=v.name) for v, rows in by_seed.items()]
+        joined = pd.concat(each).set_index(["experiment", "variant"], append=True)
+        self.seeds = joined.reorder_levels([1, 2, 0]).reset_index()
+        table = _table(by_seed, study.sensitivity.score)
+        page = sensitivity_page(study, table, notes, competes_freely=competes_freely(study))
+        super().__init__(table, page, paths)
+
+    def _write(self, folder: Path) -> None:
+        write_csv(self.table, folder / "sensitivity.csv")
+        write_csv(self.seeds, folder / "seeds.csv")
 
 
-def sensitivity(study: StudyFile, inputs: Inputs, folder: Path, stages: Stages) -> Sensitivities:
-    """Score on the period after training if one was observed, and else on the training period."""
-    if later := after_training(study):
-        study = later
-    else:
-        study, inputs = over_training_years(study, inputs)
-    table, notes = study.sensitivity, list(inputs.notes)
-    variants = [REFERENCE]
-    for name in dict.fromkeys(table.experiments or EXPERIMENTS):
-        own = list(dict.fromkeys(EXPERIMENTS[name](study, inputs)))
-        variants += own
-        if not own:
-            notes.append(f"The experiment '{name}' has nothing to vary in this study.")
+Spaces = dict[float | None, tuple[FittedStudy, OverlayValidation | None] | str]
+"""By cell size, the study on that grid and what scores it on the study's own cells; or why not."""
+
+
+def _score_all(
+    fitted: FittedStudy, variants: list[Variant], seeds: range, stages: Stages, notes: list[str]
+) -> dict[Variant, list[Means]]:
     with stages.stage("prepare"):
-        bench = _Bench(study, inputs, folder, variants, notes)
+        spaces = _spaces(fitted, variants, notes)
     runnings: dict[Fitting, dict[Running, None]] = defaultdict(dict)
     for variant in variants:
         runnings[variant.fitting][variant.running] = None
-    seeds = range(study.run.seed, study.run.seed + table.seeds)
     tasks = [_Task(f, seed, tuple(each)) for f, each in runnings.items() for seed in seeds]
     found: dict[tuple[Fitting, Running], list[Means]] = defaultdict(list)
     with stages.stage("simulate", sum(len(task.runnings) for task in tasks)):
-        for task, answers in zip(tasks, map_tasks(bench.score, tasks), strict=True):
+        for task, answers in zip(tasks, map_tasks(partial(_score, spaces), tasks), strict=True):
             for running, means in zip(task.runnings, answers, strict=True):
                 if isinstance(means, str) and (task.fitting, running) == (Fitting(), Running()):
                     raise InputError(means)
                 found[task.fitting, running].append(means)
             stages.advance(len(answers))
-    by_seed = _by_seed({v: found[v.fitting, v.running] for v in variants}, seeds, notes)
-    if stalled := [v.name for v, frame in by_seed.items() if frame["fallback_share"].mean() > 0.1]:
-        notes.append(f"The rule stalled in {listed(stalled)}: see their fallback_share.")
-    each = [frame.assign(experiment=v.experiment, variant=v.name) for v, frame in by_seed.items()]
-    joined = pd.concat(each).set_index(["experiment", "variant"], append=True)
-    seed_table = joined.reorder_levels([1, 2, 0]).reset_index()
-    return Sensitivities(study, _table(by_seed, table.score), seed_table, notes)
+    return {variant: found[variant.fitting, variant.running] for variant in variants}
 
 
-class _Bench:
-    """All that the tasks have in common: the demand, and the cells of each size."""
-
-    def __init__(
-        self,
-        study: StudyFile,
-        inputs: Inputs,
-        folder: Path,
-        variants: list[Variant],
-        notes: list[str],
-    ) -> None:
-        self._study = study
-        with prefix_errors("demand"):
-            self._request = requested_change(study, inputs, notes)
-        own = self._cells_of(inputs)
-        models = [model_with(study, dict(variant.fitting.settings)) for variant in variants]
-        if radii := [model.radius for model in models if model.radius is not None]:
-            own.evidence.neighbourhood(max(radii))  # Every smaller one is cut from it.
-        self._cells: dict[float | None, _Cells | str] = {None: own}
-        lost: list[str] = []
-        for size in filter(None, (variant.fitting.cell_size for variant in variants)):
-            try:
-                grid = on_grid(study, inputs, folder, size)
-            except InputError as error:
-                self._cells[size] = str(error)
-                continue
-            common = CommonGround(own.validation, grid.transfer)
-            self._cells[size], lost = self._cells_of(grid.inputs, common), grid.lost_drivers
-        if lost:
-            notes.append(f"The grids run without {listed(lost)}: their cells all have one shape.")
-
-    def score(self, task: _Task) -> list[Means]:
-        fitting, cells = task.fitting, self._cells[task.fitting.cell_size]
-        if isinstance(cells, str):
-            return [cells] * len(task.runnings)
-        inputs = _without(fitting.without_driver, cells.inputs)
-        evidence = replace(cells.evidence, conditions=inputs.conditions, seed=task.seed)
+def _spaces(fitted: FittedStudy, variants: list[Variant], notes: list[str]) -> Spaces:
+    models = [model_with(fitted.settings, dict(variant.fitting.settings)) for variant in variants]
+    if radii := [model.radius for model in models if model.radius is not None]:
+        fitted.adapter.evidence.neighbourhood(max(radii))  # Every smaller one is cut from it.
+    assert fitted.validation is not None
+    spaces: Spaces = {None: (fitted, None)}
+    lost: list[str] = []
+    for size in filter(None, (variant.fitting.cell_size for variant in variants)):
         try:
-            with prefix_errors("model"):
-                fit = model_with(self._study, dict(fitting.settings)).fit(evidence)
+            grid = on_grid(fitted.inputs, size)
+            overlay = OverlayValidation(fitted.validation, grid.transfer)
+            spaces[size], lost = (FittedStudy.of(grid.inputs), overlay), grid.lost_drivers
         except InputError as error:
-            return [str(error)] * len(task.runnings)
-        rule, answers = rule_of(fit, inputs), list[Means]()
-        for running in task.runnings:
-            try:
-                changed = running.applied(rule, cells.inputs, task.seed)
-                scores = self._scores(cells, changed, task.seed)
-                answers.append({name: float(by_run.mean()) for name, by_run in scores.items()})
-            except InputError as error:
-                answers.append(str(error))
-        return answers
-
-    def _scores(self, cells: _Cells, rule: Rule, seed: int) -> Scores:
-        simulation = simulation_of(self._study, cells.inputs, rule, self._request)
-        runs = [simulation.run(seed, number) for number in range(self._study.sensitivity.runs)]
-        on_own_cells = scores_of(cells.validation.tables(runs), cells.inputs.scheme)
-        stalled = {"fallback_share": np.array([changes.fallback_share for changes in runs])}
-        if cells.common is None:
-            return on_own_cells | stalled
-        flattered = {f"{name}_on_own_cells": on_own_cells[name] for name in ("fom", "kappa")}
-        return scores_of(cells.common.tables(runs), cells.inputs.scheme) | flattered | stalled
-
-    def _cells_of(self, inputs: Inputs, common: CommonGround | None = None) -> _Cells:
-        validation = validation_of(self._study, inputs)
-        assert validation is not None
-        return _Cells(inputs, evidence_of(self._study, inputs, self._request), validation, common)
+            spaces[size] = str(error)
+    if lost:
+        notes.append(f"The grids run without {listed(lost)}: their cells all have one shape.")
+    return spaces
 
 
-def _without(driver: str | None, inputs: Inputs) -> Inputs:
-    def rest(conditions: Conditions) -> Conditions:
-        drivers = {name: values for name, values in conditions.drivers.items() if name != driver}
-        return conditions if driver is None else replace(conditions, drivers=drivers)
+def _score(spaces: Spaces, task: _Task) -> list[Means]:
+    if isinstance(space := spaces[task.fitting.cell_size], str):
+        return [space] * len(task.runnings)
+    try:
+        fitted = _varied(space[0], task.fitting, task.seed)
+        rule = fitted.bind(fitted.inputs.conditions, []).rule
+    except InputError as error:
+        return [str(error)] * len(task.runnings)
+    score, answers = partial(_scores_of_runs, fitted, space[1]), list[Means]()
+    for running in task.runnings:
+        try:
+            simulation = fitted.simulation(running.applied(rule, fitted.inputs, task.seed))
+            by_run = score_runs(simulation, fitted.settings.sensitivity.runs, task.seed, score)
+            answers.append({name: float(v.mean()) for name, v in by_run.items() if name != "run"})
+        except InputError as error:
+            answers.append(str(error))
+    return answers
 
-    later = {year: (rest(then), zoning) for year, (then, zoning) in inputs.later.items()}
-    return replace(inputs, conditions=rest(inputs.conditions), later=later)
+
+def _varied(fitted: FittedStudy, fitting: Fitting, seed: int) -> FittedStudy:
+    """The study with a seed of its own for both its fit and its runs."""
+    study, dropped = fitted.settings, fitting.without_driver
+    model = model_with(
+        study, {**dict(fitting.settings), "seed": study.model.seed + seed - study.run.seed}
+    )
+    drivers = {name: entry for name, entry in study.drivers.items() if name != dropped}
+    tables = {
+        "model": model,
+        "drivers": drivers,
+        "run": study.run.model_copy(update={"seed": seed}),
+    }
+    inputs = update_inputs(fitted.inputs, study.model_copy(update=tables))
+    # Evidence of its own, so that the study does not keep every fit that was tried.
+    evidence = replace(fitted.adapter.study, conditions=inputs.conditions)
+    return FittedStudy(inputs, Adapter(Signature.of(evidence), evidence))
+
+
+def _scores_of_runs(
+    fitted: FittedStudy, overlay: OverlayValidation | None, runs: Sequence[Changes]
+) -> Scores:
+    assert fitted.validation is not None
+    on_own_cells = scores_with_change(fitted.validation.tables(runs), fitted.inputs.scheme)
+    if overlay is None:
+        return on_own_cells
+    flattered = {f"{name}_on_own_cells": on_own_cells[name] for name in ("fom", "kappa")}
+    return scores_with_change(overlay.tables(runs), fitted.inputs.scheme) | flattered
 
 
 def _by_seed(

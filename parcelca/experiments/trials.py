@@ -1,20 +1,25 @@
-"""Scoring one version of a model on the training period."""
+"""Scoring versions of a model on the training period, and recording them to resume a search."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+import joblib
 import numpy as np
 
+from parcelca.analysis.tally import score_runs
 from parcelca.analysis.validation import Validation
-from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError, prefix_errors
-from parcelca.experiments.versions import Scores, scores_of
-from parcelca.fitted import evidence_of, simulation_of, validation_of
-from parcelca.io.demand import requested_change
+from parcelca.experiments.versions import Scores, scores_with_change
+from parcelca.factors.sampling import spatial_folds
+from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import Inputs
-from parcelca.models.evidence import Evidence
 from parcelca.models.model import Model
+from parcelca.models.signature import Adapter
+from parcelca.version import __version__
 
-BLOCKS_ACROSS = 8
+JOURNAL = ".parcelca-calibration.jsonl"
 
 
 @dataclass(frozen=True)
@@ -26,29 +31,25 @@ class Trial:
     develops_protected_land: bool
 
 
-class TrainingGround:
-    """All that the trials have in common. It is given a study over its training years."""
+class CrossValidation:
+    """Scores trials on a study over its training years, fold by fold."""
 
-    def __init__(self, study: StudyFile, inputs: Inputs, folds: int, widest: float | None) -> None:
-        self._study, self._inputs = study, inputs
-        with prefix_errors("demand"):
-            self._request = requested_change(study, inputs, [])
-        evidence = evidence_of(study, inputs, self._request)
+    def __init__(self, fitted: FittedStudy, folds: int, widest: float | None) -> None:
         if widest is not None:
             with prefix_errors("calibrate.space"):
-                evidence.neighbourhood(widest)  # Every smaller one is cut from it.
-        validation = validation_of(study, inputs)
-        assert validation is not None
-        if not _has_changed(validation).any():
+                fitted.adapter.evidence.neighbourhood(widest)  # Every smaller one is cut from it.
+        maps, space = fitted.validation, fitted.inputs.space
+        assert maps is not None
+        if not (maps.start != maps.observed)[maps.is_scored].any():
             raise InputError(
                 "nothing changed from {} to {}, so no version can be better than another. "
-                "Choose other years for run.train.".format(*study.run.simulate)
+                "Choose other years for run.train.".format(*fitted.settings.run.simulate)
             )
-        self._folds = [(evidence, validation)]
+        self._folds = [(fitted, maps)]
         if folds > 1:
-            lots, lot = inputs.space.uncut()
-            fold = spatial_folds(lots.centres()[lot], _has_changed(validation), folds)
-            self._folds = [_holding_out(fold == n, evidence, validation) for n in np.unique(fold)]
+            lots, lot = space.uncut()
+            fold = spatial_folds(lots.centres().round(2), folds)[lot]
+            self._folds = [_holding_out(fold == n, fitted, maps) for n in np.unique(fold)]
 
     def score(self, trial: Trial) -> Scores | str:
         """Each run's scores, or why these settings cannot run."""
@@ -56,40 +57,87 @@ class TrainingGround:
             tables = sum(self._tables(trial, *fold) for fold in self._folds)
         except InputError as error:
             return str(error)
-        return scores_of(np.asarray(tables), self._inputs.scheme)
+        return scores_with_change(np.asarray(tables), self._folds[0][1].scheme)
 
-    def _tables(self, trial: Trial, evidence: Evidence, validation: Validation) -> np.ndarray:
-        study, inputs = self._study, self._inputs
+    def _tables(self, trial: Trial, fitted: FittedStudy, maps: Validation) -> np.ndarray:
+        study, zoning = (
+            fitted.settings.model_copy(update={"model": trial.model}),
+            fitted.inputs.zoning,
+        )
         if not trial.develops_protected_land:
-            closed = replace(inputs.zoning, protected_share=np.zeros(inputs.scheme.size))
-            inputs = replace(inputs, zoning=closed)
-        rule = trial.model.fit(evidence).rule(inputs.conditions)
-        simulation = simulation_of(study, inputs, rule, self._request)
-        runs = (simulation.run(study.run.seed, number) for number in range(trial.runs))
-        return np.concatenate([validation.tables([changes]) for changes in runs])
-
-
-def spatial_folds(centres: np.ndarray, has_changed: np.ndarray, folds: int) -> np.ndarray:
-    """Each cell's fold. Blocks of the map are dealt out by how many of their cells changed."""
-    across = max(BLOCKS_ACROSS, folds)
-    position = (centres - centres.min(axis=0)) / (np.ptp(centres, axis=0) + 1)
-    block = (position * across).astype(np.int32) @ np.array([1, across], np.int32)
-    most_first = np.argsort(-np.bincount(block, has_changed), kind="stable")
-    return (np.argsort(most_first) % folds)[block]
-
-
-def _has_changed(validation: Validation) -> np.ndarray:
-    start, observed, visible = validation.start, validation.observed, validation.scheme.visible
-    return (start != observed) & visible[start] & visible[observed]
+            zoning = replace(zoning, protected_share=np.zeros_like(zoning.protected_share))
+        simulation = fitted.with_inputs(
+            replace(fitted.inputs, study=study, zoning=zoning)
+        ).simulation()
+        scored = score_runs(
+            simulation, trial.runs, study.run.seed, lambda runs: {"tables": maps.tables(runs)}
+        )
+        return scored["tables"]
 
 
 def _holding_out(
-    held: np.ndarray, evidence: Evidence, validation: Validation
-) -> tuple[Evidence, Validation]:
+    held: np.ndarray, fitted: FittedStudy, maps: Validation
+) -> tuple[FittedStudy, Validation]:
     """A fit that does not see how the held cells ended, and a score on those alone."""
+    evidence, unknown = fitted.adapter.study, np.uint8(maps.scheme.unknown)
     assert evidence.training is not None
-    scheme, end = evidence.scheme, validation.observed
-    unknown = np.uint8(scheme.unknown)
-    training = replace(evidence.training, after=np.where(held, unknown, end))
-    on_held = Validation(validation.start, np.where(held, end, unknown), validation.areas, scheme)
-    return replace(evidence, training=training), on_held
+    training = replace(evidence.training, after=np.where(held, unknown, maps.observed))
+    adapter = Adapter(fitted.adapter.signature, replace(evidence, training=training))
+    on_held = Validation(
+        maps.start, np.where(held, maps.observed, unknown), maps.areas, maps.scheme
+    )
+    return FittedStudy(fitted.inputs, adapter), on_held
+
+
+class Journal:
+    """A line for each trial, under a digest of all that its scores depend on.
+
+    So a line from another study, from other data or from another release is never used. Without a
+    folder nothing is written.
+    """
+
+    def __init__(self, folder: Path | None, inputs: Inputs, folds: int) -> None:
+        self._path = folder / JOURNAL if folder else None
+        settings = inputs.study.model_dump_json(exclude={"calibrate", "sensitivity", "output"})
+        self._search = f"{__version__} {folds} {settings} {_digest(inputs) if folder else ''}"
+        self._known: dict[str, Scores | str] = _read(self._path) if self._path else {}
+
+    def key(self, trial: Trial) -> str:
+        # Not as JSON, in which a scikit-learn estimator would stand by its name alone.
+        version = f"{trial.model.model_dump()} {trial.runs} {trial.develops_protected_land}"
+        return joblib.hash(f"{self._search} {version}", "sha1")
+
+    def get(self, key: str) -> Scores | str | None:
+        return self._known.get(key)
+
+    def add(self, key: str, scores: Scores | str) -> None:
+        self._known[key] = scores
+        if self._path is None or isinstance(scores, str):
+            return
+        line = json.dumps([key, {name: by_run.tolist() for name, by_run in scores.items()}])
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write(f"\n{line}")  # The line before may have been cut short.
+        except OSError as error:
+            raise InputError(
+                f"the search cannot be recorded in {self._path.parent} ({error.strerror}). "
+                "Choose another folder."
+            ) from None
+
+
+def _read(path: Path) -> dict[str, Scores | str]:
+    known: dict[str, Scores | str] = {}
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        with suppress(ValueError, TypeError, AttributeError):  # A damaged line is run again.
+            key, scores = json.loads(line)
+            known[key] = {name: np.array(by_run, float) for name, by_run in scores.items()}
+    return known
+
+
+def _digest(inputs: Inputs) -> str:
+    """Of the values themselves, since data given in Python has no checksum."""
+    cells = inputs.space.areas, inputs.space.centres()
+    return joblib.hash(
+        (cells, inputs.scheme, inputs.maps, inputs.conditions, inputs.zoning), "sha1"
+    )

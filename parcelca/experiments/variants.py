@@ -44,9 +44,7 @@ class Running:
         if self.surface is None:
             return rule
         surface = _surface(self.surface, inputs, seed)
-        return replace(
-            rule, score=lambda cells: surface[cells], rescorer=None, threshold=0.0, later={}
-        )
+        return replace(rule, score=lambda cells: surface[cells], rescorer=None)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,22 @@
-"""A version of a model: its settings changed, its runs scored, and the runs' spread."""
+"""Versions of a study: with other settings or over other years, and the spread of their scores."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from parcelca.analysis import metrics
+from parcelca.analysis.validation import scores_of
+from parcelca.config.demand import DemandTable
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import validated, with_setting
-from parcelca.errors import prefix_errors
+from parcelca.errors import InputError, prefix_errors
 from parcelca.factors.classes import ClassScheme
+from parcelca.fitted import FittedStudy
+from parcelca.io.inputs import Inputs, update_inputs
 from parcelca.models.model import Model
 from parcelca.runtime.threads import Answer, Item, map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
@@ -37,22 +42,51 @@ def model_with(study: StudyFile, changes: Mapping[str, Any]) -> Model:
     with prefix_errors("a version's settings"):
         for key, value in changes.items():
             table = with_setting(table, key, value)
-        given = {key: value for key, value in study if value is not None}
-        return validated(given | {"model": table}).model
+        return validated({**study.tables, "model": table}, study.folder).model
 
 
-def scores_of(tables: np.ndarray, scheme: ClassScheme) -> Scores:
-    """From each run's table of areas by start, observed and simulated class."""
-    by_class = metrics.producers_accuracy(tables)
+def over_training_years(fitted: FittedStudy) -> FittedStudy:
+    """The study that simulates its own training period, and knows no other map."""
+    if (train := fitted.settings.train) is None:
+        raise InputError(
+            "there is no observed change to score against. Give [land_use] two maps, and name "
+            "their years as train = [first, last] in [run]."
+        )
+    inputs = replace(fitted.inputs, maps={year: fitted.inputs.maps[year] for year in train})
+    return _over(inputs, train, changes={})
+
+
+def after_training(fitted: FittedStudy) -> FittedStudy | None:
+    """The study over an observed period that begins no sooner than training ends, if any.
+
+    That is its own period where it can be, and else the one up to the next map.
+    """
+    study = fitted.settings
+    first, last = study.run.simulate
+    trained_to = study.train[1] if study.train else first
+    if first >= trained_to and last in study.land_use:
+        return fitted.vary(study.model_copy(update={"scenarios": {}}))
+    later = [year for year in study.land_use if year > trained_to]
+    return _over(fitted.inputs, (trained_to, min(later))) if later else None
+
+
+def _over(inputs: Inputs, years: tuple[int, int], **tables: Any) -> FittedStudy:
+    study = inputs.study
+    source = (
+        "none" if study.demand.kind == "none" else "observed"
+    )  # A stated one is for other years.
+    tables["demand"] = DemandTable.model_validate({"source": source, "flows": study.demand.flows})
+    tables["run"] = study.run.model_copy(update={"train": study.train, "simulate": years})
+    return FittedStudy.of(
+        update_inputs(inputs, study.model_copy(update=tables | {"scenarios": {}}))
+    )
+
+
+def scores_with_change(tables: np.ndarray, scheme: ClassScheme) -> Scores:
+    """Each run's scores, and the hectares that it changes on the ground that is scored."""
     _, hits, wrong_hits, _, false_alarms = metrics.agreement_areas(tables)
-    return {
-        **metrics.headline_scores(tables),
-        **{
-            f"producers_accuracy_{scheme.names[k]}": by_class[:, k]
-            for k in np.flatnonzero(scheme.takes)
-        },
-        "changed_ha": (hits + wrong_hits + false_alarms) / SQUARE_METRES_PER_HA,
-    }
+    changed = (hits + wrong_hits + false_alarms) / SQUARE_METRES_PER_HA
+    return scores_of(tables, scheme) | {"changed_ha": changed}
 
 
 def mean_with_interval(name: str, values: np.ndarray) -> dict[str, float]:

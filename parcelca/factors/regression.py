@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from parcelca.factors.drivers import Drivers, Encoding
+from parcelca.factors.sampling import stratified_sample
 from parcelca.runtime.threads import map_chunks
 
 LEAST_ROWS_PER_OUTCOME = 2_000
 MOST_ROWS_PER_OUTCOME = 15_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Regression:
     """A fitted logistic regression."""
 
@@ -28,20 +29,16 @@ class Regression:
         return expit(self.intercept + matrix @ self.coefficients)
 
 
-def stratified_sample(
-    outcome: np.ndarray, share: float, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
+def sample_outcomes(outcome: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, float]:
     """That share of the rows of each outcome, and the log of how it overstates an event's odds.
 
     A rare outcome keeps more of its rows, and a very common one fewer.
     """
-    groups = np.flatnonzero(outcome), np.flatnonzero(~outcome)
-    rows = np.array([len(group) for group in groups])
-    sizes = np.clip(np.rint(share * rows), LEAST_ROWS_PER_OUTCOME, MOST_ROWS_PER_OUTCOME)
-    sizes = np.minimum(sizes.astype(int), rows)
-    drawn = [rng.choice(g, size, replace=False) for g, size in zip(groups, sizes, strict=True)]
-    event_rate, other_rate = sizes / rows
-    return np.sort(np.concatenate(drawn)), float(np.log(event_rate / other_rate))
+    strata = np.flatnonzero(outcome), np.flatnonzero(~outcome)
+    limits = LEAST_ROWS_PER_OUTCOME, MOST_ROWS_PER_OUTCOME
+    sizes = np.clip([round(share * len(rows)) for rows in strata], *limits)
+    sample = stratified_sample(strata, sizes, np.random.default_rng(seed))
+    return np.sort(sample.cells), float(np.log(sample.weight[-1] / sample.weight[0]))
 
 
 def logistic_regression(
@@ -51,10 +48,12 @@ def logistic_regression(
     *,
     significance: float = 0.05,
     oversampling: float = 0.0,
+    parents: np.ndarray | None = None,
 ) -> Regression:
     """Fit, dropping the least significant term until all that are left have p <= `significance`.
 
     Constant and collinear terms are set aside first. `oversampling` is taken off the intercept.
+    Rows with the same `parents` are pieces of one parcel, and no independent observations.
     """
     matrix = matrix.astype(float)
     mean, spread = matrix.mean(axis=0), matrix.std(axis=0)
@@ -68,10 +67,12 @@ def logistic_regression(
     while True:
         unscale = np.diag(np.append(1, 1 / scale[kept]))
         unscale[0, 1:] = -mean[kept] / scale[kept]
-        coefficient, covariance = _fit_with_prior(scaled[:, kept], outcome)
+        coefficient, covariances = _fit_with_prior(scaled[:, kept], outcome, parents)
         rows = np.append(0, kept + 1)
         estimates[rows, 0] = unscale @ coefficient
-        estimates[rows, 1] = np.sqrt(np.diag(unscale @ covariance @ unscale.T))
+        estimates[rows, 1] = np.sqrt(
+            np.max([np.diag(unscale @ c @ unscale.T) for c in covariances], 0)
+        )
         p = _two_sided_p(estimates[kept + 1, 0] / estimates[kept + 1, 1])
         if not (p > significance).any():
             break
@@ -101,13 +102,16 @@ def independent(centred: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return kept
 
 
-def _fit_with_prior(matrix: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The intercept and coefficients, and their covariance.
+def _fit_with_prior(
+    matrix: np.ndarray, outcome: np.ndarray, parents: np.ndarray | None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The intercept and coefficients, and their covariance: plain, and for pieces clustered too.
 
     Each term gets one extra row with half an event: the log-F(1, 1) prior of Greenland and
     Mansournia 2015. It keeps a zone where nothing ever changed from an infinite coefficient.
     """
     from statsmodels.discrete.discrete_model import Logit
+    from statsmodels.stats.sandwich_covariance import cov_cluster
 
     design = np.column_stack([np.ones(len(matrix)), matrix])
     prior = np.eye(design.shape[1])[1:]
@@ -115,10 +119,14 @@ def _fit_with_prior(matrix: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray
     model = Logit(events, np.vstack([design, prior]), hasconst=True, check_rank=False)
     with warnings.catch_warnings(action="ignore"):  # Overflow in exp, which is harmless here.
         fitted = model.fit(method="newton", maxiter=100, disp=False)
-    return fitted.params, fitted.cov_params()
+        covariances = [fitted.cov_params()]
+        if parents is not None and len(np.unique(parents)) < len(parents):
+            groups = pd.factorize(np.append(parents, -1 - np.arange(len(prior))))[0]
+            covariances.append(cov_cluster(fitted, groups))
+    return fitted.params, covariances
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Suitability:
     """A logistic regression of growth on the drivers."""
 
@@ -134,9 +142,10 @@ class Suitability:
         *,
         significance: float = 0.05,
         seed: int = 0,
+        parents: np.ndarray | None = None,
     ) -> "Suitability":
         """Fit on `cells`, of which some `grew` and some did not."""
-        rows, oversampling = stratified_sample(grew, 1.0, np.random.default_rng(seed))
+        rows, oversampling = sample_outcomes(grew, 1.0, seed)
         encoding = Encoding.fit(drivers, cells[rows])
         regression = logistic_regression(
             encoding.matrix(drivers, cells[rows]),
@@ -144,6 +153,7 @@ class Suitability:
             encoding.terms,
             significance=significance,
             oversampling=oversampling,
+            parents=None if parents is None else parents[rows],
         )
         return cls(encoding, regression)
 

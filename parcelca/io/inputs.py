@@ -2,48 +2,87 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from parcelca.config.demand import OF_A_TABLE
 from parcelca.config.schema import StudyFile
-from parcelca.errors import InputError, prefix_errors
+from parcelca.config.sources import Values
+from parcelca.errors import InputError, Problems, prefix_errors
 from parcelca.factors.classes import ClassScheme
+from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.files import Files
+from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import read_roads
 from parcelca.io.reading.sources import named_paths, try_each_source
-from parcelca.io.reading.variations import read_change, read_regions
 from parcelca.io.reading.zoning import read_zoning, subdivided
 from parcelca.models.evidence import Conditions
+from parcelca.planning.demand import Demand
 from parcelca.planning.zoning import Zoning
+from parcelca.settings import is_same
 from parcelca.space.cellspace import CellSpace
 
+MOST_REGIONS = 5_000
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Inputs:
-    """A study's data on its cells."""
+    """A study's settings, and its data on its cells."""
 
-    space: CellSpace
+    study: StudyFile
+    reader: LayerReader
     scheme: ClassScheme
     maps: dict[int, np.ndarray]
     """By year, each cell's class number."""
     conditions: Conditions
     zoning: Zoning
-    checksums: dict[str, str]
-    """The SHA-256 of each file that was read."""
-    notes: list[str]
-    """What was repaired or set aside."""
+    notes_by_table: dict[str, list[str]]
     regions: pd.Categorical | None = None
     demand_rows: DemandRows | None = None
-    later: dict[int, tuple[Conditions, Zoning]] = field(default_factory=dict)
-    """By the year from which they hold."""
+    demand: Demand | None = None
+    """None if the model decides."""
+    later: dict[int, "Inputs"] = field(default_factory=dict)
+    """By the year from which their conditions and zoning hold."""
     scenarios: dict[str, "Inputs"] = field(default_factory=dict)
-    paths: list[Path] = field(default_factory=list)
-    """The files that the study names, which no result may replace."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that was read."""
+
+    @property
+    def space(self) -> CellSpace:
+        return self.reader.space
+
+    @property
+    def start(self) -> np.ndarray:
+        return self.maps[self.study.run.simulate[0]]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was repaired or set aside."""
+        notes = [note for part in self.notes_by_table.values() for note in part]
+        for later in self.later.values():
+            notes += [
+                n for key, part in later.notes_by_table.items() if key != "demand" for n in part
+            ]
+        return list(dict.fromkeys(notes))
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the study names, which no result may replace."""
+        return [*named_paths(self.study), *(self.study.folder / name for name in self.checksums)]
+
+    @property
+    def has_later_classes(self) -> bool:
+        """Whether the classes were found on the maps, and some only after the start."""
+        if self.study.classes:
+            return False
+        early = (m for year, m in self.maps.items() if year <= self.study.run.simulate[0])
+        return not np.sum([np.bincount(m, minlength=self.scheme.size) for m in early], 0)[:-1].all()
 
     def districts(self) -> tuple[list[str], np.ndarray]:
         """The regions, or else the zones: names and each cell's number, one more for none."""
@@ -52,20 +91,28 @@ class Inputs:
         names, codes = list(self.regions.categories), self.regions.codes
         return names, np.where(codes < 0, len(names), codes.astype(np.int16)).astype(np.uint16)
 
-    def demand_regions(self) -> tuple[tuple[str, ...], np.ndarray | None]:
-        """As `districts`, if the demand is by region."""
-        if self.demand_rows is None or not self.demand_rows.is_by_region:
-            return (), None
-        names, region = self.districts()
-        return tuple(names), region
 
-
-def read_inputs(study: StudyFile, folder: Path, findings: Findings | None = None) -> Inputs:
-    """Read all that the study names, or raise all its problems. Paths start at `folder`."""
-    findings, files = findings or Findings(), Files(folder, study.crs)
+def read_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
+    """Read all that the study names, or raise all its problems."""
+    findings, files = findings or Findings(), Files(study.folder, study.crs)
     problems, inputs = findings.problems, None
     with problems.collect():
-        inputs = _read(study, LayerReader.open(study, files, findings))
+        reader = LayerReader.open(study, files, findings)
+        findings.space = reader.space
+        with problems.collect():
+            findings.scheme = declared_scheme(study.classes) if study.classes else None
+            reader = _with_maps(study, reader)
+        findings.notes[:0] = reader.space.repairs
+        if study.model.file:
+            files.path(study.model.file)
+        if (scheme := findings.scheme) is None:
+            read_drivers(study.drivers, reader, [])
+        else:
+            zoning, notes = Zoning.none(reader.space.size, scheme), {"maps": findings.notes}
+            bare = Inputs(
+                study.bare(), reader, scheme, findings.maps, Conditions({}), zoning, notes
+            )
+            inputs = update_inputs(bare, study, problems)
     if problems.found:
         try_each_source(study, files, problems)
     problems.raise_any()
@@ -73,61 +120,111 @@ def read_inputs(study: StudyFile, folder: Path, findings: Findings | None = None
     return inputs
 
 
-def read_space(study: StudyFile, folder: Path) -> CellSpace:
+def read_space(study: StudyFile) -> CellSpace:
     """The cells that are simulated."""
-    reader = LayerReader.open(study, Files(folder, study.crs), Findings())
+    reader = LayerReader.open(study, Files(study.folder, study.crs), Findings())
     return (_with_maps(study, reader) if study.cells.split_above_ha else reader).space
 
 
-def _read(study: StudyFile, reader: LayerReader) -> Inputs:
-    findings = reader.findings
-    problems, notes, findings.space = findings.problems, findings.notes, reader.space
-    with problems.collect():
-        findings.scheme = declared_scheme(study.classes) if study.classes else None
-        reader = _with_maps(study, reader)
-    notes[:0] = reader.space.repairs
-    with problems.collect():
-        drivers = read_drivers(study.drivers, reader, notes)
-    with problems.collect():
-        roads = read_roads(study.roads, reader, notes) if study.roads else None
-    with problems.collect():
-        regions = read_regions(study.regions, reader)
-    if (scheme := findings.scheme) is None:
-        raise InputError(*problems.found)
-    with problems.collect():
-        zoning = read_zoning(study.zoning, reader, scheme)
-    if problems.found and study.demand.kind == "file" and study.regions is None:
-        read_demand_rows(study.demand, reader.files, scheme, None)
+def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = None) -> Inputs:
+    """The inputs of a changed study on the same cells and maps. Only what differs is read."""
+    problems, files, scenarios = problems or Problems(), inputs.reader.files, {}
+    if "files" in inputs.notes_by_table:  # Those of earlier what-ifs do not hold for this one.
+        files.repairs[:] = inputs.notes_by_table["files"]
+    updated = _with_demand(_with_layers(inputs, study, problems), inputs.study, problems)
+    updated = _with_changes(updated, inputs, problems)
     problems.raise_any()
-    notes += reader.files.repairs
-    conditions, paths = Conditions(drivers, roads), named_paths(study, reader.files.folder)
-    base = Inputs(
-        reader.space, scheme, findings.maps, conditions, zoning, {}, notes, regions, paths=paths
-    )
-    scenarios = {}
-    for name, scenario in study.scenarios.items():
+    for name in study.scenarios:
         with problems.collect(), prefix_errors(f"scenarios.{name}"):
-            its_notes = list(notes)
-            conditions, zoning = read_change(
-                scenario, base.conditions, base.zoning, reader, scheme, its_notes
-            )
-            varied = replace(base, conditions=conditions, zoning=zoning, notes=its_notes)
-            scenarios[name] = with_future(varied, study.in_scenario(name), reader)
-    inputs = replace(with_future(base, study, reader), scenarios=scenarios)
-    notes += [note for note in reader.files.repairs if note not in notes]
-    inputs.checksums.update(reader.files.checksums())  # The scenarios share this dictionary.
+            before, own = inputs.scenarios.get(name, updated), Problems()
+            case = _with_layers(before, study.in_scenario(name), own)
+            case = _with_demand(case, before.study, own, updated.demand)
+            scenarios[name] = _with_changes(case, before, own)
+            own.raise_any()
+    problems.raise_any()
+    checksums = files.checksums()
+    cells = study.cells.file.as_posix() if isinstance(study.cells.file, Path) else ""
+    if inputs.checksums.get(cells, checksums.get(cells)) != checksums.get(cells):
+        raise InputError(f"{cells} has changed since the study was fitted. Fit it again.")
+    for case in (updated, *scenarios.values()):
+        case.notes_by_table["files"] = list(files.repairs)
+    scenarios = {name: replace(case, checksums=checksums) for name, case in scenarios.items()}
+    return replace(updated, scenarios=scenarios, checksums=checksums)
+
+
+def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs:
+    """With the study's drivers, roads and zoning."""
+    old, reader, notes = inputs.study, inputs.reader, dict(inputs.notes_by_table)
+    drivers: dict[str, Any] = {}
+    for name, entry in study.drivers.items():
+        if not is_same(entry, old.drivers.get(name)):
+            with problems.collect():
+                notes[key := f"drivers.{name}"] = []
+                drivers |= read_drivers({name: entry}, reader, notes[key])
+        elif name in inputs.conditions.drivers:
+            drivers[name] = inputs.conditions.drivers[name]
+    roads, zoning = inputs.conditions.roads, inputs.zoning
+    if not is_same(study.roads, old.roads):
+        with problems.collect():
+            notes["roads"] = []
+            roads = read_roads(study.roads, reader, notes["roads"]) if study.roads else None
+    if not is_same(study.zoning, old.zoning):
+        with problems.collect():
+            zoning = read_zoning(study.zoning, reader, inputs.scheme)
+    conditions = inputs.conditions
+    # What has been worked out under some conditions is found again by their identity.
+    if not is_same((drivers, roads), (conditions.drivers, conditions.roads)):
+        conditions = Conditions(drivers, roads)
+    return replace(inputs, study=study, conditions=conditions, zoning=zoning, notes_by_table=notes)
+
+
+def _with_demand(
+    inputs: Inputs, old: StudyFile, problems: Problems, of_study: Demand | None = None
+) -> Inputs:
+    """With its regions and demand. A scenario keeps what it leaves out of the demand `of_study`."""
+    study, rows, regions = inputs.study, inputs.demand_rows, inputs.regions
+    same_rows = [
+        is_same(getattr(old.demand, key), getattr(study.demand, key)) for key in OF_A_TABLE
+    ]
+    with problems.collect():
+        if not is_same(old.regions, study.regions):
+            regions = _read_regions(study.regions, inputs.reader)
+        if study.demand.kind != "file":
+            rows = None
+        elif regions is not inputs.regions or not all(same_rows):
+            rows = read_demand_rows(study.demand, inputs.reader.files, inputs.scheme, regions)
+    is_kept = is_same((old.demand, old.run.simulate), (study.demand, study.run.simulate))
+    is_kept = is_kept and rows is inputs.demand_rows and (of_study is None or rows is None)
+    inputs = replace(inputs, regions=regions, demand_rows=rows)
+    if is_kept or problems.found:
+        return inputs
+    with problems.collect(), prefix_errors("demand"):
+        notes = inputs.notes_by_table["demand"] = []
+        reader = DemandReader(study, inputs.scheme, inputs.maps, inputs.space.areas, notes)
+        by_region = inputs.districts() if rows and rows.is_by_region else None
+        return replace(inputs, demand=reader.read(rows, by_region, of_study))
     return inputs
 
 
-def with_future(inputs: Inputs, study: StudyFile, reader: LayerReader) -> Inputs:
-    """The inputs with the study's demand table and its changes in later years."""
-    rows, later, state = None, {}, (inputs.conditions, inputs.zoning)
-    if study.demand.kind == "file":
-        rows = read_demand_rows(study.demand, reader.files, inputs.scheme, inputs.regions)
-    for year, change in sorted(study.changes.items()):
-        with prefix_errors(f"changes.{year}"):
-            later[year] = state = read_change(change, *state, reader, inputs.scheme, inputs.notes)
-    return replace(inputs, demand_rows=rows, later=later)
+def _with_changes(inputs: Inputs, before: Inputs, problems: Problems) -> Inputs:
+    """With the layers of each year of change. Those that were read `before` are used again."""
+    state, later = replace(inputs, later={}, scenarios={}), {}
+    for year in sorted(inputs.study.changes) if not problems.found else ():
+        with problems.collect(), prefix_errors(f"changes.{year}"):
+            study, own = state.study.from_year(year), Problems()
+            state = later[year] = _with_layers(before.later.get(year, state), study, own)
+            own.raise_any()
+    return replace(inputs, later=later, scenarios={})
+
+
+def _read_regions(table: Values | None, reader: LayerReader) -> pd.Categorical | None:
+    if table is None:
+        return None
+    with reader.about("regions", table):
+        regions = prevailing_label(reader.shares(table), gaps_compete=False)
+        if (count := len(regions.categories)) > MOST_REGIONS:
+            raise InputError(f"it has {count:,} regions, and the limit is {MOST_REGIONS:,}.")
+        return regions
 
 
 def _with_maps(study: StudyFile, reader: LayerReader) -> LayerReader:

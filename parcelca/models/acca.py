@@ -4,107 +4,59 @@ CP(i, k) = p(i, k) * Omega(i, k) * (Inertia(k) if k = m) * (1 - Cost(m, k))
 Omega(i, k) = weight(k) * the share of i's buffers that hold k
 """
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from scipy.special import softmax
 
 from parcelca.engine.inputs import Rule
-from parcelca.factors.classes import ClassScheme
 from parcelca.factors.drivers import Drivers, Encoding
-from parcelca.models.evidence import Conditions, Evidence
-from parcelca.models.model import MOST_CELLS_WITH_FACTORS, Fit, Model, ScheduleName, SelectionName
+from parcelca.factors.network import Network
+from parcelca.factors.sampling import stratified_sample
+from parcelca.models.evidence import Evidence, Outlook
+from parcelca.models.model import (
+    MOST_CELLS_WITH_FACTORS,
+    Binding,
+    Explanation,
+    Fit,
+    Model,
+    Note,
+    ScheduleName,
+    SelectionName,
+)
 
 Sampling = Literal["uniform", "proportional"]
 
 
-def sample_cells(
-    land_use: np.ndarray, classes: np.ndarray, sampling: Sampling, most: int, seed: int
-) -> np.ndarray:
-    """Cells of the chosen classes: equally many of each class, or in proportion to its cells."""
-    rng, chosen = np.random.default_rng(seed), np.flatnonzero(classes[land_use])
-    size = min(most, len(chosen))
-    if sampling == "proportional":
-        return rng.choice(chosen, size, replace=False)
-    groups = [g for k in np.flatnonzero(classes) if len(g := np.flatnonzero(land_use == k))]
-    # A class with too few cells repeats them all, rather than leaving some out by chance.
-    each = size // max(len(groups), 1)
-    drawn = [np.resize(rng.choice(g, min(each, len(g)), replace=False), each) for g in groups]
-    return np.concatenate([chosen[:0], *drawn])
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AccaFit(Fit):
+    """The probability of occurrence p(i, k): which class the drivers suggest for a cell."""
 
-
-def neural_network(hidden: tuple[int, ...], seed: int) -> Any:
-    """Sigmoid hidden layers under a softmax, trained by Adam."""
-    from sklearn.neural_network import MLPClassifier
-
-    return MLPClassifier(
-        hidden,
-        activation="logistic",
-        solver="adam",
-        batch_size=512,
-        learning_rate_init=0.03,
-        tol=1e-3,
-        max_iter=300,
-        random_state=seed % 2**32,
-    )
-
-
-@dataclass(frozen=True)
-class Occurrence:
-    """A classifier from the drivers to the class."""
-
-    scheme: ClassScheme
     encoding: Encoding
-    classifier: Any
+    network: Network | None
+    """None if no driver tells the classes apart."""
+    learnt: list[int]
+    """The classes that were there to learn from. Any other is equally likely everywhere."""
 
-    @classmethod
-    def fit(
-        cls,
-        classifier: Any,
-        drivers: Drivers,
-        cells: np.ndarray,
-        land_use: np.ndarray,
-        scheme: ClassScheme,
-    ) -> "Occurrence | None":
-        """Train a scikit-learn classifier on `cells`; None without two classes and a driver."""
-        if len(np.unique(land_use[cells])) < 2:
-            return None
-        encoding = Encoding.fit(drivers, cells, ranked=True)
-        if not encoding.terms:
-            return None
-        # scikit-learn warns of a batch larger than the sample, and at the limit of epochs.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            classifier.fit(encoding.matrix(drivers, cells), land_use[cells])
-        return cls(scheme, encoding, classifier)
-
-    def probability(self, drivers: Drivers, cells: np.ndarray) -> np.ndarray:
-        """[cell, k]. A class that was not there to learn from is equally likely everywhere."""
-        learnt = self.classifier.classes_
-        probability = np.full((len(cells), self.scheme.size), 1 / len(learnt), np.float32)
-        probability[:, learnt] = self.classifier.predict_proba(self.encoding.matrix(drivers, cells))
+    def occurrence(self, drivers: Drivers, cells: np.ndarray, classes: int) -> np.ndarray:
+        """[cell, k]"""
+        if self.network is None:
+            return np.ones((len(cells), classes), np.float32)
+        probability = np.full((len(cells), classes), 1 / len(self.learnt), np.float32)
+        output = self.network.output(self.encoding.matrix(drivers, cells))
+        probability[:, self.learnt] = softmax(output[:, self.learnt], axis=1)
         return probability
-
-    def table(self, drivers: Drivers, cells: np.ndarray, land_use: np.ndarray) -> pd.DataFrame:
-        """How well each class is told from the rest on some cells."""
-        probability, actual = self.probability(drivers, cells), land_use[cells]
-        rows = [
-            {
-                "class": self.scheme.names[k],
-                "cells_sampled": int((actual == k).sum()),
-                "mean_p_on_its_cells": float(probability[actual == k, k].mean()),
-                "mean_p_on_others": float(probability[actual != k, k].mean()),
-            }
-            for k in self.classifier.classes_
-        ]
-        return pd.DataFrame(rows)
 
 
 class Acca(Model):
     """The settings of `acca`."""
 
+    fit_type = AccaFit
+    run_settings = ("alpha", "radius", "window", "window_size")
     learns_from_change = False
     search_space: ClassVar[dict[str, list[Any]]] = {
         "radius": [0, 100, 250],
@@ -123,52 +75,74 @@ class Acca(Model):
     selection: SelectionName = "roulette"
     steps_per_year: int = Field(10, ge=1, le=10_000)
 
-    def fit(self, evidence: Evidence) -> Fit:
-        scheme, start, drivers = evidence.scheme, evidence.start, evidence.conditions.drivers
-        dynamics = self._dynamics(scheme, self.alpha)
-        neighbourhood = self._neighbourhood(evidence)
-        key = self.learner, self.hidden, self.sampling, self.samples
-        cells, occurrence = evidence.shared(
-            ("occurrence", *key), lambda: self._occurrence(evidence)
-        )
-
-        def rule(conditions: Conditions) -> Rule:
-            def score(cells: np.ndarray) -> np.ndarray:
-                if occurrence is None:
-                    return np.ones((len(cells), scheme.size))
-                return occurrence.probability(conditions.drivers, cells)
-
-            # A neighbour counts for its own class alone, at any distance.
-            effect = np.eye(scheme.size)[None]
-            return Rule(score, neighbourhood=neighbourhood, effect=effect, **dynamics)
-
-        if occurrence is None:
-            note = "No driver tells the classes apart, so the neighbours alone decide."
-            return Fit(rule, notes=[note])
-        columns = evidence.shared(
-            ("occurrence by cell", *key), lambda: _occurrence_by_cell(occurrence, evidence)
-        )
-        return Fit(rule, {"occurrence": occurrence.table(drivers, cells, start)}, [], columns)
-
-    def _occurrence(self, evidence: Evidence) -> tuple[np.ndarray, Occurrence | None]:
-        """The sampled cells, and what was learnt from them."""
-        scheme, start, drivers = evidence.scheme, evidence.start, evidence.conditions.drivers
+    def fit(self, evidence: Evidence) -> AccaFit:
+        scheme, drivers = evidence.scheme, evidence.conditions.drivers
         in_play = scheme.gives | scheme.takes
-        cells = sample_cells(start, in_play, self.sampling, self.samples, evidence.seed)
-        return cells, Occurrence.fit(self._learner(evidence.seed), drivers, cells, start, scheme)
+        cells = sample_cells(evidence.start, in_play, self.sampling, self.samples, self.seed)
+        actual = evidence.start[cells]
+        learnt = np.unique(actual).tolist()
+        encoding = Encoding.fit(drivers if len(learnt) > 1 else {}, cells, ranked=True)
+        if not encoding.terms:
+            note = Note("No driver tells the classes apart, so the neighbours alone decide.")
+            return AccaFit(encoding=encoding, network=None, learnt=learnt, notes=[note])
+        network = Network.fit(self._learner(), encoding.matrix(drivers, cells), actual, scheme.size)
+        fit = AccaFit(encoding=encoding, network=network, learnt=learnt)
+        p = fit.occurrence(drivers, cells, scheme.size)
+        rows = [
+            (scheme.names[k], (own := actual == k).sum(), p[own, k].mean(), p[~own, k].mean())
+            for k in learnt
+        ]
+        columns = ["class", "cells_sampled", "mean_p_on_its_cells", "mean_p_on_others"]
+        return replace(fit, tables={"occurrence": pd.DataFrame(rows, columns=columns)})
 
-    def _learner(self, seed: int) -> Any:
+    def bind(self, fit: AccaFit, evidence: Evidence, outlook: Outlook) -> Binding:
+        scheme, size = evidence.scheme, evidence.space.size
+        score = partial(fit.occurrence, outlook.conditions.drivers, classes=scheme.size)
+
+        def explain() -> Explanation:
+            if fit.network is None or size > MOST_CELLS_WITH_FACTORS:
+                return Explanation({}, {}, [])
+            p, takers = score(np.arange(size)), np.flatnonzero(scheme.takes)
+            return Explanation({}, {f"occurrence_{scheme.names[k]}": p[:, k] for k in takers}, [])
+
+        rule = Rule(
+            score,
+            neighbourhood=self.neighbourhood(evidence),
+            effect=np.eye(scheme.size)[None],  # A neighbour counts for its own class alone.
+            synchrony=self.alpha,
+        )
+        return Binding(rule, explain)
+
+    def _learner(self) -> Any:
         from sklearn.linear_model import LogisticRegression
+        from sklearn.neural_network import MLPClassifier
 
         if self.learner == "logistic":
             return LogisticRegression(max_iter=1_000)
-        return neural_network((self.hidden,), seed)
+        return MLPClassifier(
+            (self.hidden,),
+            activation="logistic",
+            solver="adam",
+            batch_size=512,
+            learning_rate_init=0.03,
+            tol=1e-3,
+            max_iter=300,
+            random_state=self.seed % 2**32,
+        )
 
 
-def _occurrence_by_cell(occurrence: Occurrence, evidence: Evidence) -> dict[str, np.ndarray]:
-    """p(i, k) for each class that can take land."""
-    scheme, size = evidence.scheme, evidence.space.size
-    if size > MOST_CELLS_WITH_FACTORS:
-        return {}
-    p = occurrence.probability(evidence.conditions.drivers, np.arange(size))
-    return {f"occurrence_{scheme.names[k]}": p[:, k] for k in np.flatnonzero(scheme.takes)}
+def sample_cells(
+    land_use: np.ndarray, classes: np.ndarray, sampling: Sampling, most: int, seed: int
+) -> np.ndarray:
+    """Cells of the chosen classes: equally many of each class, or in proportion to its cells."""
+    chosen = np.flatnonzero(classes[land_use])
+    strata = [chosen]
+    if sampling == "uniform" and len(chosen):
+        strata = [
+            chosen[land_use[chosen] == k] for k in np.flatnonzero(np.bincount(land_use[chosen]))
+        ]
+    each = min(most, len(chosen)) // len(strata)
+    sample = stratified_sample(strata, [each] * len(strata), np.random.default_rng(seed))
+    # A class with too few cells repeats them all, rather than leaving some out by chance.
+    drawn = (sample.cells[sample.stratum == at] for at in range(len(strata)))
+    return np.concatenate([np.resize(cells, each) for cells in drawn])

@@ -1,27 +1,34 @@
-"""All that a model may see. No map later than the training period or the start is in here."""
+"""All that a model may see: the evidence for its fit, and the outlook that it is applied to."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 
+from parcelca.factors.accessibility import travel_cost
 from parcelca.factors.classes import ClassScheme
 from parcelca.factors.drivers import Drivers
 from parcelca.factors.roads import RoadNetwork
-from parcelca.models.memo import Answer, Memo
 from parcelca.space.cellspace import CellSpace, Window
 from parcelca.space.neighbourhood import Neighbourhood
 
+Answer = TypeVar("Answer")
+MOST_ANSWERS = 32
+"""A long search would otherwise keep an array for every value that it tried."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Conditions:
-    """The drivers and roads under which a fitted model is applied."""
+    """Drivers and roads."""
 
     drivers: Drivers
     roads: RoadNetwork | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Training:
     """Two maps to learn change from."""
 
@@ -30,59 +37,105 @@ class Training:
     years: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What a fitted model is asked to simulate. None of it bears on a fit."""
+
+    conditions: Conditions
+    years: tuple[int, int]
+    demand: np.ndarray | None
+    """Net square metres by class, NaN for one that gives as needed. None lets the model decide."""
+    is_protected: np.ndarray
+    seed: int
+
+    @property
+    def horizon(self) -> int:
+        return self.years[1] - self.years[0]
+
+    def gaining(self, scheme: ClassScheme) -> np.ndarray:
+        """For each class, whether it is to gain land."""
+        return scheme.takes if self.demand is None else self.demand > 0
+
+
+class _Memo:
+    """Answers by key. Threads that ask for the same one wait for the first."""
+
+    def __init__(self) -> None:
+        self.entry = lru_cache(MOST_ANSWERS)(lambda _key: (Lock(), list[Any]()))
+
+    def __reduce__(self) -> tuple[type["_Memo"], tuple[()]]:
+        return _Memo, ()  # A copy in another process starts empty.
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    """The inputs of a fit."""
+    """A study area. It holds no demand, and no map later than the training period or the start."""
 
     space: CellSpace
     scheme: ClassScheme
     start: np.ndarray
     training: Training | None
     conditions: Conditions
-    is_protected: np.ndarray
-    """For each cell."""
-    years: tuple[int, int]
-    """The first and last year to simulate."""
-    request: np.ndarray | None
-    """The demand: net square metres by class, NaN for one that gives as needed. Or none."""
-    other_requests: tuple[np.ndarray | None, ...] = ()
-    """Those of scenarios, which the same fit has to serve."""
-    seed: int = 0
+    was_protected: np.ndarray
+    """For each cell, whether it was closed in the training years."""
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
     shape_drivers: Mapping[str, str] = field(default_factory=dict)
     """The drivers that measure a parcel's form, and the measure of each."""
     _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
-    _memo: Memo = field(default_factory=Memo, init=False, repr=False)
-
-    @property
-    def growing(self) -> np.ndarray:
-        """For each class, whether it is urban or any demand has it gain land."""
-        gains = [
-            self.scheme.takes if r is None else r > 0 for r in (self.request, *self.other_requests)
-        ]
-        return np.logical_or.reduce([self.scheme.having("urban"), *gains])
-
-    @property
-    def giving(self) -> np.ndarray:
-        """For each class, whether any demand lets it lose land."""
-        requests = self.request, *self.other_requests
-        return np.logical_or.reduce(
-            [self.scheme.gives if r is None else ~(r >= 0) for r in requests]
-        )
+    _memo: _Memo = field(default_factory=_Memo, init=False, repr=False)
 
     @property
     def first_map(self) -> np.ndarray:
         """The map at the start of training, or else the only one."""
         return self.start if self.training is None else self.training.before
 
-    def shared(self, key: Hashable, make: Callable[[], Answer]) -> Answer:
-        """`make()`, worked out once for all versions of a model that are fitted on this evidence.
+    @cached_property
+    def flows(self) -> tuple[np.ndarray, np.ndarray]:
+        """[m, k]: the cells and the square metres of training, on land that was open to change."""
+        size, training, counted = self.scheme.size, self.training, ~self.was_protected
+        if training is None:
+            return np.zeros((size, size)), np.zeros((size, size))
+        flow = training.before[counted].astype(np.int16) * size + training.after[counted]
+        allowed = self.scheme.convertible | np.eye(size, dtype=bool)
+        cells, areas = (
+            np.bincount(flow, weights, size**2).reshape(size, size) * allowed
+            for weights in (None, self.space.areas[counted])
+        )
+        return cells, areas
 
-        The key names the work and every setting that bears on it. The answer must not be changed.
-        A copy of the evidence made by `dataclasses.replace` shares only the neighbour graph.
+    @property
+    def growing(self) -> np.ndarray:
+        """For each class, whether it is urban or gained on balance in training."""
+        _, areas = self.flows
+        return self.scheme.having("urban") | (areas.sum(axis=0) > areas.sum(axis=1))
+
+    @cached_property
+    def typical_area(self) -> float:
+        """The median cell's square metres."""
+        return float(np.median(self.space.areas))
+
+    def parents(self, cells: np.ndarray) -> np.ndarray:
+        """The parcel that each cell was cut from, or the cell itself."""
+        parent = self.space.uncut()[1]
+        return cells if isinstance(parent, slice) else parent[cells]
+
+    def shared(
+        self, key: Hashable, make: Callable[[], Answer], under: Conditions | None = None
+    ) -> Answer:
+        """`make()`, worked out once for all fits and runs on this evidence.
+
+        The key names the work and all that bears on it, and the answer must not be changed. Work
+        `under` other conditions than the study's own is not kept. A copy of the evidence made by
+        `dataclasses.replace` shares only the neighbour graph.
         """
-        return self._memo.get(key, make)
+        if under is not None and under is not self.conditions:
+            return make()
+        lock, answer = self._memo.entry(key)
+        with lock:
+            if not answer:
+                answer.append(make())
+        return answer[0]
 
     def neighbourhood(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3
@@ -95,13 +148,26 @@ class Evidence:
         radius = self.space.local_radius if radius is None else radius
         return self.shared(("neighbourhood", radius), lambda: self._within(radius))
 
+    def travel_cost(self, conditions: Conditions, metric: int) -> np.ndarray | None:
+        """Each cell's way along the roads to its nearest target; None without roads."""
+        if (roads := conditions.roads) is None:
+            return None
+        return self.shared(
+            ("travel cost", metric),
+            lambda: travel_cost(roads, self.space.centres(), metric),
+            under=None if roads is self.conditions.roads else conditions,
+        )
+
     def growth(self, classes: np.ndarray, *, from_change: bool) -> tuple[np.ndarray, np.ndarray]:
         """The cells that could have gone to any of `classes`, and whether each did.
 
         Without `from_change`, these are the cells that stand in the classes against the land that
         could still go to them.
         """
-        could_give = (self.giving & ~classes)[self.first_map] & ~self.is_protected
+        giving = self.scheme.gives & ~classes
+        if not (classes & ~self.growing).any():  # Growing classes do not take from each other.
+            giving &= ~self.growing
+        could_give = giving[self.first_map] & ~self.was_protected
         if from_change and self.training is not None:
             cells = np.flatnonzero(could_give & self.scheme.visible[self.training.after])
             return cells, classes[self.training.after[cells]]

@@ -8,35 +8,39 @@ import pandas as pd
 from parcelca.errors import listed
 from parcelca.factors.regression import Regression, Suitability
 from parcelca.models.evidence import Evidence
+from parcelca.models.model import Note
 
 LEAST_EVENTS = 5
 """With fewer cells of growth than this, a class is fitted on where it stands."""
 
 
 def fit_suitability(
-    evidence: Evidence, grown: np.ndarray, name: str, significance: float, notes: list[str]
+    evidence: Evidence, k: int | None, significance: float, seed: int, notes: list[Note]
 ) -> Suitability | None:
-    """The growth of the classes `grown` on the drivers; None if there is nothing to fit."""
-    drivers = evidence.conditions.drivers
+    """The growth of class k, or of all growing classes, on the drivers; None without any."""
+    scheme, drivers = evidence.scheme, evidence.conditions.drivers
     if not drivers:
         return None
+    name = "all" if k is None else scheme.names[k]
+    grown = evidence.growing if k is None else np.arange(scheme.size) == k
     cells, grew = evidence.growth(grown, from_change=True)
     if evidence.training is not None and grew.sum() < LEAST_EVENTS:
-        notes.append(
+        text = (
             f"Too little growth in training ({name}: {grew.sum()} cells), so suitability "
             "is fitted on where the classes stand."
         )
+        notes.append(Note(text, k))
         cells, grew = evidence.growth(grown, from_change=False)
     if grew.all() or not grew.any():
-        notes.append(f"There is nothing to fit suitability on ({name}), so it is 1.")
+        notes.append(Note(f"There is nothing to fit suitability on ({name}), so it is 1.", k))
         return None
     suitability = Suitability.fit(
-        drivers, cells, grew, significance=significance, seed=evidence.seed
+        drivers, cells, grew, significance=significance, seed=seed, parents=evidence.parents(cells)
     )
     table = suitability.regression.table
     for status in ("constant", "collinear"):
         if len(terms := table["term"][table["status"] == status]):
-            notes.append(f"Left out of the regression as {status}: {listed(terms)}.")
+            notes.append(Note(f"Left out of the regression as {status}: {listed(terms)}.", k))
     return suitability
 
 

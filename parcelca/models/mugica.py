@@ -5,7 +5,9 @@
 This file measures the curves behind N, and gives A * S as the score. The engine does the rest.
 """
 
-from typing import Annotated, Any, ClassVar, Literal
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from pydantic import Discriminator, Field, Tag
 
 from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
-from parcelca.factors.accessibility import accessibility, travel_cost
+from parcelca.factors.accessibility import accessibility
 from parcelca.factors.curves import (
     DISTANCES,
     distances_to_measure,
@@ -22,9 +24,17 @@ from parcelca.factors.curves import (
     neighbourhood_index,
 )
 from parcelca.factors.regression import Suitability
-from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.evidence import Conditions, Evidence, Outlook
 from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
-from parcelca.models.model import MOST_CELLS_WITH_FACTORS, Fit, Model
+from parcelca.models.model import (
+    MOST_CELLS_WITH_FACTORS,
+    Binding,
+    Columns,
+    Explanation,
+    Fit,
+    Model,
+    Note,
+)
 from parcelca.settings import Metres
 from parcelca.space.neighbourhood import Neighbourhood
 
@@ -32,10 +42,22 @@ DEFAULT_RADIUS = 250.0
 
 CurveSet = Literal["A", "B", "C", "D"]
 HandCurves = dict[str, dict[str, Annotated[list[tuple[Metres, float]], Field(min_length=1)]]]
-Curves = dict[tuple[int, int], tuple[list[float], np.ndarray]]
-"""By (neighbour's class l, growing class k): distances, and the effect at each."""
-Suitabilities = dict[str, tuple[np.ndarray, Suitability]]
-"""By the growth that it explains: the classes that use a regression, and the regression."""
+
+
+class Curve(NamedTuple):
+    """The effect of a neighbour's class on a growing class."""
+
+    growing: int
+    neighbour: int
+    metres: list[float]
+    effect: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MugicaFit(Fit):
+    curves: list[Curve]
+    suitabilities: dict[str, tuple[list[int], Suitability]]
+    """By the growth that it explains: the classes that use a regression, and the regression."""
 
 
 def _kind_of_curves(value: Any) -> str:
@@ -45,6 +67,9 @@ def _kind_of_curves(value: Any) -> str:
 class Mugica(Model):
     """The settings of `mugica`."""
 
+    fit_type = MugicaFit
+    run_settings = ("accessibility", "alpha", "disturbance", "synchrony")
+    uses_roads = True
     search_space: ClassVar[dict[str, list[Any]]] = {
         "radius": list(DISTANCES),
         "curves": ["A", "B", "C", "D"],
@@ -63,141 +88,150 @@ class Mugica(Model):
     disturbance: Literal["multiply", "add", "off"] = "multiply"
     synchrony: float = Field(1.0, gt=0, le=1)
 
-    def fit(self, evidence: Evidence) -> Fit:
-        scheme, space = evidence.scheme, evidence.space
-        dynamics = self._dynamics(scheme, self.synchrony)
-        neighbourhood = self._neighbourhood(evidence, DEFAULT_RADIUS)
-        curves, curve_notes = self._curves(evidence, neighbourhood)
+    def fit(self, evidence: Evidence) -> MugicaFit:
+        if isinstance(self.curves, dict):
+            curves, notes = _curves_by_hand(self.curves, evidence), list[Note]()
+        else:
+            curves, notes = _measured_curves(self, evidence)
+        key = "suitability", self.suitability, self.significance, self.seed
+        suitabilities, more = evidence.shared(key, lambda: self._suitabilities(evidence))
+        tables = {"curves": _curves_table(curves, evidence.scheme.names)}
+        if by_growth := {name: s.regression for name, (_, s) in suitabilities.items()}:
+            tables["coefficients"] = coefficients_table(by_growth)
+        return MugicaFit(
+            curves=curves, suitabilities=suitabilities, tables=tables, notes=notes + more
+        )
+
+    def bind(self, fit: MugicaFit, evidence: Evidence, outlook: Outlook) -> Binding:
+        scheme, neighbourhood = evidence.scheme, self.neighbourhood(evidence)
         farthest = neighbourhood.max_distance
         effect = np.zeros((int(np.ceil(farthest)) + 1, scheme.size, scheme.size))
-        for (neighbour, k), curve in curves.items():
-            effect[:, neighbour, k] = effect_by_metre(*curve, farthest)
-        suitabilities, notes = evidence.shared(
-            ("suitability", self.suitability, self.significance),
-            lambda: self._suitabilities(evidence),
-        )
+        for k, neighbour, metres, values in fit.curves:
+            effect[:, neighbour, k] = effect_by_metre(metres, values, farthest)
         typical_cost = float(self._travel_cost(evidence, evidence.conditions).mean())
+        access = accessibility(self._travel_cost(evidence, outlook.conditions), typical_cost)
+        surface = partial(_suitability, evidence, outlook.conditions)
 
-        def factors(conditions: Conditions) -> tuple[np.ndarray, np.ndarray]:
-            """A, and a row of S for each regression after one for the classes that have none."""
-            access = accessibility(self._travel_cost(evidence, conditions), typical_cost)
-            surfaces = np.ones((len(suitabilities) + 1, space.size), np.float32)
-            for row, (_, suitability) in enumerate(suitabilities.values(), start=1):
-                probability = suitability.probability(conditions.drivers, np.arange(space.size))
-                top = probability.max(where=evidence.giving[evidence.start], initial=1e-300)
-                surfaces[row] = (probability / top).clip(1e-20, 1)
-            return access, surfaces
+        def score(cells: np.ndarray) -> np.ndarray:
+            scores = np.tile(scheme.takes.astype(np.float32), (len(cells), 1))
+            for users, values in surfaces:
+                scores[:, users] = values[cells, None]
+            return scores * np.broadcast_to(access, evidence.start.shape)[cells, None]
 
-        def rule(conditions: Conditions) -> Rule:
-            access, surfaces = factors(conditions)
-            surfaces *= access
-            surface_of_class = np.zeros(scheme.size, int)
-            for row, (classes, _) in enumerate(suitabilities.values(), start=1):
-                surface_of_class[classes] = row
-            return Rule(
-                score=lambda cells: surfaces[:, cells].T[:, surface_of_class] * scheme.takes,
-                neighbourhood=neighbourhood,
-                effect=effect,
-                rescale_local=True,
-                disturbance=None if self.disturbance == "off" else self.alpha,
-                add_disturbance=self.disturbance == "add",
-                **dynamics,
-            )
+        def explain() -> Explanation:
+            columns = {}
+            if evidence.space.size <= MOST_CELLS_WITH_FACTORS:
+                for name, (_, suitability) in fit.suitabilities.items():
+                    is_of_all = name == "all" and self.suitability == "all_growth"
+                    columns["suitability" if is_of_all else f"suitability_{name}"] = surface(
+                        suitability
+                    )
+                if outlook.conditions.roads is not None:
+                    columns["accessibility"] = access.astype(np.float32)
+            return Explanation({}, columns, [])
 
-        tables = {"curves": _curves_table(curves, evidence)}
-        if suitabilities:
-            by_growth = {name: s.regression for name, (_, s) in suitabilities.items()}
-            tables["coefficients"] = coefficients_table(by_growth)
-        columns = {}
-        if space.size <= MOST_CELLS_WITH_FACTORS:
-            access, surfaces = factors(evidence.conditions)
-            names = [f"suitability_{name}" for name in suitabilities]
-            names = ["suitability"] if names and self.suitability == "all_growth" else names
-            columns = dict(zip(names, surfaces[1:], strict=True))
-            if evidence.conditions.roads is not None:
-                columns["accessibility"] = access.astype(np.float32)
-        return Fit(rule, tables, curve_notes + notes, columns)
+        surfaces = [(users, surface(each)) for users, each in fit.suitabilities.values()]
+        rule = Rule(
+            score,
+            neighbourhood=neighbourhood,
+            effect=effect,
+            rescale_local=True,
+            disturbance=None if self.disturbance == "off" else self.alpha,
+            add_disturbance=self.disturbance == "add",
+            synchrony=self.synchrony,
+        )
+        return Binding(rule, explain)
 
-    def _curves(self, evidence: Evidence, around: Neighbourhood) -> tuple[Curves, list[str]]:
-        given = self.curves
-        if isinstance(given, dict):
-            return _curves_by_hand(given, evidence), []
-        key = "curves", given, self.radius, self.window, self.window_size
-        return evidence.shared(key, lambda: _measured_curves(given, evidence, around))
+    def features(self, fit: MugicaFit, evidence: Evidence) -> Columns:
+        columns = super().features(fit, evidence)
+        if evidence.conditions.roads is not None:
+            columns["travel cost"] = self._travel_cost(evidence, evidence.conditions)
+        return columns
+
+    def neighbourhood(self, evidence: Evidence, default: float | None = None) -> Neighbourhood:
+        return super().neighbourhood(evidence, DEFAULT_RADIUS)
 
     def _travel_cost(self, evidence: Evidence, conditions: Conditions) -> np.ndarray:
-        roads = conditions.roads
-        if roads is None:
-            return np.zeros(1)
+        cost = evidence.travel_cost(conditions, self.accessibility)
+        return np.zeros(1) if cost is None else cost
 
-        def measure() -> np.ndarray:
-            return travel_cost(roads, evidence.space.centres(), self.accessibility)
-
-        if roads is not evidence.conditions.roads:
-            return measure()
-        return evidence.shared(("travel cost", self.accessibility), measure)
-
-    def _suitabilities(self, evidence: Evidence) -> tuple[Suitabilities, list[str]]:
-        scheme, notes = evidence.scheme, list[str]()
-        groups = {"all": (evidence.growing, scheme.takes)}
-        if self.suitability == "by_class":
-            each = np.eye(scheme.size, dtype=bool)
-            groups = {scheme.names[k]: (each[k], each[k]) for k in np.flatnonzero(evidence.growing)}
+    def _suitabilities(
+        self, evidence: Evidence
+    ) -> tuple[dict[str, tuple[list[int], Suitability]], list[Note]]:
+        """Under `all_growth`, a class that was not growing still gets a regression of its own."""
+        together = evidence.growing & (self.suitability == "all_growth")
+        groups: list[tuple[str, int | None, list[int]]] = []
+        if together.any():
+            groups.append(("all", None, np.flatnonzero(together).tolist()))
+        for k in np.flatnonzero(evidence.scheme.takes & ~together).tolist():
+            groups.append((evidence.scheme.names[k], k, [k]))
+        notes: list[Note] = []
         fitted = {
             name: (users, suitability)
-            for name, (grown, users) in groups.items()
-            if (suitability := fit_suitability(evidence, grown, name, self.significance, notes))
+            for name, k, users in groups
+            if (suitability := fit_suitability(evidence, k, self.significance, self.seed, notes))
         }
         return fitted, notes
 
 
-def _measured_curves(
-    curve_set: CurveSet, evidence: Evidence, neighbourhood: Neighbourhood
-) -> tuple[Curves, list[str]]:
+def _suitability(evidence: Evidence, conditions: Conditions, fitted: Suitability) -> np.ndarray:
+    """S, in (0, 1]: the probability over its highest on the land that can change."""
+
+    def measure() -> np.ndarray:
+        probability = fitted.probability(conditions.drivers, np.arange(evidence.space.size))
+        top = probability.max(where=evidence.scheme.gives[evidence.start], initial=1e-300)
+        return (probability / top).clip(1e-20, 1).astype(np.float32)
+
+    return evidence.shared(fitted, measure, under=conditions)
+
+
+def _measured_curves(model: Mugica, evidence: Evidence) -> tuple[list[Curve], list[Note]]:
     """A and C are measured around new growth, B and D around all cells; C and D are ln vEF."""
     scheme, land_use = evidence.scheme, evidence.first_map
+    neighbourhood, is_of_growth = model.neighbourhood(evidence), model.curves in ("A", "C")
     distances = distances_to_measure(neighbourhood)
     class_areas = scheme.totals(land_use, evidence.space.areas) * scheme.visible
     exerting = np.flatnonzero(scheme.visible & ~scheme.having("open")).tolist()
-    curves: Curves = {}
-    notes = []
+    curves, notes = list[Curve](), list[Note]()
     for k in np.flatnonzero(scheme.takes).tolist():
         references = np.flatnonzero(land_use == k)
-        if curve_set in "AC" and evidence.training is not None:
+        if is_of_growth and evidence.training is not None:
             was_other = scheme.visible[land_use] & (land_use != k)
             grown = np.flatnonzero(was_other & (evidence.training.after == k))
             if len(grown) >= LEAST_EVENTS or len(grown) > len(references):
                 references = grown
-            elif evidence.growing[k]:
-                notes.append(
+            else:
+                text = (
                     f"'{scheme.names[k]}' grew on {len(grown)} cells in training, so its curves "
                     "are measured around all its cells."
                 )
-        curve = neighbourhood_index(neighbourhood, references, land_use, scheme.visible, distances)
-        if curve_set in "CD":
+                notes.append(Note(text, k))
+        around = neighbourhood, references, land_use, scheme.visible, distances
+        key = "vNI", is_of_growth, k, model.radius, model.window, model.window_size
+        curve = evidence.shared(key, partial(neighbourhood_index, *around))
+        if model.curves in ("C", "D"):
             curve = log_enrichment_factor(curve, class_areas)
-        curves |= {(neighbour, k): (distances, curve[:, neighbour]) for neighbour in exerting}
+        curves += [Curve(k, neighbour, distances, curve[:, neighbour]) for neighbour in exerting]
     return curves, notes
 
 
-def _curves_by_hand(given: HandCurves, evidence: Evidence) -> Curves:
-    curves: Curves = {}
+def _curves_by_hand(given: HandCurves, evidence: Evidence) -> list[Curve]:
+    curves, number = [], evidence.scheme.number
     for growing, by_neighbour in given.items():
         for neighbour, points in by_neighbour.items():
             distances, effects = zip(*sorted(points), strict=True)
             if len(set(distances)) < len(distances):
                 raise InputError(f"the curve of '{neighbour}' on '{growing}' repeats a distance.")
-            pair = evidence.scheme.number(neighbour), evidence.scheme.number(growing)
-            curves[pair] = list(distances), np.array(effects)
+            curves.append(
+                Curve(number(growing), number(neighbour), [*distances], np.array(effects))
+            )
     return curves
 
 
-def _curves_table(curves: Curves, evidence: Evidence) -> pd.DataFrame:
-    names = evidence.scheme.names
+def _curves_table(curves: list[Curve], names: list[str]) -> pd.DataFrame:
     rows = [
         (names[k], names[neighbour], distance, effect)
-        for (neighbour, k), curve in curves.items()
-        if evidence.growing[k]
-        for distance, effect in zip(*curve, strict=True)
+        for k, neighbour, metres, effects in curves
+        for distance, effect in zip(metres, effects, strict=True)
     ]
     return pd.DataFrame(rows, columns=["growing", "neighbour", "metres", "effect"])

@@ -1,6 +1,6 @@
 """The change that is asked of each class, and the ways to derive it from observed maps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from parcelca.factors.classes import ClassScheme
 
 
 @dataclass(frozen=True)
-class Request:
+class Demand:
     """Net square metres [span, region, class], for the span between each two `years`.
 
     NaN lets a class give whatever is needed. `low` and `high` are the least and the most change,
@@ -20,13 +20,18 @@ class Request:
     high: np.ndarray
     regions: tuple[str, ...] = ()
     """Their names, if the demand is by region. One more region holds the cells outside them."""
+    is_table: bool = False
 
     @classmethod
     def whole(
         cls, years: tuple[int, int], low: np.ndarray, high: np.ndarray | None = None
-    ) -> "Request":
+    ) -> "Demand":
         """A change by class, for all years and the whole area."""
         return cls(np.array(years), low[None, None], (low if high is None else high)[None, None])
+
+    def covers(self, span: int, region: int) -> bool:
+        """Whether any land may change there and then. A table allows none where it asks none."""
+        return not self.is_table or bool((self.high[span, region] > 0).any())
 
     @property
     def is_range(self) -> bool:
@@ -41,6 +46,56 @@ class Request:
         """The mean change of each class over all years and regions; NaN if it gives as needed."""
         total = np.nansum(self.mean, axis=(0, 1))
         return np.where(np.isnan(self.mean).any(axis=(0, 1)) & (total <= 0), np.nan, total)
+
+    def with_totals(self, totals: np.ndarray, scheme: ClassScheme) -> "Demand":
+        """With other totals [low or high, k] for some classes; NaN leaves a class as it is.
+
+        A class keeps its spread over the years and regions, or else takes that of all gains.
+        """
+        change, named = np.array([self.low, self.high]), ~np.isnan(totals[0])
+        lengths = np.diff(self.years)[:, None] * (
+            np.arange(change.shape[2]) < max(len(self.regions), 1)
+        )
+        is_restated = np.isclose(change.sum(axis=(1, 2)), totals, rtol=1e-9, atol=0.5).all(axis=0)
+        if (is_restated | ~named).all():
+            return self
+        gains = np.nansum(self.mean.clip(0), axis=-1)
+        for k in np.flatnonzero(named & ~is_restated):
+            own = (np.sign(totals[:, k].sum()) * np.nan_to_num(change[..., k])).clip(0)
+            for end in (0, 1):
+                spread = next(s for s in (own[end], own.sum(axis=0), gains, lengths) if s.any())
+                change[end, ..., k] = totals[end, k] * spread / spread.sum()
+        return self._with_losses_to_match(change, named, scheme)
+
+    def with_gains_of(self, other: "Demand", classes: np.ndarray, scheme: ClassScheme) -> "Demand":
+        """With what some classes gain in a demand for the same regions, in its years."""
+        years = np.union1d(self.years, other.years)
+        change, kept = self._by_span(years), other._by_span(years)
+        change[..., classes] = np.nan_to_num(kept[..., classes]).clip(0)
+        return replace(self, years=years)._with_losses_to_match(change, classes, scheme)
+
+    def _by_span(self, years: np.ndarray) -> np.ndarray:
+        """[low or high, span, region, k], for spans that divide this demand's own."""
+        span = np.searchsorted(self.years, years[1:]) - 1
+        share = np.diff(years) / np.diff(self.years)[span]
+        return np.array([self.low, self.high])[:, span] * share[:, None, None]
+
+    def _with_losses_to_match(
+        self, change: np.ndarray, fixed: np.ndarray, scheme: ClassScheme
+    ) -> "Demand":
+        """Scale the losses of the classes that are not `fixed` to the gains.
+
+        Where another class gives as needed, they keep their size unless that is too much.
+        """
+        losses = np.nan_to_num(-change).clip(0) * ~fixed
+        lost = losses.sum(axis=-1, keepdims=True)
+        needed = (np.nansum(change, axis=-1, keepdims=True) + lost).clip(0)
+        has_giver = np.isnan(change).any(axis=-1, keepdims=True)
+        scaled = np.where(has_giver, np.minimum(lost, needed), needed)
+        change = np.where(losses > 0, -losses * scaled / np.maximum(lost, 1e-9), change)
+        is_unsupplied = (needed > 0) & (lost == 0) & ~has_giver
+        change[is_unsupplied & (change == 0) & scheme.gives & ~fixed] = np.nan
+        return replace(self, low=change[0], high=change[1])
 
 
 def observed_change(
@@ -72,13 +127,16 @@ def transition_matrix(
     size, known = scheme.size, after != scheme.unknown
     moved = np.bincount(before.astype(np.int32) * size + after, areas * known, size**2)
     moved = moved.reshape(size, size)
+    alike = list(scheme.indistinct)
+    moved[alike] = moved[alike].sum(axis=0)
+    moved[np.ix_(alike, alike)] = np.eye(len(alike)) * moved[alike[:1]][:, alike].sum()
     shares = moved * scheme.convertible / np.maximum(moved.sum(axis=1, keepdims=True), 1e-9)
     return shares + np.diag(1 - shares.sum(axis=1))
 
 
 def markov_change(
     transitions: np.ndarray, period: int, totals: np.ndarray, years: tuple[int, int]
-) -> Request:
+) -> Demand:
     """Apply the transitions once for each `period` years, and in part for what is left over.
 
     >>> halving = np.array([[0.5, 0.5], [0, 1]])
@@ -91,7 +149,7 @@ def markov_change(
         change[span] = (totals @ transitions - totals) * length / period
         totals = totals + change[span, 0]
     change[np.abs(change) < 1e-12 * totals.sum()] = 0
-    return Request(knots, change, change)
+    return Demand(knots, change, change)
 
 
 def markov_flows(transitions: np.ndarray, periods: float, totals: np.ndarray) -> np.ndarray:

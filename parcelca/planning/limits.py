@@ -1,29 +1,29 @@
-"""Demand: from the change asked of each class to the limits that the engine keeps."""
+"""From the change asked of each class to the limits that the engine keeps."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from parcelca.engine.inputs import UNLIMITED, Demand, Land, conversions, limits_table
-from parcelca.planning.demand import Request
+from parcelca.engine.inputs import UNLIMITED, Land, Limits, conversions, limits_table
+from parcelca.planning.demand import Demand
 
 
-def demand_for(
-    request: Request | None,
+def limits_for(
+    demand: Demand | None,
     land: Land,
     ease: np.ndarray,
     years: np.ndarray,
     expected_flows: np.ndarray | None = None,
-) -> Demand:
+) -> Limits:
     """The limits by the end of each period in `years`.
 
     Gains come first: what one class cannot give, the other losing classes do. With
     `expected_flows`, [m, k] over the whole run, a class may both gain and lose.
     """
-    if request is None:
-        return Demand.none(years, land.classes)
-    convertible, regions = conversions(ease), request.low.shape[1]
-    is_asked = ((request.low > 0) | (request.high > 0)).any(axis=(0, 1))
+    if demand is None:
+        return Limits.none(years, land.classes)
+    convertible, regions = conversions(ease), demand.low.shape[1]
+    is_asked = ((demand.low > 0) | (demand.high > 0)).any(axis=(0, 1))
     takers = is_asked if expected_flows is None else convertible.sum(axis=0) > 0
     open_areas = land.areas * (land.may_admit @ takers)[land.zone]
     supply = np.bincount(land.groups(), open_areas, regions * land.classes)
@@ -31,15 +31,18 @@ def demand_for(
     rates = None
     if expected_flows is not None:
         rates = expected_flows / np.maximum(supply.sum(axis=0), 1e-9)[:, None] / np.ptp(years)
+        rates = rates * _admitted_shares(land, open_areas, regions)
 
-    def demand_of(change: np.ndarray) -> Demand:
+    def limits_of(change: np.ndarray) -> Limits:
         tables = np.zeros((*change.shape[:2], land.classes + 1, land.classes + 1))
         left, net = supply.copy(), np.zeros(land.classes)
         for span, region in np.ndindex(change.shape[:2]):
-            length = request.years[span + 1] - request.years[span]
-            expected = None if rates is None else rates * left[region, :, None] * length
+            length = demand.years[span + 1] - demand.years[span]
+            expected = None if rates is None else rates[region] * left[region, :, None] * length
             asked = change[span, region]
             balanced = _balanced(asked, left[region])
+            if not demand.covers(span, region):
+                continue
             if expected is not None:
                 flows = fit_flows(expected, left[region], asked, convertible)
                 tables[span, region] = limits_table(flows.sum(axis=0), UNLIMITED, flows)
@@ -54,10 +57,19 @@ def demand_for(
         # One loser's total follows from the gains, and a limit on it would only hold them back.
         losers = tables[:, :, :-1, -1].sum(axis=0) > 0
         tables[0, :, :-1, -1][losers & (losers.sum(axis=1, keepdims=True) == 1)] = UNLIMITED
-        return Demand.released_evenly(years, request.years, tables, net)
+        return Limits.released_evenly(years, demand.years, tables, net)
 
-    low = demand_of(request.low)
-    return replace(low, high=demand_of(request.high)) if request.is_range else low
+    low = limits_of(demand.low)
+    return replace(low, high=limits_of(demand.high)) if demand.is_range else low
+
+
+def _admitted_shares(land: Land, open_areas: np.ndarray, regions: int) -> np.ndarray:
+    """[region, m, k]: how much of the open land of class m zoning lets class k have."""
+    shares, admits = np.ones((regions * land.classes, land.classes)), land.may_admit
+    for k in np.flatnonzero((admits < admits.any(axis=1, keepdims=True)).any(axis=0)):
+        parts = open_areas * admits[land.zone, k], open_areas
+        shares[:, k] = _ratio(*(np.bincount(land.groups(), part, len(shares)) for part in parts))
+    return shares.reshape(regions, land.classes, land.classes)
 
 
 def _balanced(change: np.ndarray, supply: np.ndarray) -> np.ndarray:

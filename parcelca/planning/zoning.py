@@ -91,6 +91,16 @@ class Zoning:
         """For each cell."""
         return self.protected[self.zone]
 
+    @property
+    def was_protected(self) -> np.ndarray:
+        """For each cell, in the training years."""
+        return self.protected_in_training[self.zone]
+
+    def admits_alike(self, other: "Zoning", cells: np.ndarray) -> bool:
+        """Whether both admit the same classes on each of some cells."""
+        own, others = (np.packbits(z.admits, axis=1)[z.zone[cells]] for z in (self, other))
+        return np.array_equal(own, others)
+
     def land(
         self,
         start: np.ndarray,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
+from parcelca.config.schema import StudyFile
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 
@@ -21,6 +22,21 @@ def render_card(title: str, rows: Iterable[tuple[str, object]]) -> str:
         for label, value in rows
     )
     return f'{opening}<tr><th colspan="2" {left}>{escape(title)}</th></tr>{body}</table>'
+
+
+def describe_study(study: StudyFile) -> list[tuple[str, str]]:
+    """Rows for a card, from the settings alone."""
+    first, last = study.run.simulate
+    rows = {
+        "Maps": ", ".join(map(str, sorted(study.land_use))),
+        "Classes": ", ".join(f"{name} ({entry.role})" for name, entry in study.classes.items()),
+        "Drivers": ", ".join(study.drivers),
+        "Model": study.model.name,
+        "Demand": study.demand.kind,
+        "Simulates": f"{first} to {last}, {wording.counted(study.run.runs, 'run')}",
+        "Scenarios": ", ".join(study.scenarios),
+    }
+    return [(label, text) for label, text in rows.items() if text]
 
 
 def render_result(result: Reportable) -> str:

@@ -1,11 +1,17 @@
 """Sentences and tables that the terminal, the maps and the report share."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from parcelca.analysis.allocation import protected_hectares, shortfalls
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.config.schema import StudyFile
+from parcelca.engine.simulation import Changes
+from parcelca.io.inputs import Inputs
 from parcelca.io.reading.files import is_sidecar
 from parcelca.io.writing.reportable import Reportable
 
@@ -36,11 +42,16 @@ def what_was_run(result: Reportable) -> str:
     return f"{runs} of the model {study.model.name!r} on {cells}, from {first} to {last}."
 
 
+def describe_fit(study: StudyFile) -> str:
+    first, last = study.fitted_years
+    maps = f"the map of {first}" if first == last else f"{first} to {last}"
+    return f"fitted on {maps}" + (
+        f" and saved as {study.model.file.name}" if study.model.file else ""
+    )
+
+
 def what_it_rests_on(result: Reportable) -> str:
-    train, (first, last) = result.study.train, result.study.run.simulate
-    fitted = f"fitted on the map of {first}"
-    if train and result.study.model.learns_from_change:
-        fitted = f"fitted on {train[0]} to {train[1]}"
+    fitted, last = describe_fit(result.study), result.study.run.simulate[1]
     if result.standing == "not_validated":
         return f"Not validated: {fitted}, with no map of {last} to compare."
     kind = "In-sample, so flattering" if result.standing == "in_sample" else "Validated out of time"
@@ -177,3 +188,21 @@ def rounded(values: np.ndarray, digits: int = 3) -> np.ndarray:
     power = np.floor(np.log10(size, out=np.zeros(size.shape), where=size > 1e-100))
     scale = 10.0 ** (digits - 1 - power)
     return np.round(values * scale) / scale + 0.0
+
+
+def allocation_notes(
+    inputs: Inputs, demand: pd.DataFrame, ensemble: Ensemble, simulated: Changes
+) -> Iterator[str]:
+    """What the user should know of how the demand was met."""
+    if (enclosed := protected_hectares(inputs.zoning, inputs.space.areas, ensemble)) >= 0.05:
+        yield f"Protected land inside cells that can change: {enclosed:,.1f} ha."
+    why = "no more cells are both allowed to change and small enough"
+    if inputs.study.model.compete_freely:
+        why = "the rule did not get there in its steps"
+    yield from shortfalls(demand, inputs.study.run.simulate[1], why)
+    if demand.empty and inputs.demand:
+        yield "The demand asks no class to gain land, so nothing had to change."
+    elif demand.empty:
+        yield "Nothing changed: there is no demand, and the rule proposed no change."
+    if (share := simulated.fallback_share) >= 0.1:
+        yield f"The rule stalled, and {share:.0%} of the change was drawn by score alone."

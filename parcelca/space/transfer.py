@@ -56,13 +56,16 @@ class Transfer:
     @classmethod
     def onto_grid(cls, source: CellSpace, cell_size: float) -> "Transfer":
         """To square cells of so many metres: those that the source covers by half or more."""
+        too_large = (
+            f"the study area fills no cell of {cell_size:g} m by half. Choose smaller cells."
+        )
+        if source.areas.sum() < 0.49 * cell_size**2:
+            raise InputError(too_large)
         whole = _grid_over(source, cell_size)
         overlap = _overlap(source, whole)
         kept = (overlap.sum(axis=1) / whole.areas).round(6) >= 0.5
         if not kept.any():
-            raise InputError(
-                f"the study area fills no cell of {cell_size:g} m by half. Choose smaller cells."
-            )
+            raise InputError(too_large)
         mask = np.ma.masked_equal(kept.reshape(whole.shape), False)
         grid = GridSpace(Raster(mask, whole.transform, whole.projection.crs))
         return cls(source, grid, overlap[np.flatnonzero(kept)])

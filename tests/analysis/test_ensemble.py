@@ -23,7 +23,7 @@ def simulation_on(space, hectares=(NAN, NAN, 12, 5)):
 
 def agreed_on(ensemble, simulation, seed):
     ranks = ranks_of_changes(ensemble, simulation)
-    return consensus(ensemble, ranks, simulation.land, simulation.demand, seed)
+    return consensus(ensemble, ranks, simulation.land, simulation.limits, seed)
 
 
 def test_sums_equal_those_of_the_runs_kept_whole():

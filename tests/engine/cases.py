@@ -5,8 +5,8 @@ import shapely
 
 from parcelca import GridSpace, ParcelSpace
 from parcelca.engine.inputs import Land, Rule
-from parcelca.planning.demand import Request
-from parcelca.planning.limits import demand_for
+from parcelca.planning.demand import Demand
+from parcelca.planning.limits import limits_for
 from tests.towns import parcels, raster
 
 
@@ -41,9 +41,9 @@ def rule_of(score, **fields):
 
 def demand_of(land, rule, hectares, years=1):
     request = (
-        None if hectares is None else Request.whole((2000, 2000 + years), np.array(hectares) * 1e4)
+        None if hectares is None else Demand.whole((2000, 2000 + years), np.array(hectares) * 1e4)
     )
-    return demand_for(request, land, rule.ease(land), rule.years(2000, 2000 + years))
+    return limits_for(request, land, rule.ease(land), rule.years(2000, 2000 + years))
 
 
 def net_hectares(land, changes):

@@ -1,14 +1,16 @@
 """The engine as its description reads: slow, with a buffer for every link, and no shortcuts."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 
-from parcelca.engine.chance import Purpose, run_key
-from parcelca.engine.inputs import Schedule, Selection
+from parcelca.engine.chance import Purpose, lottery_key, run_key
+from parcelca.engine.inputs import UNLIMITED, Schedule, Selection
 
 GOLDEN, MASK = 0x9E3779B97F4A7C15, 2**64 - 1
 BROADCAST, LISTEN, UPDATE = range(3)
+ALL = -1  # The margins of a table of flows.
 
 
 def mix(z):
@@ -22,13 +24,21 @@ def uniform(key, step, purpose, cell):
     return ((mix(stream + GOLDEN * int(cell) & MASK) >> 12) + 0.5) / 2**52
 
 
-class PlainRun:
-    """One run under demand for gains alone, or in free competition. `net` is by class."""
+def lot(key, k, cell):
+    """The stratified number of the first run."""
+    tenth = int(10 * uniform(key, 0, k, cell))
+    hundredth = int(10 * uniform(key, 3 * tenth + 1, k, cell))
+    return (10 * tenth + hundredth + uniform(key, 2, k, cell)) / 100
 
-    def __init__(self, land, rule, net, years, seed):
-        self.land, self.rule, self.net, self.years = land, rule, net, years
-        self.key = int(run_key(seed, 0))
+
+class PlainRun:
+    """One run, under limits by region on gains, losses and flows, or in free competition."""
+
+    def __init__(self, land, rule, limits, seed):
+        self.land, self.rule, self.limits, self.total = land, rule, limits, limits.areas[-1]
+        self.key, self.lottery_key = int(run_key(seed, 0)), int(lottery_key(seed))
         self.cells, self.classes = range(len(land.start)), range(land.classes)
+        self.region = land.region_of(np.arange(len(land.start)))
         self.score = rule.score(np.arange(len(land.start))).astype(np.float32)
         self.ease = rule.ease(land)
         self.now, self.year = land.start.copy(), np.zeros(len(land.start), int)
@@ -37,18 +47,21 @@ class PlainRun:
             if land.visible[land.start[j]]:
                 self.distance[i][int(j)] = metres
         self.buffer = [{j: land.start[j] for j in links} for links in self.distance]
-        self.inertia, self.gap, self.gained = np.ones(land.classes), None, np.zeros(land.classes)
-        self.by_fallback = 0.0
+        self.inertia, self.gap, self.used = np.ones(land.classes), None, np.zeros(self.total.shape)
+        self.thresholds, self.by_fallback, self.refusals = {}, 0.0, 0
+        self.movable = [i for i in self.cells if any(self.may_become(i, k) for k in self.classes)]
+        self.takers = {i: {k for k in self.classes if self.is_of_use(i, k)} for i in self.movable}
 
     def run(self):
-        years, steps = self.years, self.rule.steps_per_period
+        years, steps = self.limits.years, self.rule.steps_per_period
         for period in range(len(years) - 1):
-            self.step = period * 2**32
+            self.step, self.this_year, self.phase = period * 2**32, years[period + 1], "rule"
+            before, after = self.limits.areas[period : period + 2]
+            self.is_asked = after[:, ALL] > before[:, ALL]
             for nth in range(1, steps + 1):
                 if self.rule.compete_freely and self.steer():
                     return self
-                self.this_year = years[period + 1]
-                self.released = self.net * (period + nth / steps) / (len(years) - 1)
+                self.released = before + nth / steps * (after - before)
                 self.scheduled_step()
             if not self.rule.compete_freely:
                 self.finish_period()
@@ -73,17 +86,27 @@ class PlainRun:
             for j, d in self.distance[i].items()
         )
 
+    def is_flow(self, r, m, k):
+        is_asked = self.total[r, m, k] and self.total[r, ALL, k] and self.total[r, m, ALL]
+        return k != m and self.ease[m, k] > 0 and (self.rule.compete_freely or is_asked)
+
     def may_become(self, i, k):
-        m = self.now[i]
-        allowed = k != m and self.ease[m, k] > 0 and self.land.admits[self.land.zone[i], k]
-        unchanged_giver = self.year[i] == 0 and self.net[m] <= 0
-        return allowed and (self.rule.compete_freely or unchanged_giver)
+        is_free = self.rule.compete_freely or self.year[i] == 0
+        is_flow = self.is_flow(self.region[i], self.now[i], k)
+        return is_free and is_flow and self.land.admits[self.land.zone[i], k]
+
+    def is_of_use(self, i, k):
+        return (
+            self.may_become(i, k)
+            and self.land.areas[i] <= 1.004 * self.total[self.region[i], ALL, k]
+        )
 
     def ranges(self):
         if not self.rule.rescale_local:
             return {}
-        growing = np.flatnonzero(self.net > 0)
-        sums = {k: [self.local(i, k) for i in self.cells if self.may_become(i, k)] for k in growing}
+        sums = {
+            k: [self.local(i, k) for i in self.cells if self.may_become(i, k)] for k in self.classes
+        }
         return {k: (min(values), max(values)) for k, values in sums.items() if values}
 
     def potentials(self, i, ranges):
@@ -99,7 +122,7 @@ class PlainRun:
                 p = p + r if rule.add_disturbance else p * r
             p *= self.ease[m, k]
             p *= self.inertia[k] if k == m else self.land.admits[self.land.zone[i], k]
-            found.append(p if p > rule.threshold else 0)
+            found.append(p)
         return np.array(found, float)
 
     def choice(self, i, potentials, draw):
@@ -111,25 +134,93 @@ class PlainRun:
         spin = self.u(Purpose.ROULETTE, draw) * potentials.sum()
         return int(np.searchsorted(potentials.cumsum(), spin, side="right"))
 
-    def has_room(self, k, area):
-        fits = self.gained[k] + area <= 1.004 * self.net[k]
-        return self.rule.compete_freely or (self.gained[k] < self.released[k] - 1e-3 and fits)
+    def most(self, r, m, k):
+        """A total and its slack. For a class that gains and loses, that goes by its net change."""
+        total, nets = self.total[r], []
+        for c in {m, k} - {ALL}:
+            gain, loss = total[ALL, c], min(total[c, ALL], total[c, :ALL].sum())
+            nets += [abs(gain - loss)] if gain and loss else []
+        return total[m, k] + 0.004 * min([total[m, k], *nets]) + 1e-3
+
+    def has_room(self, r, m, k, area):
+        if self.rule.compete_freely:
+            return True
+        if not self.is_asked[r, k]:
+            return False
+        if self.phase not in ("any source", "nearest"):
+            return all(
+                self.used[r, a, b] < self.released[r, a, b] - 1e-3
+                and self.used[r, a, b] + area <= self.most(r, a, b)
+                for a, b in ((m, k), (ALL, k), (m, ALL))
+            )
+        due, total, most = self.released[r, ALL, k], self.total[r, ALL, k], self.most(r, ALL, k)
+        missing = due - self.used[r, ALL, k]
+        if missing <= (most - total) * due / total:
+            return False
+        if self.phase == "any source":
+            return self.used[r, ALL, k] + area <= most
+        return due > total - 1e-3 and area < 2 * missing - 1e-3
+
+    def is_needed_by_others(self, i, k):
+        """Whether some other classes would be left with less land than they still need."""
+        if self.rule.compete_freely or (self.phase, self.this_year) == (
+            "nearest",
+            self.limits.years[-1],
+        ):
+            return False
+        r, m, areas = self.region[i], self.now[i], self.land.areas
+        for source in (ALL, m) if (self.total[r, m, :ALL] < UNLIMITED).all() else (ALL,):
+            pool = [j for j in self.movable if self.region[j] == r and self.takers[j]]
+            pool = [j for j in pool if source in (ALL, self.land.start[j])]
+            others = [c for c in self.classes if c != k and self.total[r, source, c]]
+            for some in (s for n in self.classes for s in combinations(others, n + 1)):
+                theirs = [j for j in pool if self.takers[j] & set(some)]
+                left = sum(areas[j] for j in theirs if j != i and self.year[j] == 0)
+                need = (self.total - self.used)[r, source, some].sum()
+                if i in theirs and len(theirs) < len(pool) and left < need - 1e-3:
+                    self.refusals += 1
+                    return True
+        return False
+
+    def is_open(self, r, m, k):
+        group = [i for i in self.movable if (self.region[i], self.land.start[i]) == (r, m)]
+        is_flow = group and self.is_flow(r, m, k)
+        return is_flow and self.has_room(r, m, k, self.land.areas[group].min())
 
     def admit(self, proposals):
-        admitted = set()
-        for _, i, k in sorted(proposals, reverse=True):
-            if i not in admitted and self.may_become(i, k) and self.has_room(k, self.land.areas[i]):
-                if self.rule.compete_freely:
-                    self.gained[self.now[i]] -= self.land.areas[i]
-                self.gained[k] += self.land.areas[i]
-                self.now[i], self.year[i] = k, self.this_year
-                admitted.add(i)
+        admitted, last, closed = {}, {}, {}
+        is_race = self.rule.selection == Selection.LOTTERY and self.phase == "rule"
+        for priority, i, k in sorted(proposals, reverse=True):
+            r, m, area = self.region[i], admitted.get(i, self.now[i]), self.land.areas[i]
+            if is_race and ((r, m, k) in closed or not self.is_open(r, m, k)):
+                time = closed.setdefault((r, m, k), 1 / last.get(r, math.inf))
+                self.thresholds[i, k] = np.float32(
+                    self.thresholds[i, k] * max(1 - time * priority, 1e-9)
+                )
+                continue
+            last[r] = priority
+            is_possible = (
+                i not in admitted and self.may_become(i, k) and self.has_room(r, m, k, area)
+            )
+            if is_possible and not self.is_needed_by_others(i, k):
+                self.used[r, [m, ALL, m], [k, k, ALL]] += area
+                self.now[i], self.year[i], admitted[i] = k, self.this_year, m
         return sum(self.land.areas[i] for i in admitted)
 
-    def entries(self, i, weights, *, ranked):
+    def entries(self, i, weights):
         for k in np.flatnonzero(weights > 0):
-            u = self.u(Purpose.ORDER + k, i)
-            yield (weights[k] * (1 + 3e-8 * u) if ranked else weights[k] / -math.log(u)), i, k
+            if not (self.may_become(i, k) and self.is_open(self.region[i], self.now[i], k)):
+                continue
+            u, selection = self.u(Purpose.ORDER + k, i), self.rule.selection
+            if self.phase == "nearest":
+                yield (1 + 3e-8 * u) / self.land.areas[i], i, k
+            elif self.phase == "rule" and selection == Selection.RANKED:
+                yield weights[k] * (1 + 3e-8 * u), i, k
+            elif self.phase == "rule" and selection == Selection.LOTTERY:
+                drawn = np.float32(-math.log(lot(self.lottery_key, k, i)))
+                yield weights[k] / float(self.thresholds.setdefault((i, k), drawn)), i, k
+            else:
+                yield weights[k] / -math.log(u), i, k
 
     def end_step(self, proposals):
         for i in filter(self.is_active, self.cells):
@@ -153,23 +244,19 @@ class PlainRun:
                 continue
             potentials = self.potentials(i, ranges)
             if selection in (Selection.RANKED, Selection.LOTTERY):
-                proposals += self.entries(i, potentials, ranked=selection == Selection.RANKED)
+                proposals += self.entries(i, potentials)
             else:
                 proposals.append((self.u(Purpose.ORDER, i), i, self.choice(i, potentials, i)))
         self.end_step(proposals)
 
     def has_stale_buffers(self):
         return self.rule.schedule == Schedule.ACCA and any(
-            held != self.now[j] for i in self.movable() for j, held in self.buffer[i].items()
+            held != self.now[j] for i in self.movable for j, held in self.buffer[i].items()
         )
 
-    def movable(self):
-        gives = (self.net <= 0) & self.land.convertible.any(axis=1)
-        return np.flatnonzero(gives[self.land.start] & ~self.land.protected[self.land.zone])
-
     def is_short(self):
-        smallest = self.land.areas[self.movable()].min()
-        return any(self.has_room(k, smallest) for k in self.classes)
+        flows = np.ndindex(len(self.total), len(self.classes), len(self.classes))
+        return any(self.is_open(*flow) for flow in flows)
 
     def finish_period(self):
         selection = self.rule.selection
@@ -179,24 +266,27 @@ class PlainRun:
                 weights = self.potentials(i, ranges)
                 if selection == Selection.ROULETTE and weights.any():
                     weights /= weights.sum()
-                proposals += self.entries(i, weights, ranked=selection == Selection.RANKED)
+                proposals += self.entries(i, weights)
             is_news_under_way = self.has_stale_buffers()
             area = self.end_step(proposals)
             if self.is_short():
                 self.buffer = [{j: self.now[j] for j in held} for held in self.buffer]
             if not (area or is_news_under_way):
                 break
-        if self.is_short():
-            weights = self.score * self.ease[self.now]
-            draws = [e for i in self.cells for e in self.entries(i, weights[i], ranked=False)]
-            self.by_fallback += self.end_step(draws)
+        is_deadline = self.this_year in self.limits.deadlines
+        for self.phase in ("fallback", "any source", "nearest")[: 3 if is_deadline else 1]:
+            if self.is_short():
+                weights = np.maximum(self.score, 1e-30) * self.ease[self.now]
+                draws = [entry for i in self.cells for entry in self.entries(i, weights[i])]
+                self.by_fallback += self.end_step(draws)
 
     def steer(self):
-        gap = self.net - self.gained
+        net = self.limits.net
+        gap = net - self.used[0, ALL, :ALL] + self.used[0, :ALL, ALL]
         for k in self.classes if self.gap is not None else ():
             if gap[k] < self.gap[k] < 0:
                 self.inertia[k] *= self.gap[k] / gap[k]
             elif 0 < self.gap[k] < gap[k]:
                 self.inertia[k] *= gap[k] / self.gap[k]
         self.gap = gap
-        return (abs(gap) <= np.maximum(0.01 * abs(self.net), self.land.areas.min() / 2)).all()
+        return (abs(gap) <= np.maximum(0.01 * abs(net), self.land.areas.min() / 2)).all()

@@ -1,11 +1,15 @@
 """Every schedule and selection gives the plain implementation's map, cell for cell."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from parcelca import Neighbourhood
-from parcelca.engine.inputs import Schedule, Selection
+from parcelca.engine.inputs import Limits, Schedule, Selection
 from parcelca.engine.simulation import Simulation
+from parcelca.planning.demand import Demand
+from parcelca.planning.limits import limits_for
 from tests.engine.cases import demand_of, grid, land_of, lots, rule_of
 from tests.engine.plain import PlainRun
 
@@ -46,17 +50,21 @@ def case(space, seed=0, **fields):
     return land, rule_of(rng.uniform(0.05, 1, (space.size, CLASSES)), **defaults | fields)
 
 
-def assert_same_as_plain(land, rule, hectares, seed=3):
-    changes = Simulation(land, rule, demand_of(land, rule, hectares, years=3)).run(seed)
-    plain = PlainRun(land, rule, np.nan_to_num(hectares) * 1e4, range(2000, 2004), seed).run()
-    by_plain = np.flatnonzero(plain.now != land.start)
-    assert len(by_plain) > 10
-    np.testing.assert_array_equal(changes.applied_to(land.start)[by_plain], plain.now[by_plain])
-    years = dict(zip(changes.cells, changes.years, strict=True))
-    assert [years[cell] for cell in by_plain] == list(plain.year[by_plain])
-    # Only where parcels differ in size may the last resort add one to each class.
-    is_exact = rule.compete_freely or np.ptp(land.areas) == 0
-    assert len(changes.cells) - len(by_plain) <= (0 if is_exact else 2)
+@pytest.fixture(autouse=True)
+def without_exchange(monkeypatch):
+    """The last exchange of one parcel for another has tests of its own."""
+    monkeypatch.setattr("parcelca.engine.simulation.MOST_TO_EXCHANGE", 0)
+
+
+def assert_same_as_plain(land, rule, demand, seed=3):
+    limits = demand if isinstance(demand, Limits) else demand_of(land, rule, demand, years=3)
+    changes, plain = (
+        Simulation(land, rule, limits).run(seed),
+        PlainRun(land, rule, limits, seed).run(),
+    )
+    assert len(changes.cells) > 10
+    np.testing.assert_array_equal(changes.applied_to(land.start), plain.now)
+    np.testing.assert_array_equal(changes.years, plain.year[changes.cells])
     return changes, plain
 
 
@@ -84,8 +92,9 @@ def test_rescaled_curves_of_either_sign_with_a_disturbance(add, schedule):
     assert_same_as_plain(*case(lots(120), effect=effect, schedule=schedule, **fields), GAINS)
 
 
-def test_a_threshold_stalls_the_rule_and_the_fallback_takes_over():
-    land, rule = case(grid(11, 12), selection=Selection.ROULETTE, threshold=0.1)
+def test_a_rule_stalls_and_the_fallback_takes_over():
+    space = grid(11, 12)
+    land, rule = case(space, selection=Selection.ROULETTE, effect=np.diag([1.0, 1, 1, 0, 1])[None])
     changes, plain = assert_same_as_plain(land, rule, GAINS)
     assert plain.by_fallback > 0
     assert changes.fallback_share == pytest.approx(plain.by_fallback / 21e4)
@@ -98,3 +107,44 @@ def test_a_directed_graph():
     one_way = Neighbourhood.from_pairs(space, cell[kept], other[kept], distance[kept])
     fields = {"schedule": Schedule.ACCA, "selection": Selection.ROULETTE}
     assert_same_as_plain(*case(space, neighbourhood=one_way, **fields), GAINS)
+
+
+COMMON = [(Schedule.SYNCHRONOUS, s) for s in Selection] + [(Schedule.ACCA, Selection.ROULETTE)]
+YEARS = np.arange(2000, 2005)
+
+
+def halves(space, land):
+    return replace(land, region=(np.arange(space.size) >= space.size // 2).astype(np.uint16))
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize(("schedule", "selection"), COMMON)
+def test_flows_both_ways_in_two_regions(space, schedule, selection):
+    land, rule = case(space := SPACES[space](), schedule=schedule, selection=selection)
+    flows = np.zeros((2, CLASSES, CLASSES))
+    flows[0, [0, 2, 1], [2, 0, 3]], flows[1, [0, 1, 3], [3, 2, 1]] = [5, 2, 3], [4, 3, 1]
+    changes, _ = assert_same_as_plain(
+        halves(space, land), rule, Limits.of_flows(YEARS, flows * 1e4)
+    )
+    assert {0, 2} <= set(changes.classes) & set(land.start[changes.cells])
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize(("schedule", "selection"), COMMON)
+def test_a_table_by_region_and_year_with_stated_losses(space, schedule, selection):
+    land, rule = case(space := SPACES[space](), schedule=schedule, selection=selection)
+    first, second = [[-1, -6, 4, 3, 0], [np.nan, 0, 5, 0, 0]], [[0] * 5, [np.nan, 0, 2, 4, 0]]
+    change, land = np.array([first, second]) * 1e4, halves(space, land)
+    demand = Demand(np.array([2000, 2002, 2004]), change, change, ("north",), is_table=True)
+    changes, _ = assert_same_as_plain(land, rule, limits_for(demand, land, rule.ease(land), YEARS))
+    assert changes.years[land.region[changes.cells] == 0].max() == 2002
+
+
+@pytest.mark.parametrize("space", SPACES)
+@pytest.mark.parametrize(("schedule", "selection"), COMMON)
+def test_land_is_kept_for_a_confined_class(space, schedule, selection):
+    land, rule = case(SPACES[space](), schedule=schedule, selection=selection)
+    land = replace(land, admits=np.array([[1, 1, 1, 0, 0], [1, 1, 1, 1, 0], [0] * 5], bool))
+    room = land.areas[(land.zone == 1) & (land.start < 2)].sum() / 1e4
+    _, plain = assert_same_as_plain(land, rule, [np.nan, np.nan, 35, room - 1, 0])
+    assert plain.refusals > 0

@@ -4,7 +4,7 @@ import pytest
 
 from parcelca.engine.buffers import hears
 from parcelca.engine.chance import run_key, uniform
-from parcelca.engine.inputs import Schedule, Selection
+from parcelca.engine.inputs import Limits, Schedule, Selection
 from parcelca.engine.layout import options_of
 from parcelca.engine.simulation import Simulation
 from tests.engine.cases import demand_of, grid, land_of, rule_of
@@ -23,7 +23,10 @@ def steps_with_news(options, key, neighbours, steps):
 
 @pytest.mark.parametrize(("n", "alpha"), [(8, 1.0), (8, 0.5), (4, 0.9), (1, 0.3)])
 def test_the_measured_delay_matches_the_formula(n, alpha):
-    options = options_of(rule_of([], schedule=Schedule.ACCA, synchrony=alpha))
+    options = options_of(
+        rule_of([], schedule=Schedule.ACCA, synchrony=alpha),
+        Limits.of_flows(np.arange(2), np.zeros((2, 2))),
+    )
     delay = 2_000_000 / steps_with_news(options, run_key(1, 0), n, 2_000_000)
     assert delay == pytest.approx(3 ** (n + 1) / (alpha * (3**n - 2**n)), rel=0.01)
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parcelca import InputError, ParcelSpace
-from parcelca.engine.inputs import Demand, Schedule, Selection
+from parcelca.engine.inputs import Limits, Schedule, Selection
 from parcelca.engine.simulation import Simulation
 from parcelca.runtime.threads import using_workers
 from tests.engine.cases import demand_of, grid, land_of, lots, net_hectares, rule_of
@@ -111,7 +111,7 @@ def test_scores_are_refreshed_each_period_from_the_map_as_it_stands():
 
 def test_flows_let_a_class_both_gain_and_lose():
     land = land_of(grid(10, 10), np.arange(100) % 2, 2)
-    demand = Demand.of_flows(np.arange(2000, 2004), np.array([[0, 12], [5, 0]]) * 1e4)
+    demand = Limits.of_flows(np.arange(2000, 2004), np.array([[0, 12], [5, 0]]) * 1e4)
     changes = Simulation(land, rule_of(np.ones((100, 2))), demand).run(1)
     assert list(np.bincount(changes.classes)) == [5, 12]
 

@@ -13,12 +13,11 @@ from parcelca import GridSpace, InputError, Study
 from parcelca.cli import app
 from parcelca.engine.inputs import Rule
 from parcelca.experiments.design import design_of
-from parcelca.experiments.journal import JOURNAL
-from parcelca.experiments.trials import TrainingGround, spatial_folds
+from parcelca.experiments.trials import JOURNAL, CrossValidation
 from parcelca.experiments.versions import model_with
 from parcelca.factors.regression import Suitability
 from parcelca.models import MODELS
-from parcelca.models.model import Fit
+from parcelca.models.model import Binding
 from parcelca.models.mugica import Mugica
 from tests import towns
 
@@ -93,22 +92,14 @@ def test_a_forecast_is_tried_on_the_map_after_training():
 
 
 def test_folds_give_no_reward_for_memorising(monkeypatch):
-    def memorise(self, evidence):
+    def memorise(self, fit, evidence, outlook):
         seen = np.eye(evidence.scheme.size)[evidence.training.after] + 1e-6
-        return Fit(lambda _: Rule(lambda cells: seen[cells]))
+        return Binding(Rule(lambda cells: seen[cells]))
 
-    monkeypatch.setattr(Mugica, "fit", memorise)
+    monkeypatch.setattr(Mugica, "bind", memorise)
     table = {"space": {"radius": [0]}, "runs": 1}
     assert study(table | {"folds": 1}).calibrate().table["fom"].item() > 0.99
     assert study(table).calibrate().table["fom"].item() < 0.1
-
-
-def test_folds_are_blocks_that_share_the_change_evenly():
-    centres = np.indices((32, 32)).reshape(2, -1).T * 50.0
-    has_changed = (centres < 600).all(axis=1)
-    fold = spatial_folds(centres, has_changed, 3)
-    assert np.bincount(fold[has_changed]).tolist() == [48, 48, 48]
-    assert (np.ptp(fold.reshape(8, 4, 8, 4), axis=(1, 3)) == 0).all()
 
 
 @pytest.fixture
@@ -118,7 +109,7 @@ def scored(monkeypatch):
     class Counter:
         count, limit = 0, None
 
-    score = TrainingGround.score
+    score = CrossValidation.score
 
     def counting(self, trial):
         if Counter.count == Counter.limit:
@@ -127,7 +118,7 @@ def scored(monkeypatch):
         Counter.count += 1
         return score(self, trial)
 
-    monkeypatch.setattr(TrainingGround, "score", counting)
+    monkeypatch.setattr(CrossValidation, "score", counting)
     return Counter
 
 

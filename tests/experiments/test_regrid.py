@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -8,17 +6,15 @@ import shapely
 from parcelca import Study
 from parcelca.analysis.metrics import agreement_areas
 from parcelca.engine.simulation import Changes
-from parcelca.experiments.regrid import CommonGround, on_grid
-from parcelca.experiments.scenarios import run_study
-from parcelca.fitted import validation_of
+from parcelca.experiments.regrid import OverlayValidation, on_grid
+from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import read_inputs
-from parcelca.runtime.stages import Stages
 from tests import towns
 
 
 def regridded(study, size):
-    inputs = read_inputs(study.settings, Path())
-    return inputs, on_grid(study.settings, inputs, Path(), size)
+    inputs = read_inputs(study.settings)
+    return inputs, on_grid(inputs, size)
 
 
 def test_square_parcels_become_the_equal_grid_with_zoning_and_roads():
@@ -30,7 +26,7 @@ def test_square_parcels_become_the_equal_grid_with_zoning_and_roads():
     layer = towns.town_parcels(maps, slope).assign(zone=zone.ravel())
     study = towns.parcel_study(layer, zoning={"column": "zone", "protected": [7]}, **common)
     direct = towns.grid_study(zoning={"file": towns.raster(zone), "protected": [7]}, **common)
-    outcome = run_study(study.settings, regridded(study, 50)[1].inputs, Stages())
+    outcome = FittedStudy.of(regridded(study, 50)[1].inputs).run()
     expected = direct.run().cells["freq_change"]
     assert expected.any()
     assert outcome.cells["freq_change"].tolist() == expected.tolist()
@@ -76,7 +72,7 @@ def test_layers_of_their_own_are_read_again_and_shapes_are_lost():
 def test_a_grids_change_is_scored_on_the_pieces_that_can_change(cell, hit):
     study = two_lots()
     inputs, grid = regridded(study, 100)
-    ground = CommonGround(validation_of(study.settings, inputs), grid.transfer)
+    ground = OverlayValidation(FittedStudy.of(inputs).validation, grid.transfer)
     houses = Changes(np.array([cell]), np.uint8([1]), np.int16([2005]), 0)
     areas = agreement_areas(ground.tables([houses])[0])
     assert areas == pytest.approx([7_000, hit, 0, 13_000 - hit, 0])
@@ -86,6 +82,6 @@ def test_ground_outside_the_grid_still_counts():
     study = two_lots()
     inputs, grid = regridded(study, 160)
     assert grid.inputs.space.size == 1
-    ground = CommonGround(validation_of(study.settings, inputs), grid.transfer)
+    ground = OverlayValidation(FittedStudy.of(inputs).validation, grid.transfer)
     none = np.zeros(0, int)
     assert ground.tables([Changes(none, none, none, 0)]).sum() == pytest.approx(20_000)

@@ -57,7 +57,9 @@ def test_a_variant_is_the_study_run_with_that_setting(experiment, variant, setti
     original = study(experiment, model=ACCA, alphas=[0.5])
     seeds = original.sensitivity().seeds.set_index(["variant", "seed"])
     free = {"model.compete_freely": experiment in ("schedule", "selection")}
-    alone = original.with_settings(settings | free | {"run.seed": 2, "run.runs": 2}).run()
+    alone = original.with_settings(
+        settings | free | {"run.seed": 2, "model.seed": 2, "run.runs": 2}
+    ).run()
     assert seeds.loc[(variant, 2), "fom"] == pytest.approx(alone.runs["fom"].mean())
 
 

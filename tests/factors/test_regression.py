@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from parcelca.factors.regression import stratified_sample
+from parcelca.factors.regression import sample_outcomes
 
 
 @pytest.mark.parametrize(
@@ -10,6 +10,6 @@ from parcelca.factors.regression import stratified_sample
 )
 def test_a_fifth_of_each_outcome_is_sampled_within_bounds(events, others, sampled):
     outcome = np.arange(events + others) < events
-    rows, oversampling = stratified_sample(outcome, 0.2, np.random.default_rng(0))
+    rows, oversampling = sample_outcomes(outcome, 0.2, 0)
     assert [outcome[rows].sum(), (~outcome[rows]).sum()] == sampled
     assert sampled[0] / sampled[1] / np.exp(oversampling) == pytest.approx(events / others)

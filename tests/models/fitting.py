@@ -1,18 +1,16 @@
 """What the tests of several models need."""
 
-from parcelca.fitted import evidence_of
-from parcelca.io.demand import requested_change
-from parcelca.io.inputs import read_inputs
 from tests import towns
 
 
-def evidence_for(study):
-    inputs = read_inputs(study.settings, study.folder)
-    return evidence_of(study.settings, inputs, requested_change(study.settings, inputs, []))
+def bound(study):
+    """What the model sees, what it learnt, and the engine's rule."""
+    fitted = study.fit(progress=False)
+    return fitted.adapter.evidence, fitted.model.fit, fitted.bind(fitted.inputs.conditions, []).rule
 
 
 def assert_beats_chance_within_demand(result):
-    metrics, demand = result.metrics, result.demand
+    metrics, demand = result.metrics, result.demand.dropna(subset="requested_ha")
     assert (abs(demand["allocated_ha"] / demand["requested_ha"] - 1) <= 0.01).all()
     assert metrics["fallback_share"] < 0.1
     assert metrics["fom"] >= 1.3 * metrics["baselines"]["random"]["fom"]

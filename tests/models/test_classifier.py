@@ -110,7 +110,7 @@ def test_grid_and_parcels_and_any_number_of_workers_agree():
     assert grid.cells["freq_change"].tolist() == lots.cells.sort_index()["freq_change"].tolist()
 
 
-def test_demand_for_a_class_that_never_grew_is_met():
+def test_limits_for_a_class_that_never_grew_is_met():
     use, drivers = landscape()
     result = learnt(use, drivers, drivers["slope"] == 0, demand={"gain_ha": {"works": 10}})
     chosen = result.cells["freq_change"].to_numpy()

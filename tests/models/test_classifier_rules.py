@@ -9,7 +9,7 @@ from parcelca.factors.composition import rows_affected
 from parcelca.models.classifier.book import RuleBook, fill_chances
 from parcelca.models.classifier.breeding import Breeding, learn_rules
 from parcelca.models.classifier.situations import Facts, Surroundings, situations
-from parcelca.models.classifier.trials import ANY, Examples, Rules, generalise, matches, try_rules
+from parcelca.models.classifier.trials import ANY, Cases, Rules, generalise, matches, try_rules
 from tests.towns import raster
 
 LEGEND = ClassScheme((LandClass("field"), LandClass("town"), LandClass("road", "ignored")))
@@ -55,7 +55,7 @@ def test_strengths_are_those_of_a_lasso_regression():
     outcome = (rng.logistic(size=2_000) < 2.0 * facts[0] + 0.7 * facts[1] - 2).astype(int)
     condition = np.vstack([np.full((2, 3), ANY), np.where(np.eye(3), 1, ANY)]).astype(np.uint8)
     rules = Rules(condition, np.array([0, 1, 1, 1, 1]), np.zeros(5))
-    try_rules(rules, np.array([0, 0, 25.0, 25, 25]), Examples(facts, outcome, np.ones(2_000)), 200)
+    try_rules(rules, np.array([0, 0, 25.0, 25, 25]), Cases(facts, outcome, np.ones(2_000)), 200)
     # liblinear penalises the intercept too, unless it is scaled up.
     lasso = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 1e3, "tol": 1e-9}
     expected = LogisticRegression(C=1 / 25, max_iter=9_999, **lasso).fit(facts.T, outcome)
@@ -76,7 +76,7 @@ def test_breeding_finds_a_rule_of_four_facts():
     planted = np.full(60, ANY, np.uint8)
     planted[[3, 17, 40, 55]] = 1, 0, 1, 1
     outcome = rng.random(3_000) < np.where(matches(planted[None], facts)[0], 0.7, 0.02)
-    examples = Examples(facts, outcome.astype(int), np.ones(3_000))
+    examples = Cases(facts, outcome.astype(int), np.ones(3_000))
     rules = learn_rules(examples, Breeding(100, 80, 0.5, 0.8, 4, 0.5), rng)
     bred = rules.at(rules.specificity > 0)
     assert bred.condition[0].tolist() == planted.tolist()

@@ -7,7 +7,7 @@ from tests import towns
 from tests.models.fitting import (
     assert_beats_chance_within_demand,
     assert_same_on_both_spaces,
-    evidence_for,
+    bound,
 )
 from tests.towns import FIELD, HOUSES, LAKE
 
@@ -67,9 +67,8 @@ def test_enrichment_curves_are_the_mean_around_new_houses():
 def test_the_score_is_the_published_regression_on_the_map_of_the_year():
     maps = lakeland(pull=2.5)
     study = towns.grid_study(maps, model=LNCA | {"rings": [400, 600], "sample": 1})
-    evidence = evidence_for(study)
-    fit, cells = study.settings.model.fit(evidence), np.flatnonzero(maps[2010] == FIELD)
-    rule, houses = fit.rule(evidence.conditions), evidence.scheme.number("houses")
+    evidence, fit, rule = bound(study)
+    cells, houses = np.flatnonzero(maps[2010] == FIELD), evidence.scheme.number("houses")
     later = evidence.start.copy()
     later[maps[2020].ravel() == HOUSES] = houses
     scores = rule.score(cells)

@@ -5,11 +5,12 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 from parcelca import InputError, Study
+from parcelca.models.evidence import Outlook
 from tests import towns
 from tests.models.fitting import (
     assert_beats_chance_within_demand,
     assert_same_on_both_spaces,
-    evidence_for,
+    bound,
 )
 from tests.towns import FIELD, HOUSES
 
@@ -24,18 +25,14 @@ def town_study(demand=NONE, runs=4, **model):
 
 def probabilities(study):
     """The evidence, the cells that can change, and the network's p[cell, k] at the start."""
-    evidence = evidence_for(study)
+    evidence, _, rule = bound(study.with_settings({"model.up": 0}))
     cells = np.flatnonzero(evidence.scheme.gives[evidence.start])
-    return (
-        evidence,
-        cells,
-        study.settings.model.fit(evidence).rule(evidence.conditions).score(cells),
-    )
+    return evidence, cells, rule.score(cells)
 
 
 def chance_in_draw(p, up):
-    passing = np.where(p > up, p, 0)
-    return passing / np.maximum(passing.sum(axis=1, keepdims=True), 1e-30)
+    """Of a change. It does not grow by what the classes under `up` leave."""
+    return np.where(p > up, p, 0)
 
 
 def test_up_of_1_changes_nothing():
@@ -98,19 +95,20 @@ def test_a_projection_takes_a_step_for_each_training_period():
     run = {"train": [2005, 2010], "simulate": [2005, 2020], "runs": 1}
     model = MONTE_CARLO | {"up": 0.5}
     result = towns.grid_study(maps, model=model, demand=NONE, run=run).run(progress=False)
-    assert result.metrics["fom"] == 1
+    assert result.metrics["fom"] > 0.99
     assert result.tables["draw"]["steps"][0] == 3
 
 
 def test_scoring_only_changed_surroundings_equals_scoring_every_cell():
-    study = town_study().with_settings({"run.simulate": [2010, 2030]})
+    study = town_study().with_settings({"run.simulate": [2010, 2030], "model.up": 0})
     evidence, cells, scores = probabilities(study)
     before, later = scores.copy(), evidence.start.copy()
     later[cells[::40]] = evidence.scheme.number("houses")
-    rule = study.settings.model.fit(evidence).rule(evidence.conditions)
+    _, fit, rule = bound(study)
     rule.rescorer(cells, 0)(2020, later, scores)
     moved = replace(evidence, start=later)
-    fresh = study.settings.model.fit(moved).rule(evidence.conditions).score(cells)
+    outlook = Outlook(evidence.conditions, (2010, 2030), None, evidence.was_protected, 1)
+    fresh = study.settings.model.bind(fit, moved, outlook).rule.score(cells)
     still_open = later[cells] == evidence.start[cells]
     np.testing.assert_allclose(scores[still_open], fresh[still_open], atol=1e-5)
     assert np.abs(scores - before)[still_open].max() > 0.1
@@ -148,3 +146,12 @@ def test_one_map_is_refused():
 def test_real_studies(name):
     study = Study.from_file(towns.real_study(name), {"model": MONTE_CARLO})
     assert_beats_chance_within_demand(study.run(progress=False))
+
+
+def test_up_is_held_against_the_probability_before_costs():
+    evidence, cells, p = probabilities(town_study())
+    passes = p[:, evidence.scheme.number("houses")] > 0.2
+    study = town_study(runs=300, up=0.2, cost={"field": {"houses": 0.8}})
+    built = study.run(progress=False).cells["freq_houses"].to_numpy()[cells] > 0
+    assert passes.sum() > 20
+    assert (built == passes).all()

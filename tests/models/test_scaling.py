@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 
-from parcelca.models.monte_carlo.network import natural_breaks, scaled_encoding
+from parcelca.models.monte_carlo.training import natural_breaks, scaled_encoding
 
 
 def encoded(fitted_on, values, scaling, breaks):

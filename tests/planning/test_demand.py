@@ -21,6 +21,10 @@ def column(result, name):
     return result.demand.set_index("class")[name].to_dict()
 
 
+def gains(result):
+    return result.demand[result.demand["class"] != "field"]
+
+
 def gains_by_year(result, k="houses", where=slice(None)):
     cells = result.cells[where]
     new = cells[(cells["simulated"] == k) & (cells["start"] != k)]
@@ -57,6 +61,7 @@ def test_a_projected_demand_does_not_see_the_end_year(source):
 def test_people_need_land_by_their_density():
     people = {"population_gain": {"houses": 600}, "people_per_ha": {"houses": 40}}
     assert column(forecast(people | {"gain_ha": {"works": 2}}), "allocated_ha") == {
+        "field": -17,
         "houses": 15,
         "works": 2,
     }
@@ -68,7 +73,7 @@ def test_a_range_is_drawn_anew_in_each_run():
     result = forecast({"gain_ha": {"houses": [10, 30]}}, run=AHEAD | {"runs": 200})
     changed = result.runs["changed_ha"]
     assert changed.quantile([0, 0.25, 0.75, 1]).tolist() == pytest.approx([10, 15, 25, 30], abs=1.5)
-    row = result.demand.iloc[0]
+    row = gains(result).iloc[0]
     assert (row["requested_low_ha"], row["requested_high_ha"]) == (10, 30)
     assert row["allocated_ha"] == pytest.approx(row["requested_ha"], rel=0.01)
     districts = result.districts.iloc[0]
@@ -134,8 +139,8 @@ def test_every_form_of_a_table_gives_its_hectares_in_its_years(form, tmp_path):
     result = forecast(demand, run=AHEAD | {"runs": 1})
     assert gains_by_year(result) == {2021: 5.25, 2022: 5.25} | dict.fromkeys(range(2023, 2031), 0.5)
     assert gains_by_year(result, "works") == dict.fromkeys(range(2023, 2031), 0.25)
-    assert list(result.demand["allocated_ha"]) == [10.5, 0, 4, 2]
-    assert list(result.demand["year"]) == [2022, 2022, 2030, 2030]
+    assert list(gains(result)["allocated_ha"]) == [10.5, 0, 4, 2]
+    assert list(gains(result)["year"]) == [2022, 2022, 2030, 2030]
 
 
 @pytest.mark.parametrize(
@@ -187,7 +192,7 @@ def test_each_region_gets_its_own_demand_and_its_own_shortfall(model):
     table = pd.DataFrame({"year": [2025, 2030, 2030], "region": [1, 1, 2], "houses": [5, 2.5, 500]})
     result = forecast({"file": table, "holds": "gain_ha"}, regions=SIDES, model=model)
     fields_in_the_east = (MAPS[2020][:, 20:] == FIELD).sum() / 4
-    assert result.demand[["year", "region", "allocated_ha", "missing_ha"]].values.tolist() == [
+    assert gains(result)[["year", "region", "allocated_ha", "missing_ha"]].values.tolist() == [
         [2025, "1", 5, 0],
         [2025, "2", 0, 0],
         [2030, "1", 2.5, 0],
@@ -199,7 +204,7 @@ def test_each_region_gets_its_own_demand_and_its_own_shortfall(model):
 
 def test_a_row_that_straddles_the_start_counts_in_proportion():
     table = pd.DataFrame({"year": [2015, 2025, 2035], "houses": [20, 20, 20]})
-    assert list(forecast({"file": table, "holds": "gain_ha"}).demand["allocated_ha"]) == [10, 10]
+    assert list(gains(forecast({"file": table, "holds": "gain_ha"}))["allocated_ha"]) == [10, 10]
 
 
 def test_a_table_beside_a_density_must_say_what_it_holds():

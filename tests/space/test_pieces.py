@@ -6,10 +6,8 @@ import pytest
 import shapely
 
 from parcelca import InputError, Study
-from parcelca.fitted import evidence_of
 from parcelca.io.inputs import read_inputs
-from parcelca.models.learned.examples import gather_examples, training_flows
-from parcelca.models.learned.features import FRONTAGE
+from parcelca.models.learned.training import gather_training_sets
 from tests.towns import CLASSES, FIELD, HOUSES, LAKE, grid_study, parcel_study, parcels, raster
 
 F, H = FIELD, HOUSES
@@ -83,7 +81,7 @@ def test_columns_and_form_are_the_parents_and_the_rest_is_the_pieces_own():
         "to_west": {"distance_to": parcels([shapely.LineString([(0, 0), (0, -200)])])},
     }
     chosen = study(drivers=drivers)
-    inputs = read_inputs(chosen.settings, chosen.folder)
+    inputs = read_inputs(chosen.settings)
     table = inputs.space.to_table(inputs.conditions.drivers).set_index("lot").loc["built later"]
     assert table[list(drivers)].values.tolist() == [[1, 4, 2, 200], [1, 4, 3, 300]] * 2
 
@@ -104,7 +102,7 @@ def test_a_graph_goes_by_the_ids_of_pieces():
     graph = chosen.space.neighbourhood(0).to_networkx()
     assert set(graph["small"]) == {"lake"}
     assert set(graph["estate"]) == {"built in training/2", "built in training/4", "lake"}
-    assert chosen.run(neighbourhood=graph).demand["allocated_ha"][0] == pytest.approx(3)
+    assert chosen.run(neighbourhood=graph).demand["allocated_ha"].max() == pytest.approx(3)
     with pytest.raises(InputError, match="'farm' were cut into pieces"):
         chosen.run(neighbourhood=nx.Graph([("farm", "small")]))
 
@@ -118,12 +116,18 @@ def test_a_grid_and_countless_pieces_are_refused():
 
 def test_the_pieces_of_a_parcel_share_its_frontage_and_its_fold():
     study = parcel_study(model="learned").with_settings({"cells.split_above_ha": 0.1})
-    inputs = read_inputs(study.settings, study.folder)
-    evidence, parent = evidence_of(study.settings, inputs, None), inputs.space.parent
-    examples = gather_examples(evidence, training_flows(evidence)[0])[0]
+    fitted = study.fit()
+    evidence, parent = fitted.adapter.evidence, fitted.inputs.space.parent
+    examples = gather_training_sets(evidence, 1)[0]
+    assert examples.weights.sum() == pytest.approx(len(set(parent[examples.cells])))
     assert pd.Series(examples.fold).groupby(parent[examples.cells]).nunique().max() == 1
-    form = study.settings.model._features(evidence)._form()
-    metres = next(values for feature, values in form if feature == FRONTAGE)
-    is_field = evidence.start == 0
+    metres, is_field = fitted.features["frontage"], fitted.features["start"] == "field"
     assert set(metres[is_field]) <= {0, 50, 100}
     assert (metres[is_field] == 0).mean() > 0.7
+
+
+def test_cutting_parcels_does_not_shrink_standard_errors():
+    whole = parcel_study(model="mugica")
+    cut = whole.with_settings({"cells.split_above_ha": 0.1})
+    errors = [study.fit().model.fit.tables["coefficients"]["std_error"] for study in (whole, cut)]
+    assert list(errors[1]) == pytest.approx(list(errors[0]), rel=0.2)

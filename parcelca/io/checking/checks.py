@@ -1,7 +1,6 @@
 """All that can be found wrong with a study before any long work."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from parcelca.config.schema import StudyFile
 from parcelca.errors import listed, prefix_errors
 from parcelca.factors.classes import ClassScheme
 from parcelca.factors.regression import independent
-from parcelca.io.demand import requested_change
 from parcelca.io.inputs import Inputs, read_inputs
 from parcelca.io.reading.layers import Findings
 from parcelca.runtime.memory import check_fits
@@ -19,13 +17,13 @@ from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
 
 
-def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = None) -> Inputs:
+def checked_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
     """The study's inputs, or an error with all its problems. `findings` keeps what was learnt."""
     findings, inputs = findings or Findings(), None
     problems = findings.problems
     with problems.collect():
-        inputs = read_inputs(study, folder, findings)
-    if study.model.needs_two_maps and study.train is None:
+        inputs = read_inputs(study, findings)
+    if study.model.needs_two_maps and study.train is None and not study.model.file:
         problems.found.append(
             f"model: {study.model.name} learns from change, so it needs two maps. Add an earlier "
             "one to [land_use], or use a model that fits on one map, such as 'acca'."
@@ -36,14 +34,11 @@ def checked_inputs(study: StudyFile, folder: Path, findings: Findings | None = N
         with problems.collect():
             _check_memory(study, findings.space, scheme)
     if inputs is not None:
-        _check_demands(study, inputs, findings)
-        notes = [
+        findings.notes += [
             *_odd_parcels(study, inputs, findings),
             *idle_driver_notes(inputs, study.train),
             *_protected_change(study, inputs),
         ]
-        for case in (inputs, *inputs.scenarios.values()):
-            case.notes.extend(notes)
     problems.raise_any()
     assert inputs is not None
     return inputs
@@ -90,32 +85,26 @@ def _class_names(study: StudyFile) -> Iterator[tuple[str, str]]:
         yield from (("demand", name) for name in by_class or ())
 
 
-def _check_demands(study: StudyFile, inputs: Inputs, findings: Findings) -> None:
-    cases = {"demand": (study, inputs)} | {
-        f"scenarios.{name}: demand": (study.in_scenario(name), its_inputs)
-        for name, its_inputs in inputs.scenarios.items()
-    }
-    for where, (case, its_inputs) in cases.items():
-        with findings.problems.collect(), prefix_errors(where):
-            if request := requested_change(case, its_inputs, []):
-                can_give = (~(request.total >= 0))[inputs.maps[study.run.simulate[0]]]
-                land = inputs.space.areas.sum(where=can_give & ~its_inputs.zoning.is_protected)
-                if (asked := np.nansum(request.total.clip(0))) > land:
-                    asked, land = asked / SQUARE_METRES_PER_HA, land / SQUARE_METRES_PER_HA
-                    inputs.notes.append(
-                        f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."
-                    )
+def excess_demands(inputs: Inputs) -> Iterator[str]:
+    """What a run would report as a shortfall, as far as it shows beforehand."""
+    cases = {f"scenarios.{name}: demand": case for name, case in inputs.scenarios.items()}
+    for where, case in ({"demand": inputs} | cases).items():
+        if case.demand is not None:
+            can_give = (~(case.demand.total >= 0))[case.start] & ~case.zoning.is_protected
+            land = case.space.areas.sum(where=can_give) / SQUARE_METRES_PER_HA
+            if (asked := np.nansum(case.demand.total.clip(0)) / SQUARE_METRES_PER_HA) > land:
+                yield f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."
 
 
 def _protected_change(study: StudyFile, inputs: Inputs) -> Iterator[str]:
     if study.train and study.model.learns_from_change:
         changed = inputs.scheme.convertible[*(inputs.maps[year] for year in study.train)]
-        parts = changed & inputs.zoning.is_protected, changed
+        parts = changed & inputs.zoning.was_protected, changed
         inside, total = (inputs.space.areas.sum(where=part) for part in parts)
         if inside > 0.2 * total:
             yield (
-                f"Protected zones hold {inside / total:.0%} of the change in training, and the fit "
-                "leaves them out. Protection that is new belongs in a scenario or in [changes]."
+                f"The zones in protected_in_training hold {inside / total:.0%} of the change in "
+                "training, which the fit leaves out. List only zones that were closed then."
             )
 
 
@@ -152,7 +141,7 @@ def idle_driver_notes(inputs: Inputs, train: tuple[int, int] | None) -> Iterator
     if train is None or not categorical:
         return
     before, after = (inputs.maps[year] for year in train)
-    could_change = inputs.scheme.gives[before] & ~inputs.zoning.is_protected
+    could_change = inputs.scheme.gives[before] & ~inputs.zoning.was_protected
     for name, values in categorical.items():
         cells, changes = (values[among].value_counts() for among in (could_change, before != after))
         if changes.any() and len(still := cells.index[(cells >= LEAST_CELLS) & (changes == 0)]):

@@ -21,8 +21,8 @@ def about(setting: str, source: Source) -> AbstractContextManager[None]:
     return prefix_errors(f"{setting} ({source.data})" if isinstance(source.data, Path) else setting)
 
 
-def named_paths(study: StudyFile, folder: Path) -> list[Path]:
-    return [folder / value for _, value in _settings(study) if isinstance(value, Path)]
+def named_paths(study: StudyFile) -> list[Path]:
+    return [study.folder / value for _, value in _settings(study) if isinstance(value, Path)]
 
 
 def note_left_out(setting: str, shapes: Any, needed: str, notes: list[str]) -> None:

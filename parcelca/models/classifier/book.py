@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.models.classifier.situations import Facts, Surroundings, packed, read_situation
-from parcelca.models.classifier.trials import ANY, Examples, Rules, matches
+from parcelca.models.classifier.trials import ANY, Cases, Rules, matches
 from parcelca.runtime.compiled import kernel
 
 # A change that training never saw follows the other changes, at a chance that only a demand finds.
@@ -63,7 +63,7 @@ def fill_chances(
             chances[row, k] = odds[k] / total if odds[k] else unseen
 
 
-def rule_table(m: int, rules: Rules, examples: Examples, facts: Facts) -> pd.DataFrame:
+def rule_table(m: int, rules: Rules, examples: Cases, facts: Facts) -> pd.DataFrame:
     """The rules of starting class m as sentences. An example weighs the cells it stands for."""
     names, wording = np.array(facts.scheme.names, object), facts.wording()
     matched = matches(rules.condition, examples.facts)

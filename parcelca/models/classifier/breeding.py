@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcelca.models.classifier.trials import ANY, Examples, Rules, generalise, try_rules
+from parcelca.models.classifier.trials import ANY, Cases, Rules, generalise, try_rules
 
 # Each further fact raises a rule's tax by this part, so of two equal rules the shorter survives.
 TAX_PER_FACT = 0.25
@@ -23,7 +23,7 @@ class Breeding:
     tax: float
 
 
-def learn_rules(examples: Examples, breeding: Breeding, rng: np.random.Generator) -> Rules:
+def learn_rules(examples: Cases, breeding: Breeding, rng: np.random.Generator) -> Rules:
     """A default rule for each outcome, then the rules that were bred.
 
     Every example counts once in the search. Their weights then set the default rules, so that the
@@ -56,7 +56,7 @@ def learn_rules(examples: Examples, breeding: Breeding, rng: np.random.Generator
 
 
 def _offspring(
-    parents: Rules, examples: Examples, breeding: Breeding, rng: np.random.Generator
+    parents: Rules, examples: Cases, breeding: Breeding, rng: np.random.Generator
 ) -> Rules:
     count = breeding.population
     young = _covering(examples, count // 2 if len(parents.action) else count, rng)
@@ -69,7 +69,7 @@ def _offspring(
     return young
 
 
-def _covering(examples: Examples, count: int, rng: np.random.Generator) -> Rules:
+def _covering(examples: Cases, count: int, rng: np.random.Generator) -> Rules:
     """Rules that tell one or two facts of a random example. Rare outcomes get as many as common."""
     chance = 1 / np.bincount(examples.outcome)[examples.outcome]
     chosen = rng.choice(len(chance), count, p=chance / chance.sum())

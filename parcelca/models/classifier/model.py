@@ -1,6 +1,7 @@
 """The learning automaton of Rome: a classifier system finds IF-THEN rules, which then run."""
 
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,15 @@ from pydantic import Field
 
 from parcelca.engine.inputs import Rescore, Rule
 from parcelca.errors import InputError, listed
+from parcelca.factors.classes import ClassScheme
 from parcelca.factors.composition import rows_affected
+from parcelca.factors.sampling import Sample, stratified_sample
 from parcelca.models.classifier.book import RuleBook, fill_chances, rule_table
 from parcelca.models.classifier.breeding import Breeding, learn_rules
-from parcelca.models.classifier.situations import Facts, Surroundings, situations
-from parcelca.models.classifier.trials import Examples, Rules
-from parcelca.models.evidence import Conditions, Evidence, Training
-from parcelca.models.model import Fit, Model, SelectionName
+from parcelca.models.classifier.situations import Attribute, Facts, Surroundings, situations
+from parcelca.models.classifier.trials import Cases, Rules
+from parcelca.models.evidence import Conditions, Evidence, Outlook, Training
+from parcelca.models.model import Binding, Explanation, Fit, Model, Note, SelectionName, require
 from parcelca.runtime.threads import map_threads
 from parcelca.settings import Share
 from parcelca.space.neighbourhood import Adjacency
@@ -23,16 +26,19 @@ from parcelca.space.neighbourhood import Adjacency
 STABLE_PER_CHANGED = 4
 
 
-class Sample(NamedTuple):
-    """Random cells of one starting class, and how many cells each stands for."""
-
-    cells: np.ndarray
-    weight: np.ndarray
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassifierFit(Fit):
+    attributes: list[Attribute]
+    rules: dict[int, Rules]
+    """By starting class."""
+    years: int
+    """The length of the training period."""
 
 
 class Classifier(Model):
     """The settings of `classifier`."""
 
+    fit_type = ClassifierFit
     search_space: ClassVar[dict[str, list[Any]]] = {
         "tax": [0.25, 0.5, 1.0],
         "most_conditions": [2, 4],
@@ -53,95 +59,79 @@ class Classifier(Model):
     samples: int = Field(2_000, ge=10, le=50_000)
     selection: SelectionName = "roulette"
 
-    def fit(self, evidence: Evidence) -> Fit:
-        scheme, training = evidence.scheme, self._training(evidence)
-        dynamics = self._dynamics(scheme, 1.0)
-        samples = _samples(evidence, training, self.samples)
-        facts = self._facts(evidence, samples)
-        neighbourhood, touching = self._neighbourhood(evidence), evidence.neighbourhood(0).adjacency
-        seen_by = neighbourhood.transposed().adjacency
+    def fit(self, evidence: Evidence) -> ClassifierFit:
+        training, drivers = evidence.training, evidence.conditions.drivers
+        assert training is not None  # The study's checks see to that.
+        samples = self._samples(evidence, training)
+        cells = np.sort(np.concatenate([sample.cells for sample in samples.values()]))
+        facts = Facts.fit(evidence.scheme, drivers, cells, self.driver_classes, self.cuts)
+        surroundings = self._surroundings(facts, evidence, evidence.conditions)
+        breeding = Breeding(**self.model_dump(include=set(Breeding.__dataclass_fields__)))
 
-        def surroundings(conditions: Conditions) -> Surroundings:
-            is_seen = scheme.visible[evidence.start]
-            bits = facts.attribute_bits(
-                conditions.drivers, evidence.is_protected, touching, is_seen
-            )
-            return Surroundings(bits, neighbourhood.adjacency, evidence.space.areas, scheme.visible)
+        def learn(m: int) -> tuple[Rules, pd.DataFrame]:
+            cells, _, weight = samples[m]
+            bits = situations(surroundings, training.before, cells, len(facts.wording()))
+            cases = Cases(bits, training.after[cells].astype(np.int64), weight)
+            by_area = cases._replace(weight=weight * evidence.space.areas[cells])
+            rules = learn_rules(by_area, breeding, np.random.default_rng(self.seed))
+            return rules, rule_table(m, rules, cases, facts)
 
-        in_training = surroundings(evidence.conditions)
-        rules, table = self._learn(evidence, training, samples, facts, in_training)
-        book = RuleBook.of(rules, scheme.size)
-        # The rules tell what happens in one training period. A demand sets the pace itself.
-        period_years = training.years if evidence.request is None else 1
+        learnt, tables = zip(*map_threads(learn, samples), strict=True)
+        table = pd.concat(tables).sort_values("strength", ascending=False, kind="stable")
+        notes = []
+        if not any(rules.specificity.any() for rules in learnt):
+            notes.append(Note("No rule did better than chance, so all cells of a class are alike."))
+        return ClassifierFit(
+            attributes=facts.attributes,
+            rules=dict(zip(samples, learnt, strict=True)),
+            years=training.years,
+            tables={"rules": table.reset_index(drop=True)},
+            notes=notes,
+        )
 
-        def rule(conditions: Conditions) -> Rule:
-            around = in_training if conditions is evidence.conditions else surroundings(conditions)
-            scoring = _scoring(book, around, evidence.start, seen_by)
-            return Rule(**scoring, period_years=period_years, **dynamics)
-
-        return Fit(rule, {"rules": table}, _notes(evidence, rules))
-
-    def _training(self, evidence: Evidence) -> Training:
-        if evidence.training is None:
-            raise InputError(
-                "the classifier learns its rules from change, so it needs two maps. Add an "
-                "earlier one to [land_use] and name both years in run.train, or use the model "
-                "'acca' or 'mugica', which need only one."
-            )
-        if evidence.request is None and self.steps_per_year > 1:
+    def bind(self, fit: ClassifierFit, evidence: Evidence, outlook: Outlook) -> Binding:
+        if outlook.demand is None and self.steps_per_year > 1:
             raise InputError(
                 "without a demand the rules fire once in each training period. "
                 "Leave steps_per_year at 1, or give a demand."
             )
-        return evidence.training
+        scheme, facts = evidence.scheme, Facts(evidence.scheme, fit.attributes)
+        for m, (condition, action, strength) in fit.rules.items():
+            require(condition.shape == (len(action), len(facts.wording())))
+            require(
+                strength.shape == action.shape and np.isin([m, *action], range(scheme.size)).all()
+            )
+        around = self._surroundings(facts, evidence, outlook.conditions)
+        seen_by = self.neighbourhood(evidence).transposed().adjacency
+        scoring = _scoring(RuleBook.of(fit.rules, scheme.size), around, evidence.start, seen_by)
+        # The rules tell what happens in one training period. A demand sets the pace itself.
+        rule = Rule(**scoring, period_years=fit.years if outlook.demand is None else 1)
+        return Binding(rule, lambda: Explanation({}, {}, _unseen(fit, scheme, outlook)))
 
-    def _facts(self, evidence: Evidence, samples: dict[int, Sample]) -> Facts:
-        cells = np.sort(np.concatenate([sample.cells for sample in samples.values()]))
-        drivers = evidence.conditions.drivers
-        return Facts.fit(evidence.scheme, drivers, cells, self.driver_classes, self.cuts)
+    def _surroundings(
+        self, facts: Facts, evidence: Evidence, conditions: Conditions
+    ) -> Surroundings:
+        visible, touching = evidence.scheme.visible, evidence.neighbourhood(0).adjacency
+        around = conditions.drivers, evidence.was_protected, touching, visible[evidence.start]
+        key = "attributes", *facts.attributes
+        bits = evidence.shared(key, lambda: facts.attribute_bits(*around), under=conditions)
+        adjacency = self.neighbourhood(evidence).adjacency
+        return Surroundings(bits, adjacency, evidence.space.areas, visible)
 
-    def _learn(
-        self,
-        evidence: Evidence,
-        training: Training,
-        samples: dict[int, Sample],
-        facts: Facts,
-        surroundings: Surroundings,
-    ) -> tuple[dict[int, Rules], pd.DataFrame]:
-        breeding = Breeding(**self.model_dump(include=set(Breeding.__dataclass_fields__)))
-
-        def learn(m: int) -> tuple[Rules, pd.DataFrame]:
-            cells, weight = samples[m]
-            bits = situations(surroundings, training.before, cells, len(facts.wording()))
-            examples = Examples(bits, training.after[cells].astype(np.int64), weight)
-            by_area = examples._replace(weight=weight * evidence.space.areas[cells])
-            rules = learn_rules(by_area, breeding, np.random.default_rng(evidence.seed))
-            return rules, rule_table(m, rules, examples, facts)
-
-        rules, tables = zip(*map_threads(learn, samples), strict=True)
-        table = pd.concat(tables).sort_values("strength", ascending=False, kind="stable")
-        return dict(zip(samples, rules, strict=True)), table.reset_index(drop=True)
-
-
-def _samples(evidence: Evidence, training: Training, most: int) -> dict[int, Sample]:
-    """By starting class, up to `most` cells of each change that the roles allow."""
-    scheme, samples = evidence.scheme, {}
-    for m in np.flatnonzero(scheme.gives).tolist():
-        cells = np.flatnonzero((training.before == m) & ~evidence.is_protected)
-        outcome, drawn = training.after[cells], []
-        for k in [m, *np.flatnonzero(scheme.convertible[m])]:
-            group = cells[outcome == k]
-            if count := min(len(group), most * STABLE_PER_CHANGED if k == m else most):
-                chosen = np.random.default_rng(evidence.seed).choice(group, count, replace=False)
-                drawn.append(Sample(chosen, np.full(count, len(group) / count)))
-        if drawn:
-            samples[m] = Sample(*map(np.concatenate, zip(*drawn, strict=True)))
-    if not samples:
-        raise InputError(
-            "no cell could change in the training years, so there are no rules to learn. Give "
-            "some unprotected class of the first map the role 'open' or 'dynamic'."
-        )
-    return samples
+    def _samples(self, evidence: Evidence, training: Training) -> dict[int, Sample]:
+        """By starting class, cells that stayed and cells of each change that the roles allow."""
+        scheme, samples, rng = evidence.scheme, {}, np.random.default_rng(self.seed)
+        for m in np.flatnonzero(scheme.gives & evidence.flows[0].any(axis=1)).tolist():
+            cells = np.flatnonzero((training.before == m) & ~evidence.was_protected)
+            outcomes, outcome = [m, *np.flatnonzero(scheme.convertible[m])], training.after[cells]
+            sizes = [self.samples * (STABLE_PER_CHANGED if k == m else 1) for k in outcomes]
+            samples[m] = stratified_sample([cells[outcome == k] for k in outcomes], sizes, rng)
+        if not samples:
+            raise InputError(
+                "no cell could change in the training years, so there are no rules to learn. Give "
+                "some unprotected class of the first map the role 'open' or 'dynamic'."
+            )
+        return samples
 
 
 def _scoring(
@@ -168,17 +158,10 @@ def _scoring(
     return {"score": score, "rescorer": rescorer}
 
 
-def _notes(evidence: Evidence, rules: dict[int, Rules]) -> list[str]:
-    grew = {k for m, own in rules.items() for k in own.action.tolist() if k != m}
-    unseen = [evidence.scheme.names[k] for k in np.flatnonzero(evidence.growing) if k not in grew]
-    notes = []
-    if unseen and evidence.request is None:
-        notes.append(f"No land became {listed(unseen)} in training, so none does now.")
-    elif unseen:
-        notes.append(
-            f"No land became {listed(unseen)} in training, so that demand goes where the rules "
-            "expect change of any kind."
-        )
-    if not any(own.specificity.any() for own in rules.values()):
-        notes.append("No rule did better than chance, so all cells of a class are alike.")
-    return notes
+def _unseen(fit: ClassifierFit, scheme: ClassScheme, outlook: Outlook) -> list[str]:
+    grew = {k for m, rules in fit.rules.items() for k in rules.action.tolist() if k != m}
+    unseen = [scheme.names[k] for k in np.flatnonzero(outlook.gaining(scheme)) if k not in grew]
+    then = "that demand goes where the rules expect change of any kind"
+    if outlook.demand is None:
+        then = "none does now"
+    return [f"No land became {listed(unseen)} in training, so {then}."] if unseen else []

@@ -16,7 +16,7 @@ ANY = 2
 LONGEST_STEP = 1.0
 
 
-class Examples(NamedTuple):
+class Cases(NamedTuple):
     """Cells of one starting class."""
 
     facts: np.ndarray  # [fact, example]: 0 or 1.
@@ -41,7 +41,7 @@ class Rules(NamedTuple):
 
 
 @kernel
-def try_rules(rules: Rules, tax: np.ndarray, examples: Examples, rounds: int) -> None:
+def try_rules(rules: Rules, tax: np.ndarray, examples: Cases, rounds: int) -> None:
     """Update the first rules, one for each tax, in place. Only untaxed ones may fall below 0."""
     matched = matches(rules.condition, examples.facts)
     odds = np.zeros((rules.action.max() + 1, len(examples.outcome)))
@@ -63,7 +63,7 @@ def try_rules(rules: Rules, tax: np.ndarray, examples: Examples, rounds: int) ->
 
 @inner
 def _reward(
-    odds: np.ndarray, total: np.ndarray, matched: np.ndarray, examples: Examples, action: int
+    odds: np.ndarray, total: np.ndarray, matched: np.ndarray, examples: Cases, action: int
 ) -> tuple[float, float]:
     """How much more often than expected the action happened, and the variance of that."""
     reward, variance = 0.0, 0.0

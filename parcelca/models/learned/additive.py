@@ -5,6 +5,7 @@ log odds = b0 + sum over features j and waves w of b(j, w) spread(j) cos(pi w ra
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,23 +13,21 @@ from scipy import linalg, sparse
 from scipy.special import expit
 
 from parcelca.models.learned.bins import BINS
-from parcelca.models.learned.examples import FOLDS
+from parcelca.models.learned.training import FOLDS
 
 WAVES = 4
 PENALTIES = (8192, 2048, 512, 256, 128, 64, 32, 16, 8, 4, 1)
 MOST_STEPS = 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terms:
     """The columns of the regression. The first is the intercept, and the others have mean 0."""
 
-    ranks: np.ndarray
-    """[feature, bin], from 0 to 1."""
-    basis: sparse.csr_array
-    """[feature and bin, term]"""
-    levels: list[tuple[int, int]]
-    """The feature and bin of each category."""
+    mass: np.ndarray
+    """[feature, bin]: the share of the training set."""
+    spreads: np.ndarray
+    categorical: list[int]
 
     @classmethod
     def fit(
@@ -39,15 +38,24 @@ class Terms:
         categorical: Collection[int],
     ) -> "Terms":
         mass = np.array([np.bincount(column, weights, BINS) for column in bins.T]) / weights.sum()
-        ranks, waves = mass.cumsum(axis=1) - mass / 2, np.arange(1, WAVES + 1)
-        blocks, levels = [np.zeros((0, 1))], []
-        for j, used in enumerate(map(np.flatnonzero, mass)):
-            block = np.cos(np.pi * np.outer(ranks[j], waves)) / np.sqrt(waves)
-            if j in categorical:
-                block = np.eye(BINS)[:, used]
-                levels += [(j, int(level)) for level in used]
-            blocks.append(spreads[j] * (block - mass[j] @ block)[:, : BINS * (len(used) > 1)])
-        return cls(ranks.astype(np.float32), sparse.csr_array(linalg.block_diag(*blocks)), levels)
+        return cls(mass, spreads, sorted(categorical))
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """[feature, bin], from 0 to 1."""
+        return (self.mass.cumsum(axis=1) - self.mass / 2).astype(np.float32)
+
+    @cached_property
+    def basis(self) -> sparse.csr_array:
+        """[feature and bin, term]"""
+        blocks, waves = [np.zeros((0, 1))], np.arange(1, WAVES + 1)
+        for j, mass in enumerate(self.mass):
+            block = np.cos(np.pi * np.outer(self.ranks[j], waves)) / np.sqrt(waves)
+            if j in self.categorical:
+                block = np.eye(BINS)[:, mass > 0]
+            varies = np.count_nonzero(mass) > 1
+            blocks.append(self.spreads[j] * (block - mass @ block)[:, : BINS if varies else 0])
+        return sparse.csr_array(linalg.block_diag(*blocks))
 
     def design(self, bins: np.ndarray) -> np.ndarray:
         """[cell, term]"""
@@ -60,8 +68,9 @@ class Terms:
 
     def plain(self, bins: np.ndarray) -> np.ndarray:
         """For other learners: each number as its rank, and a 0/1 column for each category."""
-        numeric = np.setdiff1d(np.arange(bins.shape[1]), [j for j, _ in self.levels])
-        feature, level = np.array(self.levels, int).reshape(-1, 2).T
+        numeric = np.setdiff1d(np.arange(bins.shape[1]), self.categorical)
+        nth, level = np.nonzero(self.mass[self.categorical])
+        feature = np.array(self.categorical, int)[nth]
         ranks = self.ranks.take(bins[:, numeric] + (BINS * numeric).astype(np.int32))
         return np.hstack([ranks, bins[:, feature] == level])
 

@@ -13,13 +13,13 @@ BINS = 64
 Values: TypeAlias = np.ndarray | pd.Categorical
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binning:
     """Numbers go by their quantiles in a sample, and categories by falling count."""
 
     edges: np.ndarray
     """[feature, bin]: the least value beyond each bin. Infinite from the last bin in use."""
-    levels: dict[int, pd.Index]
+    levels: dict[int, list[str]]
     """For each categorical feature, the level of each bin. Others go to the next bin."""
 
     @classmethod
@@ -30,7 +30,7 @@ class Binning:
                 # By count and then by first cell, so that the spelling of levels does not matter.
                 code, found = pd.factorize(values)
                 commonest = np.argsort(-np.bincount(code), kind="stable")[: BINS - 1]
-                levels[j] = pd.Index(np.asarray(found)[commonest])
+                levels[j] = np.asarray(found)[commonest].tolist()
             else:
                 cuts = _cuts(values.astype(np.float32))
                 edges[j, : len(cuts)] = cuts
@@ -44,7 +44,7 @@ class Binning:
         bins = self.of_numbers(numbers)
         for j, levels in self.levels.items():
             values = pd.Categorical(columns[j])
-            level = levels.get_indexer(values.categories)
+            level = pd.Index(levels).get_indexer(values.categories)
             bins[:, j] = np.where(level < 0, len(levels), level)[values.codes]
         return bins
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from parcelca.models.learned.bins import BINS
 from parcelca.models.learned.features import AMONG_LOTS
-from parcelca.models.learned.odds import CHUNK, Odds, Survey, chances
+from parcelca.models.learned.odds import CHUNK, CellFeatures, Odds, chances
 from parcelca.runtime.compiled import inner, kernel
 from parcelca.runtime.threads import map_chunks
 
@@ -16,15 +16,17 @@ LEAST_EFFECT = 0.1
 """In log odds. A weaker factor is not given as a reason."""
 
 
-def explanation_tables(odds: Odds, survey: Survey, periods: float) -> dict[str, pd.DataFrame]:
+def explanation_tables(
+    odds: Odds, measured: CellFeatures, periods: float
+) -> dict[str, pd.DataFrame]:
     """`importance` and `response`, for the chance of any change within `periods`."""
     evidence, described = odds.features.evidence, odds.describe()
-    rng = np.random.default_rng(evidence.seed)
-    cells = odds.cells[~evidence.is_protected[odds.cells]]
+    rng = np.random.default_rng(0)
+    cells = odds.cells[~evidence.was_protected[odds.cells]]
     if not len(cells):
         return {}
     cells = rng.choice(cells, min(SAMPLE, len(cells)), replace=False)
-    bins, classes = survey.bins[cells], evidence.start[cells]
+    bins, classes = measured.bins[cells], evidence.start[cells]
 
     def chance(versions: np.ndarray) -> np.ndarray:
         """From [version, cell, feature] to [version, cell]."""
@@ -79,7 +81,7 @@ def _versions(
     return shown, versions
 
 
-def reasons(odds: Odds, survey: Survey) -> dict[str, pd.Categorical]:
+def reasons(odds: Odds, measured: CellFeatures) -> dict[str, pd.Categorical]:
     """`raises` and `lowers`: for each cell, its strongest factors in words, strongest first."""
     start, described = odds.features.evidence.start, odds.describe()
     factor, _ = pd.factorize(np.array([feature.factor for feature in described]))
@@ -89,8 +91,8 @@ def reasons(odds: Odds, survey: Survey) -> dict[str, pd.Categorical]:
 
     def fill(chunk: slice) -> None:
         cells = odds.cells[chunk]
-        classes, bins = start[cells], survey.bins[cells]
-        chance = chances(odds.best.log_odds(classes, bins) + survey.correction[cells], 1)
+        classes, bins = start[cells], measured.bins[cells]
+        chance = chances(odds.best.log_odds(classes, bins) + measured.correction[cells], 1)
         chance /= np.maximum(chance.sum(axis=1, keepdims=True), 1e-30)
         words = phrase, len(phrases) + 1
         found[:, cells] = _strongest(odds.best.tables, classes, bins, chance, factor, *words)
@@ -108,15 +110,15 @@ def reasons(odds: Odds, survey: Survey) -> dict[str, pd.Categorical]:
 
 def _phrases(odds: Odds) -> np.ndarray:
     """[m, feature, bin]: the value in words. It is high if it is above the median in class m."""
-    described, size = odds.describe(), len(odds.usual_odds)
+    described, size = odds.describe(), len(odds.fit.usual_odds)
     is_high = np.ones((size, len(described), BINS), bool)
-    for transition in reversed(odds.transitions):
-        is_high[transition.source, : len(transition.terms.ranks)] = transition.terms.ranks > 0.5
+    for transition in reversed(odds.fit.transitions):
+        is_high[transition.sources, : len(transition.terms.ranks)] = transition.terms.ranks > 0.5
     low, high = (
         np.array([[getattr(f, end)] for f in described], object) for end in ("low", "high")
     )
     phrases = np.where(is_high, high, low)
-    for j, levels in odds.binning.levels.items():
+    for j, levels in odds.fit.binning.levels.items():
         phrases[:, j] = f"a rare {described[j].factor}"
         phrases[:, j, : len(levels)] = [f"{described[j].factor} is {level}" for level in levels]
     return phrases

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from parcelca.factors.accessibility import travel_cost
+from parcelca.errors import InputError
 from parcelca.factors.composition import areas_around
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Conditions, Evidence
@@ -15,6 +16,10 @@ from parcelca.models.learned.lots import lots_around
 from parcelca.space.neighbourhood import Neighbourhood
 
 SECONDS_ALONG_ROADS = 4
+FAR_RINGS = (1, 4, 12)
+"""Their borders, as multiples of the near radius."""
+MOST_CLASSES_SEEN = 8
+"""The growing classes and then the largest. The cost of a fit grows with the cube of this."""
 # Class shares are many and vary together, and the far ones can memorise where a boom was.
 NEAR_SPREAD, FAR_SPREAD = 0.5, 0.4
 
@@ -50,25 +55,65 @@ AMONG_LOTS = [
     Feature(RELATIVE, "smaller than developed neighbours", "larger than developed neighbours"),
     Feature("size of neighbours", "small lots nearby", "large lots nearby"),
 ]
+LOT_MEASURES = (
+    *("similar lots in the same use", "similar lots developed", "developed share of similar lots"),
+    *("share of lots that are similar", "log size against lots", "log size against developed lots"),
+    "log size of lots",
+)
 
 
 @dataclass(frozen=True)
-class Features:
-    """The near features come first. They alone are measured again during a run."""
+class FeatureSet:
+    """Which features a fit has, so that they can be measured anywhere."""
 
-    evidence: Evidence
-    neighbourhood: Neighbourhood
-    radii: tuple[float, ...]
-    """Of the near discs. The last holds the whole neighbourhood."""
-    rings: Rings
+    radius: float
+    """Of the neighbourhood, unless the settings name another."""
+    discs: list[float]
+    """The radii of the near discs but the last, which holds the whole neighbourhood."""
+    rings: list[float]
+    classes: list[int]
+    """Those whose shares nearby are features."""
     has_form: bool
+    usual_travel: float | None
+    """The median seconds to a target, if there were roads."""
 
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """The classes that are seen. One that only a later map holds is not among them."""
-        scheme, evidence = self.evidence.scheme, self.evidence
-        held = np.bincount(np.append(evidence.start, evidence.first_map), minlength=scheme.size)
-        return np.flatnonzero(scheme.visible & (held > 0))
+    @classmethod
+    def of(cls, evidence: Evidence, radius: float, reach: float, has_form: bool) -> "FeatureSet":
+        scheme, areas = evidence.scheme, evidence.space.areas
+        held = scheme.totals(evidence.start, areas) + scheme.totals(evidence.first_map, areas)
+        seen = np.flatnonzero(scheme.visible & (held > 0))
+        foremost = seen[np.lexsort((-held[seen], ~evidence.growing[seen]))][:MOST_CLASSES_SEEN]
+        travel = evidence.travel_cost(evidence.conditions, SECONDS_ALONG_ROADS)
+        return cls(
+            radius=radius,
+            discs=[0.0, reach / 2] if reach else [],
+            rings=[multiple * max(reach, radius) for multiple in FAR_RINGS],
+            classes=sorted(foremost.tolist()),
+            has_form=has_form,
+            usual_travel=None if travel is None else float(np.median(travel)),
+        )
+
+
+class Features:
+    """A feature set on a place. The near ones come first, and alone are measured during a run."""
+
+    def __init__(
+        self, chosen: FeatureSet, evidence: Evidence, neighbourhood: Neighbourhood
+    ) -> None:
+        if chosen.has_form and not evidence.space.has_form:
+            raise InputError(
+                "it was fitted on the size and shape of parcels, which a grid lacks. Fit it with "
+                "form = false."
+            )
+        self.evidence, self.neighbourhood, self._usual_travel = (
+            evidence,
+            neighbourhood,
+            chosen.usual_travel,
+        )
+        self.radii, self.has_form = (*chosen.discs, np.inf), chosen.has_form
+        self.classes = np.array(chosen.classes, int)
+        key = "rings", *chosen.rings
+        self.rings = evidence.shared(key, lambda: Rings.build(evidence.space, chosen.rings))
 
     def describe_near(self) -> list[Feature]:
         names = self.evidence.scheme.names
@@ -87,8 +132,9 @@ class Features:
     def near(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
         """[feature, cell], for cells that are taken to be of the classes `own`."""
         around = self.neighbourhood, cells, land_use, self.evidence.scheme.visible, self.radii
-        areas = self._discs(areas_around(*around))
-        features = areas / np.maximum(areas.sum(axis=0), 1e-9)
+        by_band = areas_around(*around)
+        whole = np.einsum("cbk->bc", by_band).cumsum(axis=0).astype(np.float32)
+        features = self._discs(by_band) / np.maximum(whole, 1e-9)
         if self.has_form:
             sums = map(self._discs, lots_around(*around))
             features = np.concatenate([features, self._among_lots(cells, own, *sums)])
@@ -104,14 +150,14 @@ class Features:
         """What does not depend on the map, for all cells."""
         evidence = self.evidence
         found = [
-            (self._of_driver(name), conditions.drivers.get(name, fitted))
-            for name, fitted in evidence.conditions.drivers.items()
+            (self._of_driver(name), values)
+            for name, values in conditions.drivers.items()
             if self.has_form or name not in evidence.shape_drivers
         ]
-        if evidence.conditions.roads is not None:
-            roads = conditions.roads or evidence.conditions.roads
-            seconds = travel_cost(roads, evidence.space.centres(), SECONDS_ALONG_ROADS)
-            found.append((TRAVEL, seconds))
+        if self._usual_travel is not None:
+            seconds = evidence.travel_cost(conditions, SECONDS_ALONG_ROADS)
+            usual = np.broadcast_to(self._usual_travel, evidence.start.shape)
+            found.append((TRAVEL, usual if seconds is None else seconds))
         if self.has_form:
             found += evidence.shared("form", self._form)
         return found
@@ -174,6 +220,18 @@ class Features:
     @cached_property
     def as_fitted(self) -> list[tuple[Feature, Values]]:
         return self.own(self.evidence.conditions)
+
+    def names(self) -> list[str]:
+        """A name of its own for each of `columns`."""
+        discs = ["touching", *(f"within {radius:g} m" for radius in self.radii[1:-1]), "nearby"]
+        scheme, discs = self.evidence.scheme, discs[-len(self.radii) :]
+        classes = [scheme.names[k] for k in self.classes]
+        near = [*classes, *(LOT_MEASURES if self.has_form else ())]
+        rings = [f"from {a:g} to {b:g} m" for a, b in pairwise(self.rings.radii)]
+        own = [feature.factor for feature, _ in self.as_fitted]
+        if self.has_form:
+            own[-2:] = "frontage over perimeter", "frontage over root of area"
+        return [*map(" ".join, product(near, discs)), *map(" ".join, product(classes, rings)), *own]
 
     def describe(self) -> list[Feature]:
         return [*self.describe_near(), *self.describe_far(), *(f for f, _ in self.as_fitted)]

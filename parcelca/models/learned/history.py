@@ -44,18 +44,18 @@ class History:
 
     @classmethod
     def of(
-        cls, features: Features, flows: np.ndarray, momentum: float, reversal: float
+        cls, features: Features, horizon: int, momentum: float, reversal: float
     ) -> "History | None":
         """None unless the training period leads up to the start."""
-        evidence, size = features.evidence, len(flows)
-        training = evidence.training
+        evidence = features.evidence
+        training, size, flows = evidence.training, evidence.scheme.size, evidence.flows[1]
         if training is None or not np.array_equal(training.after, evidence.start):
             return None
         moved = flows * ~np.eye(size, dtype=bool)
         exchange, gains = np.minimum(moved, moved.T), moved.sum(axis=0)
         targets = np.flatnonzero(gains)
         lasting = 1 - exchange.sum(axis=0)[targets] / gains[targets]
-        fading = min(1, training.years / (evidence.years[1] - evidence.years[0]))
+        fading = min(1, training.years / horizon)
         tables = np.zeros((size, len(targets) + 1, BINS, size), np.float32)
         for j, k in enumerate(targets):
             tables[:, j, :, k] = fading * momentum * lasting[j] * np.linspace(0, 1, BINS)
@@ -87,9 +87,4 @@ class History:
         around = features.neighbourhood, cells, land_use, visible, features.radii[-1:]
         if features.has_form:
             return lots_around(*around).similar[:, 0]
-        return areas_around(*around)[:, 0] / typical_area(features.evidence)
-
-
-def typical_area(evidence: Evidence) -> float:
-    """The median cell's square metres."""
-    return evidence.shared("typical area", lambda: float(np.median(evidence.space.areas)))
+        return areas_around(*around)[:, 0] / features.evidence.typical_area

@@ -7,28 +7,25 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, PlainSerializer
 
-from parcelca.engine.inputs import Rule, Selection
+from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError, listed
-from parcelca.factors.rings import Rings
-from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.learned.additive import Terms
-from parcelca.models.learned.bins import Binning
-from parcelca.models.learned.committee import forest
-from parcelca.models.learned.examples import Examples, gather_examples, training_flows
+from parcelca.models.learned.bins import BINS, Binning
 from parcelca.models.learned.explanation import explanation_tables, reasons
-from parcelca.models.learned.features import Features
-from parcelca.models.learned.history import History, expected_flows, typical_area
-from parcelca.models.learned.odds import Odds
+from parcelca.models.learned.features import Features, FeatureSet
+from parcelca.models.learned.forest import default_forest
+from parcelca.models.learned.history import History, expected_flows
+from parcelca.models.learned.odds import LearnedFit, Odds
 from parcelca.models.learned.scores import Scores
+from parcelca.models.learned.training import TrainingSet, gather_training_sets
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
-from parcelca.models.model import Fit, Model, SelectionName
+from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
 from parcelca.settings import Share
 from parcelca.space.neighbourhood import TOUCHING
 
 FOREST_SHARES = {"auto": (0.0, 0.5, ALONE), "additive": (), "forest": (ALONE,)}
 NEAR_CELLS = 2
-FAR_RINGS = (1, 4, 12)
-"""Their borders, as multiples of the near radius."""
 ODDS_WITHOUT_TRAINING = 0.1
 MOMENTUM = {False: 2.0, True: 0.75}
 """By whether form is used: the similar lots nearby already tell of a subdivision under way."""
@@ -53,6 +50,9 @@ def _learner_name(learner: Any) -> str:
 class Learned(Model):
     """The settings of `learned`."""
 
+    fit_type = LearnedFit
+    run_settings = ("follow", "momentum", "reversal", "uncertainty")
+    uses_roads = True
     beyond_training = ("momentum", "reversal")
     search_space: ClassVar[dict[str, list[Any]]] = {
         "learner": ["auto", "additive", "forest"],
@@ -74,81 +74,92 @@ class Learned(Model):
     def measures_form(self) -> bool:
         return self.form
 
-    def fit(self, evidence: Evidence) -> Fit:
-        if evidence.request is None and evidence.training is None:
-            raise InputError(
-                "one map cannot show how fast land changes. Give a demand, or an earlier map."
-            )
-        dynamics = self._dynamics(evidence.scheme, 1.0)
-        is_drawn = dynamics["selection"] == Selection.LOTTERY
-        is_lottery = is_drawn and evidence.request is not None and not self.compete_freely
-        if is_drawn:  # The model draws its own lots, and the engine ranks them.
-            dynamics["selection"] = Selection.RANKED if is_lottery else Selection.ROULETTE
-        events, flows = training_flows(evidence)
-        examples = gather_examples(evidence, events)
-        odds, validation = self._odds(evidence, examples, events, flows)
-        horizon = evidence.years[1] - evidence.years[0]
-        years = evidence.training.years if evidence.training else horizon
-        surveyed = odds.survey(evidence.conditions)
-        expected = _flows_both_ways(evidence, flows, horizon / years)
+    def selection_without_demand(self) -> SelectionName:
+        return "roulette" if self.selection == "lottery" else self.selection
 
-        def rule(conditions: Conditions) -> Rule:
-            survey = surveyed if conditions is evidence.conditions else odds.survey(conditions)
-            scores = Scores(
-                odds, survey, years, self.steps_per_year, self.follow, self.uncertainty, is_lottery
-            )
-            return Rule(scores.at_start, scores.rescorer, expected_flows=expected, **dynamics)
-
-        tables = explanation_tables(odds, surveyed, horizon / years)
-        if len(validation):
-            tables["cross_validation"] = validation
-        return Fit(rule, tables, _notes(evidence, examples, events), reasons(odds, surveyed))
-
-    def _features(self, evidence: Evidence) -> Features:
-        space = evidence.space
-        usual = max(space.local_radius, NEAR_CELLS * round(typical_area(evidence) ** 0.5, 2))
-        neighbourhood = self._neighbourhood(evidence, usual)
-        reach = usual
-        if any(x is not None for x in (evidence.own_neighbourhood, self.window, self.radius)):
-            reach = math.ceil(neighbourhood.max_distance - TOUCHING)
-        rings = Rings.build(space, np.multiply(FAR_RINGS, max(reach, usual)).tolist())
-        radii = (0.0, reach / 2, math.inf) if reach else (math.inf,)
-        return Features(evidence, neighbourhood, radii, rings, self.form and space.has_form)
-
-    def _learner(self, evidence: Evidence) -> Learner | None:
-        if not isinstance(self.learner, str):
-            return Learner(type(self.learner).__name__, self.learner, (ALONE,))
-        shares = FOREST_SHARES[self.learner]
-        return Learner("forest", forest(evidence.space.size), shares) if shares else None
-
-    def _odds(
-        self, evidence: Evidence, examples: list[Examples], events: np.ndarray, flows: np.ndarray
-    ) -> tuple[Odds, pd.DataFrame]:
-        features, scheme = self._features(evidence), evidence.scheme
+    def fit(self, evidence: Evidence) -> LearnedFit:
+        scheme, events = evidence.scheme, evidence.flows[0]
+        chosen, sets = self._feature_set(evidence), gather_training_sets(evidence, self.seed)
+        features = self._features(chosen, evidence)
         columns = [
             features.columns(
-                evidence.first_map if e.from_change else evidence.start,
-                e.cells,
-                np.full(len(e.cells), e.source),
+                evidence.first_map if some.from_change else evidence.start,
+                some.cells,
+                some.classes,
             )
-            for e in examples
+            for some in sets
         ] or [features.columns(evidence.start, np.arange(1), evidence.start[:1])]
         binning = Binning.fit([_joined(parts) for parts in zip(*columns, strict=True)])
         usual_odds = (events + 0.5) / (events.diagonal()[:, None] + 0.5 / ODDS_WITHOUT_TRAINING)
         usual_odds *= scheme.convertible
         spreads = np.array([feature.spread for feature in features.describe()])
         transitions, rows = [], []
-        for some, found in zip(examples, columns, strict=False):
+        for some, found in zip(sets, columns, strict=False):
             bins, learner = binning.of_columns(found), self._learner(evidence)
             terms = Terms.fit(bins, some.weights, spreads, binning.levels)
-            transition, trials = fit_transition(
-                some, bins, terms, learner, usual_odds[some.source], evidence.seed
-            )
+            transition, trials = fit_transition(some, bins, terms, learner, usual_odds, self.seed)
             transitions.append(transition)
             rows += [_row(trial, some, scheme.names) for trial in trials]
+        return LearnedFit(
+            features=chosen,
+            binning=binning,
+            transitions=transitions,
+            usual_odds=usual_odds,
+            years=evidence.training.years if evidence.training else None,
+            tables={"cross_validation": pd.DataFrame(rows)} if rows else {},
+            notes=_notes(evidence, sets),
+        )
+
+    def bind(self, fit: LearnedFit, evidence: Evidence, outlook: Outlook) -> Binding:
+        if outlook.demand is None and fit.years is None:
+            raise InputError(
+                "one map cannot show how fast land changes. Give a demand, or an earlier map."
+            )
+        features, conditions = self._features(fit.features, evidence), outlook.conditions
         momentum = MOMENTUM[features.has_form] if self.momentum is None else self.momentum
-        history = History.of(features, flows, momentum, self.reversal)
-        return Odds(features, binning, transitions, usual_odds, history), pd.DataFrame(rows)
+        history = History.of(features, outlook.horizon, momentum, self.reversal)
+        odds, years = Odds(fit, features, history, outlook.seed), fit.years or outlook.horizon
+        measured = evidence.shared(fit, lambda: odds.measure(conditions), under=conditions)
+        settings = self.steps_per_year, self.follow, self.uncertainty
+        scores = Scores(odds, measured, outlook.years[0], years, *settings)
+
+        def explain() -> Explanation:
+            tables, notes = explanation_tables(odds, measured, outlook.horizon / years), []
+            if fit.features.usual_travel is not None and conditions.roads is None:
+                notes.append("The study lacks the model's [roads], so travel times are all alike.")
+            return Explanation(tables, reasons(odds, measured), notes)
+
+        key = "explanation", fit, outlook.horizon, momentum, self.reversal
+        rule = Rule(scores.at_start, scores.rescorer, expected_flows=_flows(evidence, outlook))
+        return Binding(rule, lambda: evidence.shared(key, explain, under=conditions))
+
+    def features(self, fit: LearnedFit, evidence: Evidence) -> Columns:
+        features, cells = self._features(fit.features, evidence), np.arange(evidence.space.size)
+        values = features.columns(evidence.start, cells, evidence.start)
+        columns = dict(zip(features.names(), values, strict=True))
+        if history := History.of(features, 1, 0, 0):
+            *gains, former = history.bins(cells).T
+            shares = [*(gain / (BINS - 1) for gain in gains), former > 0]
+            columns |= {
+                f.factor: share for f, share in zip(history.describe(), shares, strict=True)
+            }
+        return columns
+
+    def _feature_set(self, evidence: Evidence) -> FeatureSet:
+        space = evidence.space
+        reach = usual = max(space.local_radius, NEAR_CELLS * round(evidence.typical_area**0.5, 2))
+        if any(x is not None for x in (evidence.own_neighbourhood, self.window, self.radius)):
+            reach = math.ceil(self.neighbourhood(evidence, usual).max_distance - TOUCHING)
+        return FeatureSet.of(evidence, usual, reach, self.form and space.has_form)
+
+    def _features(self, chosen: FeatureSet, evidence: Evidence) -> Features:
+        return Features(chosen, evidence, self.neighbourhood(evidence, chosen.radius))
+
+    def _learner(self, evidence: Evidence) -> Learner | None:
+        if not isinstance(self.learner, str):
+            return Learner(type(self.learner).__name__, self.learner, (ALONE,))
+        shares = FOREST_SHARES[self.learner]
+        return Learner("forest", default_forest(evidence.space.size), shares) if shares else None
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:
@@ -157,19 +168,19 @@ def _joined(parts: tuple[Any, ...]) -> Any:
     return np.concatenate(parts)
 
 
-def _flows_both_ways(evidence: Evidence, flows: np.ndarray, periods: float) -> np.ndarray | None:
+def _flows(evidence: Evidence, outlook: Outlook) -> np.ndarray | None:
     """The expected flows, where the class totals leave open which class gives to which."""
-    supply = evidence.scheme.totals(evidence.start, evidence.space.areas * ~evidence.is_protected)
-    if evidence.training is None or np.count_nonzero(supply * evidence.scheme.gives) < 2:
+    scheme, training = evidence.scheme, evidence.training
+    supply = scheme.totals(evidence.start, evidence.space.areas * ~outlook.is_protected)
+    is_open = np.count_nonzero(supply * scheme.gives) > 1 and outlook.gaining(scheme).any()
+    if training is None or not is_open:
         return None
-    if evidence.request is not None and not (evidence.request > 0).any():
-        return None
-    return expected_flows(flows, supply, periods)
+    return expected_flows(evidence.flows[1], supply, outlook.horizon / training.years)
 
 
-def _row(trial: Trial, examples: Examples, names: list[str]) -> dict[str, Any]:
+def _row(trial: Trial, examples: TrainingSet, names: list[str]) -> dict[str, Any]:
     return {
-        "from": names[examples.source],
+        "from": ", ".join(names[m] for m in examples.sources),
         "to": "(any)" if trial.target is None else names[trial.target],
         "learnt_from": "change" if examples.from_change else "one map",
         "learner": trial.learner,
@@ -179,26 +190,29 @@ def _row(trial: Trial, examples: Examples, names: list[str]) -> dict[str, Any]:
     }
 
 
-def _notes(evidence: Evidence, examples: list[Examples], events: np.ndarray) -> list[str]:
+def _notes(evidence: Evidence, sets: list[TrainingSet]) -> list[Note]:
     scheme, notes = evidence.scheme, []
     from_change, from_standing = np.zeros((2, scheme.size), bool)
-    for some in examples:
+    for some in sets:
         (from_change if some.from_change else from_standing)[some.targets] = True
     if evidence.training is None and from_standing.any():
-        notes.append(
+        text = (
             "There is one map to learn from, so the model learnt where each class stands and not "
-            "where it grows. Read the frequencies as a ranking."
+            "where it grows. Read the frequencies as a ranking, or apply a model saved elsewhere."
         )
-    gained = (events * scheme.convertible).sum(axis=0)
-    for k in np.flatnonzero(evidence.growing & ~from_change):
+        notes.append(Note(text))
+    gained = (evidence.flows[0] * scheme.convertible).sum(axis=0)
+    for k in np.flatnonzero(scheme.takes & ~from_change).tolist():
         if not from_standing[k]:
-            notes.append(
+            text = (
                 f"There is too little of '{scheme.names[k]}' to learn from, so it is equally "
                 "likely on all open cells."
             )
+            notes.append(Note(text, k))
         elif evidence.training is not None:
-            notes.append(
+            text = (
                 f"Too little growth of '{scheme.names[k]}' in training ({gained[k]:,.0f} cells), "
                 "so the model learnt where it stands."
             )
+            notes.append(Note(text, k))
     return notes

@@ -8,9 +8,10 @@ import numpy as np
 
 from parcelca.models.evidence import Conditions
 from parcelca.models.learned.bins import BINS, Binning, add_effects
-from parcelca.models.learned.features import Feature, Features
+from parcelca.models.learned.features import Feature, Features, FeatureSet
 from parcelca.models.learned.history import History
 from parcelca.models.learned.transition import Transition
+from parcelca.models.model import Fit, require
 from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
@@ -30,23 +31,36 @@ class Effects(NamedTuple):
         return log_odds
 
 
-class Survey(NamedTuple):
+class CellFeatures(NamedTuple):
     """The start's map under some conditions. Rows of cells that cannot change are 0."""
 
     bins: np.ndarray  # [cell, feature]
     correction: np.ndarray  # [cell, k]: what the classifiers add to the additive log odds.
 
 
-@dataclass(frozen=True)
-class Odds:
-    """The log odds of change over one training period."""
-
-    features: Features
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LearnedFit(Fit):
+    features: FeatureSet
     binning: Binning
     transitions: list[Transition]
     usual_odds: np.ndarray
     """[m, k]: they hold on every cell for a flow that no transition covers."""
+    years: int | None
+    """The length of the training period, if there was one."""
+
+
+@dataclass(frozen=True)
+class Odds:
+    """A fit on a place: the log odds of change over one training period."""
+
+    fit: LearnedFit
+    features: Features
     history: History | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        require(self.fit.binning.edges.shape == (len(self.features.describe()), BINS))
+        require(self.fit.usual_odds.shape == self.features.evidence.scheme.convertible.shape)
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -63,47 +77,49 @@ class Odds:
 
     def effects(self, run: int | None = None) -> Effects:
         """The best fit, or a run's draw from its posterior. Two runs in a row mirror each other."""
-        size, learnt = len(self.usual_odds), len(self.binning.edges)
+        size, learnt = len(self.fit.usual_odds), len(self.fit.binning.edges)
         with np.errstate(divide="ignore"):
-            intercepts = np.log(self.usual_odds).astype(np.float32)
+            intercepts = np.log(self.fit.usual_odds).astype(np.float32)
         given = self.history.tables if self.history else np.zeros((size, 0, BINS, size))
         tables = np.zeros((size, learnt + given.shape[1], BINS, size), np.float32)
         tables[:, learnt:] = given
-        rng = np.random.default_rng([self.features.evidence.seed, (run or 0) // 2, 1])
-        for transition in self.transitions:
+        rng = np.random.default_rng([self.seed, (run or 0) // 2, 1])
+        for transition in self.fit.transitions:
             noise = None
             if run is not None:
                 noise = (-1) ** run * rng.standard_normal(transition.roots.shape[:2])
-            m, targets = transition.source, transition.targets
-            intercepts[m, targets], tables[m, :learnt][..., targets] = transition.effects(noise)
+            levels, effects = transition.effects(noise)
+            for m, level in zip(transition.sources, levels, strict=True):
+                intercepts[m, transition.targets] = level
+                tables[m, :learnt][..., transition.targets] = effects
         return Effects(intercepts, tables)
 
-    def survey(self, conditions: Conditions) -> Survey:
+    def measure(self, conditions: Conditions) -> CellFeatures:
         features, evidence, cells = self.features, self.features.evidence, self.cells
         start, is_fitted = evidence.start, conditions is evidence.conditions
         own = features.as_fitted if is_fitted else features.own(conditions)
         bins = np.zeros((len(start), self.best.tables.shape[1]), np.uint8)
         correction = np.zeros((len(start), evidence.scheme.size), np.float32)
         if not len(cells):
-            return Survey(bins, correction)
+            return CellFeatures(bins, correction)
         far, block = features.far(start, cells)
 
         def fill(chunk: slice) -> None:
             some = cells[chunk]
             near, static = features.near(start, some, start[some]), (v[some] for _, v in own)
-            found = self.binning.of_columns([*near, *far[:, block[chunk]], *static])
+            found = self.fit.binning.of_columns([*near, *far[:, block[chunk]], *static])
             bins[some] = np.hstack([found, self.history.bins(some)]) if self.history else found
             correction[some] = self.correction(start[some], found)
 
         map_chunks(fill, len(cells), 5 * CHUNK)
-        return Survey(bins, correction)
+        return CellFeatures(bins, correction)
 
     def correction(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """[cell, k]: what the classifiers add to the additive log odds."""
-        correction = np.zeros((len(bins), len(self.usual_odds)), np.float32)
-        for transition in self.transitions:
-            rows = np.flatnonzero(classes == transition.source)
-            learnt = bins[rows, : len(self.binning.edges)]
+        correction = np.zeros((len(bins), len(self.fit.usual_odds)), np.float32)
+        for transition in self.fit.transitions:
+            rows = np.flatnonzero(np.isin(classes, transition.sources))
+            learnt = bins[rows, : len(self.fit.binning.edges)]
             correction[rows[:, None], transition.targets] = transition.correction(learnt)
         return correction
 

@@ -4,28 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcelca.engine.chance import run_key
 from parcelca.engine.inputs import Rescore
 from parcelca.models.learned.bins import add_differences
-from parcelca.models.learned.lottery import divide_by_waits
-from parcelca.models.learned.odds import CHUNK, Effects, Odds, Survey, chances
+from parcelca.models.learned.odds import CHUNK, CellFeatures, Effects, Odds, chances
 from parcelca.runtime.threads import map_chunks
-
-LOTTERY_STREAM = 2**32
-"""Beyond the number of any run, so that the lots share no key with one."""
 
 
 @dataclass(frozen=True)
 class Scores:
     odds: Odds
-    survey: Survey
+    measured: CellFeatures
+    first_year: int
     years: int
     """The length of the training period."""
     steps_per_year: int
     follow: float
     is_uncertain: bool
-    is_lottery: bool
-    """Whether the scores are the priorities of a weighted draw."""
 
     @property
     def step(self) -> float:
@@ -45,29 +39,21 @@ class Scores:
     def at_start(self, cells: np.ndarray) -> np.ndarray:
         """[cell, k], by the best fit and without chance."""
         classes = self.odds.features.evidence.start[cells]
-        log_odds = self.odds.best.log_odds(classes, self.survey.bins[cells])
-        return _with_staying(chances(log_odds + self.survey.correction[cells], self.step), classes)
+        log_odds = self.odds.best.log_odds(classes, self.measured.bins[cells])
+        return _with_staying(
+            chances(log_odds + self.measured.correction[cells], self.step), classes
+        )
 
     def rescorer(self, cells: np.ndarray, run: int) -> Rescore:
         """What scores `cells` before each period of a run."""
-        odds, evidence = self.odds, self.odds.features.evidence
-        effects = odds.effects(run) if self.is_uncertain else odds.best
-        began: list[int] = []
+        effects = self.odds.effects(run) if self.is_uncertain else self.odds.best
 
         def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-            began[:] = began or [year]
-            weight = self.weight_of_present(year - evidence.years[0])
-            key = run_key(evidence.seed, LOTTERY_STREAM + began[0] - evidence.years[0])
+            weight = self.weight_of_present(year - self.first_year)
 
             def fill(chunk: slice) -> None:
                 log_odds = self._log_odds(effects, cells[chunk], land_use, weight)
-                chance = chances(log_odds, self.step)
-                if self.is_lottery:
-                    # Hazards add up over the years, and are held against the same waits.
-                    divide_by_waits(key, run, cells[chunk], chance)
-                    scores[chunk] = chance + scores[chunk] if year > began[0] else chance
-                else:
-                    scores[chunk] = _with_staying(chance, land_use[cells[chunk]])
+                scores[chunk] = _with_staying(chances(log_odds, self.step), land_use[cells[chunk]])
 
             if len(cells):
                 map_chunks(fill, len(cells), CHUNK)
@@ -77,16 +63,16 @@ class Scores:
     def _log_odds(
         self, effects: Effects, cells: np.ndarray, land_use: np.ndarray, weight: float
     ) -> np.ndarray:
-        features, now, bins = self.odds.features, land_use[cells], self.survey.bins[cells]
+        features, now, bins = self.odds.features, land_use[cells], self.measured.bins[cells]
         log_odds = effects.log_odds(now, bins)
         is_unchanged = now == features.evidence.start[cells]
-        log_odds += self.survey.correction[cells] * is_unchanged[:, None]
+        log_odds += self.measured.correction[cells] * is_unchanged[:, None]
         if weight:
-            near = self.odds.binning.of_numbers(features.near(land_use, cells, now))
+            near = self.odds.fit.binning.of_numbers(features.near(land_use, cells, now))
             add_differences(effects.tables, now, near, bins, np.float32(weight), log_odds)
         return log_odds
 
 
 def _with_staying(chance: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    chance[np.arange(len(chance)), classes] = (1 - chance.sum(axis=1)).clip(0)
+    chance[np.arange(len(chance)), classes] = (1 - np.einsum("ik->i", chance)).clip(0)
     return chance

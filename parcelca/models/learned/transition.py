@@ -9,8 +9,9 @@ from scipy.special import log_softmax, softmax
 
 from parcelca.models.learned.additive import Regression, Terms, best_regression
 from parcelca.models.learned.bins import add_effects
-from parcelca.models.learned.committee import Committee
-from parcelca.models.learned.examples import Examples
+from parcelca.models.learned.forest import Committee, Forest, fit_voters
+from parcelca.models.learned.training import LEAST_EVENTS, TrainingSet
+from parcelca.models.model import require
 
 STANDING_SLOPE = 0.5
 """Where classes stand tells them apart far more sharply than anything foretells change."""
@@ -36,22 +37,23 @@ class Trial(NamedTuple):
     chosen: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Transition:
     """log odds(k against staying) = slope * (as learnt on the examples) + shift(k)"""
 
-    source: int
+    sources: list[int]
     targets: np.ndarray
     terms: Terms
     coefficients: np.ndarray
     """[term, target]"""
     roots: np.ndarray
     """[target, term, term]: square roots of the coefficients' covariances."""
-    committee: Committee | None
+    forest: Forest | Committee | None
     share: float
-    """The committee's part in the probabilities."""
+    """The forest's part in the probabilities."""
     slope: float
     shift: np.ndarray
+    """[source, target]"""
 
     def effects(self, noise: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The additive intercepts and tables. `noise` is standard normal, [target, term]."""
@@ -62,58 +64,62 @@ class Transition:
         return coefficients[0] + self.shift, self.terms.tables(coefficients)
 
     def correction(self, bins: np.ndarray) -> np.ndarray:
-        """[cell, target]: what the committee adds to the additive model's log odds."""
-        if self.committee is None:
+        """[cell, target]: what the forest adds to the additive model's log odds."""
+        if self.forest is None:
             return np.zeros((len(bins), len(self.targets)))
         log_odds = np.tile(self.coefficients[0].astype(np.float32), (len(bins), 1))
         tables = self.terms.tables(self.coefficients).astype(np.float32)[None]
+        require(tables.shape[1] == bins.shape[1])
         add_effects(tables, np.zeros(len(bins), np.uint8), np.ascontiguousarray(bins), log_odds)
-        voted = self.committee.probabilities(self.terms.plain(bins))
+        voted = self.forest.probabilities(self.terms.plain(bins))
         mixed = _log_mixture(log_odds, voted, self.share)
         return self.slope * (mixed[:, 1:] - mixed[:, :1] - log_odds)
 
 
 def fit_transition(
-    examples: Examples,
+    examples: TrainingSet,
     bins: np.ndarray,
     terms: Terms,
     learner: Learner | None,
     usual_odds: np.ndarray,
     seed: int,
 ) -> tuple[Transition, list[Trial]]:
-    """`usual_odds` of each class set the level where the examples show no change."""
+    """`usual_odds[m, k]` set the level where the examples do not show it."""
     design = terms.design(bins)
     regressions, trials = _regressions(design, examples)
     coefficients = np.column_stack([r.coefficients for r in regressions])
-    committee, share = None, 0.0
+    forest, share = None, 0.0
     if learner is not None:
-        committee, voted = Committee.fit(learner.classifier, terms.plain(bins), examples, seed)
+        forest, voted = fit_voters(learner.classifier, terms.plain(bins), examples, seed)
         held_out = np.column_stack(
             [(design * r.by_fold[examples.fold]).sum(axis=1) for r in regressions]
         )
         share, compared = _best_share(learner, held_out, voted, examples)
         trials += compared
     transition = Transition(
-        source=examples.source,
+        sources=examples.sources,
         targets=examples.targets,
         terms=terms,
         coefficients=coefficients,
         roots=np.array([linalg.inv(linalg.cholesky(r.precision)) for r in regressions]),
-        committee=committee if share else None,
+        forest=forest if share else None,
         share=share,
         slope=1.0,
-        shift=np.log(examples.sampled[0] / examples.sampled[1:]),
+        shift=np.log(examples.sampled[0] / examples.sampled[1:])[None],
     )
-    if not examples.from_change:
-        stayed = examples.outcome == 0
-        odds = np.exp(STANDING_SLOPE * design[stayed] @ coefficients)
-        mean_odds = np.average(odds, axis=0, weights=examples.weights[stayed])
-        shift = np.log(usual_odds[examples.targets] / mean_odds)
-        transition = replace(transition, slope=STANDING_SLOPE, shift=shift)
-    return transition, trials
+    if examples.is_own:
+        return transition, trials
+    slope, stayed = 1.0 if examples.from_change else STANDING_SLOPE, examples.outcome == 0
+    odds, shift = np.exp(slope * design @ coefficients), []
+    for m in examples.sources:
+        own = stayed & (examples.classes == m)
+        rows = own if own.sum() >= LEAST_EVENTS else stayed
+        mean_odds = np.average(odds[rows], axis=0, weights=examples.weights[rows])
+        shift.append(np.log(usual_odds[m, examples.targets] / mean_odds))
+    return replace(transition, slope=slope, shift=np.array(shift)), trials
 
 
-def _regressions(design: np.ndarray, examples: Examples) -> tuple[list[Regression], list[Trial]]:
+def _regressions(design: np.ndarray, examples: TrainingSet) -> tuple[list[Regression], list[Trial]]:
     """Any change against staying; then each target, leaning on that as far as it has to."""
     outcome = examples.outcome
     trials: list[Trial] = []
@@ -132,7 +138,7 @@ def _regressions(design: np.ndarray, examples: Examples) -> tuple[list[Regressio
 
 
 def _best_share(
-    learner: Learner, log_odds: np.ndarray, voted: np.ndarray, examples: Examples
+    learner: Learner, log_odds: np.ndarray, voted: np.ndarray, examples: TrainingSet
 ) -> tuple[float, list[Trial]]:
     voted = np.where(np.isnan(voted), softmax(_with_staying(log_odds), axis=1), voted)
     actual = np.arange(len(voted)), examples.outcome

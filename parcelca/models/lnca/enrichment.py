@@ -7,7 +7,7 @@ import numpy as np
 
 from parcelca.factors.classes import ClassScheme
 from parcelca.factors.curves import MOST_REFERENCE_CELLS, enrichment_factor
-from parcelca.factors.regression import Regression, logistic_regression, stratified_sample
+from parcelca.factors.regression import Regression, logistic_regression, sample_outcomes
 from parcelca.factors.rings import Rings
 
 MOST_POINTS_ON_A_CURVE = 24
@@ -32,7 +32,7 @@ def enrichment_curves(
     return radii[1:], np.average(enrichment, axis=0, weights=np.bincount(at))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LargeNeighbourhood:
     """P_large: a logistic regression of growth on the enrichments, each scaled to [0, 1]."""
 
@@ -54,9 +54,10 @@ class LargeNeighbourhood:
         sample: float,
         significance: float,
         seed: int,
+        parents: np.ndarray,
     ) -> "LargeNeighbourhood":
         """Fit on a `sample` of `cells`, of which some `grew` and some did not."""
-        rows, oversampling = stratified_sample(grew, sample, np.random.default_rng(seed))
+        rows, oversampling = sample_outcomes(grew, sample, seed)
         blocks, at = rings.blocks_of(cells[rows])
         # Shares add up to 1, so the commonest class is the reference and has no term.
         class_areas = scheme.totals(land_use, rings.areas) * scheme.visible
@@ -77,6 +78,7 @@ class LargeNeighbourhood:
             list(terms.values()),
             significance=significance,
             oversampling=oversampling,
+            parents=parents[rows],
         )
         return cls(columns, low, span, regression)
 

@@ -6,6 +6,7 @@ This file gives P_local * P_large as the score, anew each year. The engine does 
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
@@ -16,10 +17,10 @@ from pydantic import Field, field_validator
 from parcelca.engine.inputs import Rescore, Rule
 from parcelca.factors.regression import Suitability
 from parcelca.factors.rings import Rings
-from parcelca.models.evidence import Conditions, Evidence
+from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
 from parcelca.models.lnca.enrichment import LargeNeighbourhood, enrichment_curves, ring_enrichment
-from parcelca.models.model import Fit, Model
+from parcelca.models.model import Binding, Columns, Fit, Model, Note
 from parcelca.runtime.compiled import kernel
 from parcelca.settings import Metres
 
@@ -28,9 +29,19 @@ LEAST_PROBABILITY = 1e-15
 """A product of two of these is still above 0 in single precision."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LncaFit(Fit):
+    """The two regressions by growing class. Where one is missing, its factor is 1."""
+
+    local: dict[int, Suitability]
+    large: dict[int, LargeNeighbourhood]
+
+
 class Lnca(Model):
     """The settings of `lnca`."""
 
+    fit_type = LncaFit
+    run_settings = ("alpha", "synchrony", "radius", "window", "window_size")
     search_space: ClassVar[dict[str, list[Any]]] = {
         "large_neighbourhood": [True, False],
         "rings": [[100, 300, 600], [330, 930, 1_530], PAPER_RINGS],
@@ -55,84 +66,97 @@ class Lnca(Model):
             )
         return radii
 
-    def fit(self, evidence: Evidence) -> Fit:
-        scheme, space = evidence.scheme, evidence.space
-        dynamics, neighbourhood = (
-            self._dynamics(scheme, self.synchrony),
-            self._neighbourhood(evidence),
-        )
-        rings = evidence.shared(("rings", *self.rings), lambda: Rings.build(space, self.rings))
-        local, notes = evidence.shared(
-            ("P_local", self.significance), lambda: self._local(evidence)
-        )
-        large: dict[int, LargeNeighbourhood] = {}
-        if self.large_neighbourhood:
-            key = "P_large", self.sample, self.ring_significance, *self.rings
-            large, more = evidence.shared(key, lambda: self._large(evidence, rings))
-            notes = notes + more
-        candidates = np.flatnonzero(scheme.gives[evidence.start])
-        p_large = _p_large_of(large, rings, candidates, evidence)
-        at_start = p_large(evidence.start)
-
-        def rule(conditions: Conditions) -> Rule:
-            p_local = np.ones((len(local) + 1, space.size), np.float32)
-            row_of_class = np.zeros(scheme.size, np.int64)
-            for row, (k, suitability) in enumerate(local.items(), start=1):
-                probability = suitability.probability(conditions.drivers, candidates)
-                p_local[row, candidates], row_of_class[k] = probability.clip(LEAST_PROBABILITY), row
-            factors = p_local, row_of_class, rings.block
-
-            def score(cells: np.ndarray) -> np.ndarray:
-                scores = np.empty((len(cells), scheme.size), np.float32)
-                _multiply(cells, *factors, at_start, scores)
-                return scores
-
-            def rescorer(cells: np.ndarray, _run: int) -> Rescore:
-                def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-                    if year > evidence.years[0]:
-                        _multiply(cells, *factors, p_large(land_use), scores)
-
-                return rescore
-
-            return Rule(
-                score,
-                rescorer if large else None,
-                neighbourhood=neighbourhood,
-                effect=np.eye(scheme.size)[None],
-                disturbance=self.alpha or None,
-                **dynamics,
-            )
-
+    def fit(self, evidence: Evidence) -> LncaFit:
+        rings, names = self._rings(evidence), evidence.scheme.names
+        key = "P_local", self.significance, self.seed
+        local, notes = evidence.shared(key, lambda: self._local(evidence))
+        large, more = self._large(evidence, rings) if self.large_neighbourhood else ({}, [])
         curves = evidence.shared(
             ("curves", *self.rings), lambda: _enrichment_table(rings, evidence)
         )
         tables = {"enrichment": curves} if len(curves) else {}
         for title, fits in (("coefficients", local), ("ring_coefficients", large)):
-            if by_growth := {scheme.names[k]: fit.regression for k, fit in fits.items()}:
+            if by_growth := {names[k]: fit.regression for k, fit in fits.items()}:
                 tables[title] = coefficients_table(by_growth)
-        return Fit(rule, tables, list(notes))
+        return LncaFit(local=local, large=large, tables=tables, notes=notes + more)
 
-    def _local(self, evidence: Evidence) -> tuple[dict[int, Suitability], list[str]]:
-        """P_local by growing class, and notes on the fit."""
+    def bind(self, fit: LncaFit, evidence: Evidence, outlook: Outlook) -> Binding:
+        scheme, rings, conditions = evidence.scheme, self._rings(evidence), outlook.conditions
+        candidates = np.flatnonzero(scheme.gives[evidence.start])
+        is_gaining = outlook.gaining(scheme) | evidence.growing
+        local = {k: each for k, each in fit.local.items() if is_gaining[k]}
+        large = {k: each for k, each in fit.large.items() if is_gaining[k]}
+
+        def local_surfaces() -> np.ndarray:
+            surfaces = np.ones((len(local) + 1, evidence.space.size), np.float32)
+            for surface, suitability in zip(surfaces[1:], local.values(), strict=True):
+                probability = suitability.probability(conditions.drivers, candidates)
+                surface[candidates] = probability.clip(LEAST_PROBABILITY)
+            return surfaces
+
+        row_of_class = np.zeros(scheme.size, np.int64)
+        row_of_class[list(local)] = np.arange(1, len(local) + 1)
+        p_local = evidence.shared(("P_local", *local.values()), local_surfaces, under=conditions)
+        p_large = _p_large_of(large, rings, candidates, evidence)
+        factors, at_start = (p_local, row_of_class, rings.block), p_large(evidence.start)
+
+        def score(cells: np.ndarray) -> np.ndarray:
+            scores = np.empty((len(cells), scheme.size), np.float32)
+            _multiply(cells, *factors, at_start, scores)
+            return scores
+
+        def rescorer(cells: np.ndarray, _run: int) -> Rescore:
+            def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
+                if year > outlook.years[0]:
+                    _multiply(cells, *factors, p_large(land_use), scores)
+
+            return rescore
+
+        rule = Rule(
+            score,
+            rescorer if large else None,
+            neighbourhood=self.neighbourhood(evidence),
+            effect=np.eye(scheme.size)[None],
+            disturbance=self.alpha or None,
+            synchrony=self.synchrony,
+        )
+        return Binding(rule)
+
+    def features(self, fit: LncaFit, evidence: Evidence) -> Columns:
+        columns, rings = super().features(fit, evidence), self._rings(evidence)
+        blocks = np.arange(len(rings.places))
+        enrichment = ring_enrichment(rings, evidence.start, evidence.scheme, blocks)
+        for large in fit.large.values():
+            values = enrichment.reshape(len(blocks), -1)[:, large.columns].T[:, rings.block]
+            columns |= dict(zip(large.regression.table["term"][1:], values, strict=True))
+        return columns
+
+    def _rings(self, evidence: Evidence) -> Rings:
+        key = "rings", *self.rings
+        return evidence.shared(key, lambda: Rings.build(evidence.space, self.rings))
+
+    def _local(self, evidence: Evidence) -> tuple[dict[int, Suitability], list[Note]]:
+        """P_local by class, and notes on the fit."""
         notes = []
         if evidence.training is None:
-            notes.append("With one map, growth is fitted on where the classes stand.")
+            notes.append(Note("With one map, growth is fitted on where the classes stand."))
         fitted = {
             k: suitability
-            for k, name, grown in _growing_classes(evidence)
-            if (suitability := fit_suitability(evidence, grown, name, self.significance, notes))
+            for k, _, _ in _takers(evidence)
+            if (suitability := fit_suitability(evidence, k, self.significance, self.seed, notes))
         }
         return fitted, notes
 
     def _large(
         self, evidence: Evidence, rings: Rings
-    ) -> tuple[dict[int, LargeNeighbourhood], list[str]]:
-        """P_large by growing class, and notes on the fit."""
+    ) -> tuple[dict[int, LargeNeighbourhood], list[Note]]:
+        """P_large by class, and notes on the fit."""
         fitted, notes = {}, []
-        for k, name, grown in _growing_classes(evidence):
+        for k, name, grown in _takers(evidence):
             cells, grew = evidence.growth(grown, from_change=True)
             if min(grew.sum(), (~grew).sum()) < LEAST_EVENTS:
-                notes.append(f"There is too little to fit the rings on ({name}), so P_large is 1.")
+                text = f"There is too little to fit the rings on ({name}), so P_large is 1."
+                notes.append(Note(text, k))
                 continue
             fitted[k] = LargeNeighbourhood.fit(
                 rings,
@@ -142,19 +166,21 @@ class Lnca(Model):
                 grew,
                 sample=self.sample,
                 significance=self.ring_significance,
-                seed=evidence.seed,
+                seed=self.seed,
+                parents=evidence.parents(cells),
             )
             if grew.sum() < (terms := np.count_nonzero(fitted[k].regression.coefficients)):
-                notes.append(
+                text = (
                     f"P_large of '{name}' has {terms} terms for {grew.sum()} cells of growth, and "
                     "may fit noise. Use fewer rings, or set `ring_significance`."
                 )
+                notes.append(Note(text, k))
         return fitted, notes
 
 
-def _growing_classes(evidence: Evidence) -> Iterator[tuple[int, str, np.ndarray]]:
-    """Each class that is to gain land, as a number, a name and a mask."""
-    for k in np.flatnonzero(evidence.growing).tolist():
+def _takers(evidence: Evidence) -> Iterator[tuple[int, str, np.ndarray]]:
+    """Each class that can gain land, as a number, a name and a mask."""
+    for k in np.flatnonzero(evidence.scheme.takes).tolist():
         yield k, evidence.scheme.names[k], np.arange(evidence.scheme.size) == k
 
 
@@ -193,7 +219,7 @@ def _enrichment_table(rings: Rings, evidence: Evidence) -> pd.DataFrame:
     """The mean enrichment of every class around the cells that went to each growing class."""
     scheme, land_use, rows = evidence.scheme, evidence.first_map, []
     present = np.flatnonzero(scheme.totals(land_use, rings.areas) * scheme.visible)
-    for _, name, grown in _growing_classes(evidence):
+    for _, name, grown in _takers(evidence):
         cells, grew = evidence.growth(grown, from_change=True)
         if grew.any():
             radii, enrichment = enrichment_curves(rings, land_use, scheme, cells[grew])

@@ -110,7 +110,7 @@ def test_with_one_map_a_model_runs_or_the_check_says_that_it_needs_two(name):
     if study.settings.model.needs_two_maps:
         assert "needs two maps" in study.check().problems[0]
     else:
-        assert study.run().demand["allocated_ha"][0] > 0
+        assert study.run().demand["allocated_ha"].max() > 0
 
 
 @pytest.mark.parametrize("name", MODELS)

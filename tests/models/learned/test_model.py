@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from parcelca import InputError
-from tests.models.fitting import assert_beats_chance_within_demand, evidence_for
+from tests.models.fitting import assert_beats_chance_within_demand, bound
 from tests.towns import (
     CLASSES,
     FIELD,
@@ -37,11 +37,6 @@ def run(study, **options):
 def frequencies(study, **options):
     cells = run(study, **options).cells
     return (cells.sort_values("pixel") if "pixel" in cells else cells)["freq_change"].to_numpy()
-
-
-def fitted(study):
-    evidence = evidence_for(study)
-    return evidence, study.settings.model.fit(evidence)
 
 
 @cache
@@ -70,30 +65,33 @@ def test_frequencies_estimate_known_probabilities(source):
 
 def test_explanations_find_the_planted_driver():
     study, chance, is_open = planted()
-    _, fit = fitted(study)
-    importance = fit.tables["importance"].set_index("driver")["importance"]
+    result = study.with_settings({"run.runs": 1}).run()
+    importance = result.tables["importance"].set_index("driver")["importance"]
     assert importance["slope"] > 5 * importance.drop("slope").max()
-    curve = fit.tables["response"].query("driver == 'slope' and -1.5 < value < 1.5")
+    curve = result.tables["response"].query("driver == 'slope' and -1.5 < value < 1.5")
     truth = expit(-1.5 - 1.5 * curve["value"].astype(float))
     np.testing.assert_allclose(curve["probability"], truth, atol=0.06)
-    reasons = pd.DataFrame(fit.cell_columns)
+    reasons = result.cells[["raises", "lowers"]]
     assert reasons["raises"][is_open & (chance > 0.5)].str.startswith("low slope").all()
     assert reasons["lowers"][is_open & (chance < 0.05)].str.startswith("high slope").all()
     assert reasons[~is_open].isna().all(axis=None)
 
 
 def test_the_same_fit_applies_under_other_drivers():
-    evidence, fit = fitted(planted()[0])
+    fitted = planted()[0].fit()
+    evidence = fitted.adapter.evidence
     drivers = dict(evidence.conditions.drivers)
     steeper = replace(evidence.conditions, drivers=drivers | {"slope": drivers["slope"] + 1e9})
     fields = np.flatnonzero(planted()[2])
-    usual, steep = (fit.rule(c).score(fields)[:, 1] for c in (evidence.conditions, steeper))
+    usual, steep = (
+        fitted.bind(c, []).rule.score(fields)[:, 1] for c in (evidence.conditions, steeper)
+    )
     assert 0 < steep.mean() < usual.mean() / 4
 
 
 def test_runs_differ_in_their_draw_of_the_fit_and_follow_the_map():
-    evidence, fit = fitted(grid_study(model=QUICK | {"selection": "ranked"}))
-    rule, fields = fit.rule(evidence.conditions), np.flatnonzero(evidence.start == 0)
+    evidence, _, rule = bound(grid_study(model=QUICK | {"selection": "ranked"}))
+    fields = np.flatnonzero(evidence.start == 0)
 
     def scores(number, year, land_use):
         found = rule.score(fields)
@@ -117,10 +115,10 @@ def test_cross_validation_takes_the_forest_for_an_interaction():
     after = np.where((a * b > 0) & (rng.random(a.shape) < 0.7), np.uint8(HOUSES), before)
     drivers = {"a": raster(a), "b": raster(b)}
     study = grid_study({2000: before, 2010: after}, model="learned", drivers=drivers, demand=GAINS)
-    evidence, fit = fitted(study)
+    _, fit, rule = bound(study)
     assert fit.tables["cross_validation"].query("chosen")["learner"].iloc[-1] == "forest"
     fields = np.flatnonzero(after == FIELD)
-    chance = fit.rule(evidence.conditions).score(fields)[:, 1]
+    chance = rule.score(fields)[:, 1]
     is_apt = (a * b > 0).ravel()[fields]
     assert chance[is_apt].mean() > 3 * chance[~is_apt].mean()
 
@@ -210,7 +208,7 @@ def test_a_class_that_never_grew_or_never_stood_is_still_placed():
     classes = CLASSES | {"solar": {"codes": [9], "role": "urban"}}
     demand = {"gain_ha": {"works": 5, "solar": 5}}
     result = run(grid_study(maps, slope, model=QUICK, classes=classes, demand=demand))
-    assert result.demand["allocated_ha"].tolist() == [5, 5]
+    assert result.demand["allocated_ha"].tolist() == [-10, 5, 5]
     notes = " ".join(result.notes)
     assert "Too little growth of 'works'" in notes and "too little of 'solar'" in notes
 
@@ -250,3 +248,19 @@ def test_land_that_zoning_opens_later_has_no_head_start():
     )
     # After 100 cells in the west, 100 more are drawn from 720 in the east and 620 in the west.
     assert frequencies(study)[is_east.ravel()].sum() == pytest.approx(54, abs=6)
+
+
+def test_rare_open_classes_learn_from_the_change_on_all_land():
+    study, chance, is_open = planted()
+    kinds = np.random.default_rng(0).integers(10, 60, (70, 70))
+    kinds[:60] = 10  # One class is large, and the others have some ten cells each.
+    maps = {year: source.file.values for year, source in study.settings.land_use.items()}
+    tables = {
+        "land_use": {year: raster(np.where(m == FIELD, kinds, m)) for year, m in maps.items()},
+        "classes": {f"open {k}": {"role": "open", "codes": [k]} for k in range(10, 60)}
+        | {"houses": {"role": "urban", "codes": [HOUSES]}},
+    }
+    _, fit, rule = bound(study.with_settings(tables))
+    assert [len(transition.sources) > 40 for transition in fit.transitions] == [False, True]
+    rare = np.flatnonzero(is_open & (kinds > 10).ravel())
+    assert np.corrcoef(rule.score(rare)[:, 50], chance[rare])[0, 1] > 0.7

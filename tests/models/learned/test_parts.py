@@ -3,15 +3,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.tree import DecisionTreeClassifier
 
-from parcelca.engine.chance import run_key
 from parcelca.models.learned.additive import best_regression
 from parcelca.models.learned.bins import Binning
-from parcelca.models.learned.examples import FOLDS, spatial_folds
+from parcelca.models.learned.forest import Forest
 from parcelca.models.learned.history import expected_flows
-from parcelca.models.learned.lottery import divide_by_waits
+from parcelca.models.learned.training import FOLDS
 
 
 def test_bins_keep_the_order_of_numbers_and_set_unknown_categories_apart():
@@ -21,15 +22,6 @@ def test_bins_keep_the_order_of_numbers_and_set_unknown_categories_apart():
     assert (bins[:, 0] == (stats.rankdata(numbers) - 1) // 100).mean() > 0.99
     unseen = binning.of_columns([np.array([-1e30, 1e30]), pd.Categorical(["b", "new"])])
     assert unseen.tolist() == [[0, 1], [63, 2]]
-
-
-def test_folds_are_whole_blocks_of_equal_size():
-    xy = np.indices((60, 60)).reshape(2, -1).T.astype(float)
-    blocks = spatial_folds(xy).reshape(6, 10, 6, 10)
-    fold = blocks[:, 0, :, 0]
-    assert (blocks == fold[:, None, :, None]).all()
-    assert (np.diff(fold, axis=0) != 0).all() and (np.diff(fold, axis=1) != 0).all()
-    assert set(np.bincount(fold.ravel())) == {7, 8}
 
 
 def test_the_regression_and_its_cross_validation_agree_with_scikit_learn():
@@ -57,13 +49,12 @@ def test_net_flows_grow_with_time_and_exchange_with_its_root():
     np.testing.assert_allclose(expected_flows(exchange, supply, 4), [[0, 7.5e5], [7.5e5, 0]])
 
 
-def test_lots_are_independent_within_a_run_and_even_over_the_runs():
-    priorities = np.ones((100, 2000, 2))
-    for run, hazards in enumerate(priorities):
-        divide_by_waits(run_key(1, 0), run, np.arange(2000, dtype=np.int32), hazards)
-    u = np.exp(-1 / priorities)
-    assert stats.kstest(u[7].ravel(), "uniform").pvalue > 0.01
-    assert (np.arange(10) == np.sort((u[:10] * 10).astype(int), axis=0).T).all()
-    assert (np.arange(100) == np.sort((u * 100).astype(int), axis=0).T).all()
-    # A cell's two classes win equally often, and not always the same one.
-    assert (u[..., 0] < u[..., 1]).mean(axis=0).std() < 0.1
+@pytest.mark.parametrize("learner", [ExtraTreesClassifier(7), DecisionTreeClassifier(max_depth=4)])
+def test_trees_as_arrays_vote_as_in_scikit_learn(learner):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 64, (3000, 5)).astype(np.float32) / 63
+    outcome = np.where(x[:, 0] + rng.normal(0, 0.3, 3000) > x[:, 1], 3, rng.integers(0, 2, 3000))
+    learner = learner.set_params(random_state=0).fit(x[:500], outcome[:500], rng.random(500))
+    votes = Forest.of([learner], 4).probabilities(x)
+    np.testing.assert_allclose(votes[:, [0, 1, 3]], learner.predict_proba(x), atol=1e-6)
+    assert not votes[:, 2].any()

@@ -11,9 +11,11 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.near_misses import figure_of_merit_by_distance
 from parcelca.analysis.pattern import pattern
 from parcelca.analysis.validation import Validation
-from parcelca.engine.inputs import Demand, Land
+from parcelca.engine.inputs import Land, Limits
 from parcelca.engine.simulation import Changes
-from parcelca.models.evidence import Evidence
+from parcelca.factors.classes import ClassScheme
+from parcelca.space.cellspace import CellSpace
+from parcelca.space.neighbourhood import Neighbourhood
 
 NEED_AN_OBSERVED_MAP = (
     "kappa_simulation",
@@ -25,20 +27,28 @@ NEED_AN_OBSERVED_MAP = (
 
 
 def all_scores(
-    evidence: Evidence,
+    space: CellSpace,
+    scheme: ClassScheme,
+    local: Neighbourhood | None,
+    seed: int,
     land: Land,
-    demand: Demand,
+    limits: Limits,
     ensemble: Ensemble,
     simulated: Changes,
     validation: Validation | None,
 ) -> dict[str, Any]:
-    """Without an observed end year there is only the simulated map's pattern."""
+    """Without an observed end year there is only the simulated map's pattern.
+
+    `local` is what the baseline `neighbours` looks at.
+    """
     end = simulated.applied_to(land.start)
-    if validation is None:
-        patterns = _patterns({"simulated": end}, evidence)
+    if validation is None or local is None:
+        patterns = _patterns({"simulated": end}, space, scheme)
         return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {"pattern": patterns}
-    baselines = baseline_scores(land, demand, evidence.neighbourhood(), validation, evidence.seed)
-    is_scored, unknown = validation.is_scored, np.uint8(evidence.scheme.unknown)
+    if limits.is_none:  # The baselines then change as much as the model did.
+        limits = Limits.of_flows(limits.years, ensemble.flows)
+    baselines = baseline_scores(land, limits, local, validation, seed)
+    is_scored, unknown = validation.is_scored, np.uint8(scheme.unknown)
     start, observed, end = (
         np.where(is_scored, classes, unknown) for classes in (land.start, validation.observed, end)
     )
@@ -46,10 +56,8 @@ def all_scores(
         **validation.summary(simulated),
         "baselines": baselines,
         **_frequency_scores(ensemble, land, validation),
-        "fom_by_distance": _columns(
-            figure_of_merit_by_distance(start, observed, end, evidence.space)
-        ),
-        "pattern": _patterns({"simulated": end, "observed": observed}, evidence),
+        "fom_by_distance": _columns(figure_of_merit_by_distance(start, observed, end, space)),
+        "pattern": _patterns({"simulated": end, "observed": observed}, space, scheme),
     }
 
 
@@ -70,8 +78,7 @@ def _frequency_scores(ensemble: Ensemble, land: Land, validation: Validation) ->
     }
 
 
-def _patterns(maps: dict[str, np.ndarray], evidence: Evidence) -> dict[str, Any]:
-    space, scheme = evidence.space, evidence.scheme
+def _patterns(maps: dict[str, np.ndarray], space: CellSpace, scheme: ClassScheme) -> dict[str, Any]:
     borders = space.borders(scheme.visible[maps["simulated"]])
     classes, names = np.flatnonzero(scheme.visible).tolist(), dict(enumerate(scheme.names))
     return {

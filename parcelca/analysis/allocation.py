@@ -1,0 +1,141 @@
+"""Tables of hectares: what was asked against what was placed, and where it went."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.tally import area_by
+from parcelca.engine.chance import demand_draw
+from parcelca.engine.inputs import Land
+from parcelca.engine.simulation import Changes
+from parcelca.engine.steps import TOLERANCE
+from parcelca.factors.classes import ClassScheme
+from parcelca.planning.demand import Demand
+from parcelca.planning.zoning import Zoning
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+
+ELSEWHERE = "(none)"
+MOST_SHORTFALLS_NAMED = 20
+
+
+def demand_table(
+    demand: Demand | None,
+    scheme: ClassScheme,
+    land: Land,
+    ensemble: Ensemble,
+    simulated: Changes,
+    years: tuple[int, int],
+    seed: int,
+) -> pd.DataFrame:
+    """Net change of each class that is asked for any, or changes in a run. Losses are negative.
+
+    A demand from a table gives a row for each of its years and regions. All columns can be summed:
+    a gain is missing in the year in which it was due, unless it was made up for later.
+    """
+    keys = simulated.years - years[0], land.region_of(simulated.cells)
+    gained, lost = (
+        area_by((*keys, classes), ensemble.gains.shape, land.areas[simulated.cells])
+        for classes in (simulated.classes, land.start[simulated.cells])
+    )
+    is_by_year = demand is not None and demand.is_table
+    knots = demand.years if demand and is_by_year else np.array(years)
+    allocated, mean = (
+        np.add.reduceat(by_year, knots[:-1] - years[0] + 1)
+        for by_year in (gained - lost, ensemble.gains - ensemble.losses)
+    )
+    asked, is_range = np.full((2, *allocated.shape), np.nan), demand is not None and demand.is_range
+    if demand is not None:
+        asked = np.array([demand.low, demand.high])
+        asked = asked if is_by_year else asked.sum(axis=1, keepdims=True)
+    draws = [demand_draw(seed, run) for run in range(len(ensemble.runs))] if is_range else 0
+    requested = asked[0] + np.mean(draws) * (asked[1] - asked[0])
+    due = np.nan_to_num(requested).cumsum(axis=0)
+    behind = ((due - allocated.cumsum(axis=0)) * (due > 0)).clip(0)
+    never_made_up = np.minimum.accumulate(behind[::-1])[::-1]
+    missing = np.diff(never_made_up, axis=0, prepend=0)
+    hectares = {
+        "requested_ha": requested,
+        "allocated_ha": allocated,
+        "missing_ha": missing if demand else requested,
+        "mean_of_runs_ha": mean,
+    }
+    if is_range:
+        hectares |= {"requested_low_ha": asked.min(axis=0), "requested_high_ha": asked.max(axis=0)}
+    is_shown = np.nan_to_num(asked).any(axis=(0, 1)) | (ensemble.gains + ensemble.losses).any(
+        axis=0
+    )
+    span, r, k = np.nonzero(np.broadcast_to(is_shown, allocated.shape))
+    table = pd.DataFrame({name: _hectares(values[span, r, k]) for name, values in hectares.items()})
+    table.insert(0, "class", np.array(scheme.names)[k])
+    if is_by_year:
+        table["year"] = knots[1:][span]
+    if demand and demand.regions:
+        table["region"] = np.array(demand.regions)[r]
+    return table
+
+
+def by_class(table: pd.DataFrame) -> pd.DataFrame:
+    """A demand table summed over its years and regions."""
+    if "year" not in table:
+        return table
+    hectares = table.filter(like="_ha").groupby(table["class"], sort=False)
+    return hectares.sum(min_count=1).reset_index()
+
+
+def shortfalls(table: pd.DataFrame, last_year: int, why: str) -> Iterator[str]:
+    """In words, each class, region and year of a demand table that is over 1% off."""
+    rows = table.assign(year=table.get("year", last_year), region=table.get("region", ""))
+    groups = rows.groupby(["class", "region"], sort=False)
+    rows = rows.assign(due=groups["requested_ha"].cumsum(), placed=groups["allocated_ha"].cumsum())
+    gap, margin = rows["due"] - rows["placed"], TOLERANCE * rows["due"].abs() + 1e-4
+    is_short = (gap > margin) & (rows["requested_ha"] > 0)
+    # Where gains fall short so must losses, and a parcel's overshoot is made up for in later years.
+    is_final = (rows["year"] == rows["year"].max()) & (rows["due"] != 0)
+    is_supplied = ~rows["region"].isin(rows["region"][is_short]) | (rows["due"] > 0)
+    is_over = (gap.abs() > margin) & is_final & is_supplied & ~((gap > 0) & (rows["due"] > 0))
+    off = rows.assign(gap=gap, is_short=is_short)[is_short | is_over]
+    largest = off["gap"].abs().nlargest(MOST_SHORTFALLS_NAMED).index.sort_values()
+    for row in off.loc[largest].to_dict("records"):
+        where = f" in '{row['region']}'" if row["region"] else ""
+        asked = f"{row['due']:+,.2f} ha{where} by {row['year']}"
+        if row["is_short"]:
+            yield f"'{row['class']}' is {row['gap']:,.2f} ha short of {asked}: {why}."
+        else:
+            yield f"'{row['class']}' changes by {row['placed']:+,.2f} ha, not {asked}."
+    if len(off) > len(largest):
+        yield f"Smaller misses of the demand, which demand.csv lists: {len(off) - len(largest):,}."
+
+
+def district_table(
+    districts: tuple[list[str], np.ndarray],
+    scheme: ClassScheme,
+    areas: np.ndarray,
+    ensemble: Ensemble,
+    simulated: Changes,
+) -> pd.DataFrame:
+    """What each class gains in each district: in the consensus, and its range over the runs."""
+    (names, district), (least, mean, most) = districts, ensemble.district_gains
+    keys = district[simulated.cells], simulated.classes
+    agreed = area_by(keys, mean.shape, areas[simulated.cells])
+    d, k = np.nonzero(np.outer(np.bincount(district) > 0, most.any(axis=0)))
+    hectares = {"consensus_ha": agreed, "mean_ha": mean, "least_ha": least, "most_ha": most}
+    return pd.DataFrame(
+        {
+            "district": np.array([*names, ELSEWHERE if names else "all"])[d],
+            "class": np.array(scheme.names)[k],
+            **{name: _hectares(values[d, k]) for name, values in hectares.items()},
+        }
+    )
+
+
+def protected_hectares(zoning: Zoning, areas: np.ndarray, ensemble: Ensemble) -> float:
+    """The protected land inside cells that can change."""
+    cells = ensemble.cells[zoning.protected_part[ensemble.cells] > 0]
+    enclosed = zoning.protected_part[cells] * ~zoning.protected[zoning.zone[cells]]
+    return float(enclosed @ areas[cells] / SQUARE_METRES_PER_HA)
+
+
+def _hectares(square_metres: np.ndarray) -> np.ndarray:
+    return (square_metres / SQUARE_METRES_PER_HA).round(4) + 0.0

@@ -1,0 +1,49 @@
+"""What all experiments give: a table, notes and a page."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import pandas as pd
+
+from parcelca.io.writing.folder import replacing_results
+from parcelca.report.sections import Page, draw_charts, write_page
+from parcelca.report.terminal import print_page
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Experiment(ABC):
+    """The result of running a study many times."""
+
+    FILES: ClassVar[list[str]]
+
+    def __init__(self, table: pd.DataFrame, page: Page, inputs: list[Path]) -> None:
+        self._inputs = inputs
+        self.table, self.notes, self._page = table, page.notes, page
+
+    def summary(self) -> None:
+        """Print the findings and the notes."""
+        print_page(self._page)
+
+    def plot(self) -> Figure:
+        """Draw the report's charts on one figure."""
+        import matplotlib.pyplot as plt
+
+        charts = [(s.title, s.chart) for s in self._page.sections if s.chart]
+        return draw_charts(plt.figure(), charts)
+
+    def save(self, folder: str | Path, *, report: bool = True) -> Path:
+        """Write the output files. Earlier results in the folder are replaced, and nothing else."""
+        with replacing_results(Path(folder), self._inputs) as staging:
+            self._write(staging)
+            if report:
+                write_page(self._page, staging / "report.html")
+        return Path(folder)
+
+    @abstractmethod
+    def _write(self, folder: Path) -> None:
+        """Write all files but the report."""

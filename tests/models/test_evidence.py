@@ -1,0 +1,38 @@
+import pickle
+import time
+
+from parcelca.models.evidence import MOST_ANSWERS, Conditions, Evidence
+from parcelca.runtime.threads import map_threads, using_workers
+
+
+def bare_evidence():
+    return Evidence(None, None, None, None, Conditions({}), None)
+
+
+def test_threads_that_ask_at_once_share_one_answer():
+    evidence, made = bare_evidence(), []
+
+    def make():
+        made.append(object())
+        time.sleep(0.02)
+        return made[-1]
+
+    with using_workers(4):
+        answers = list(map_threads(lambda _: evidence.shared("key", make), range(8)))
+    assert len(made) == 1
+    assert answers == made * 8
+
+
+def test_only_the_answers_last_asked_for_are_kept():
+    evidence = bare_evidence()
+    evidence.shared("often", lambda: "first")
+    for key in range(MOST_ANSWERS):
+        evidence.shared(key, lambda: "first")
+        assert evidence.shared("often", lambda: "again") == "first"
+    assert evidence.shared(0, lambda: "again") == "again"
+
+
+def test_a_copy_in_another_process_keeps_no_answers():
+    evidence = bare_evidence()
+    evidence.shared("key", lambda: 1)
+    assert pickle.loads(pickle.dumps(evidence)).shared("key", lambda: 2) == 2
