@@ -53,7 +53,7 @@ def draw_disagreement(figure: FigureBase, results: Mapping[str, Reportable]) -> 
     usual = max(lay_out(own.inputs).size) / PIXELS_ACROSS
     metres = float(np.clip(np.sqrt(space.areas.sum()) / 100, usual / 3, usual))
     to_image = Transfer.onto_grid(space, metres)
-    image = lay_out(replace(own.inputs, reader=replace(own.inputs.reader, space=to_image.target)))
+    image = lay_out(own.inputs, space=to_image.target)
 
     def cell_under_each_pixel(transfer: Transfer) -> np.ndarray:
         return transfer.classes(np.arange(transfer.source.size), unknown=-1)[image.cells]

@@ -12,7 +12,9 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
+from parcelca.factors.roads import RoadNetwork
 from parcelca.io.inputs import Inputs
+from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
@@ -56,15 +58,16 @@ class MapGeometry:
     """Degrees clockwise from the top of the page; None if the CRS is not tied to the Earth."""
 
 
-def lay_out(inputs: Inputs, detail: float = 1) -> MapGeometry:
-    """An image has at most `detail` times the usual number of pixels."""
-    build = _of_grid if isinstance(inputs.space, GridSpace) else _of_parcels
-    return build(inputs, round(detail * MOST_PIXELS))
+def lay_out(inputs: Inputs, detail: float = 1, space: CellSpace | None = None) -> MapGeometry:
+    """The study's cells, or `space`. An image has up to `detail` times the usual pixels."""
+    space, most_pixels = space or inputs.space, round(detail * MOST_PIXELS)
+    if isinstance(space, GridSpace):
+        return _of_grid(space, inputs.conditions.roads, most_pixels)
+    assert isinstance(space, ParcelSpace)
+    return _of_parcels(space, inputs.conditions.roads, most_pixels)
 
 
-def _of_grid(inputs: Inputs, most_pixels: int) -> MapGeometry:
-    space = inputs.space
-    assert isinstance(space, GridSpace)
+def _of_grid(space: GridSpace, network: RoadNetwork | None, most_pixels: int) -> MapGeometry:
     stride = math.ceil(math.sqrt(math.prod(space.shape) / most_pixels))
     image = space.to_map(np.arange(space.size, dtype=np.int32)).values[::stride, ::stride]
     pixel = np.array([space.cell_width, space.cell_height])
@@ -85,19 +88,17 @@ def _of_grid(inputs: Inputs, most_pixels: int) -> MapGeometry:
 
     coarsened = f"The map shows one cell of every {stride} by {stride}." if stride > 1 else ""
     shapes, cells = Pixels(image >= 0, on_grid), image[image >= 0]
-    return MapGeometry(shapes, cells, tuple(size), coarsened, *_bearings(inputs, to_page))
+    return MapGeometry(shapes, cells, tuple(size), coarsened, *_bearings(space, network, to_page))
 
 
-def _of_parcels(inputs: Inputs, most_pixels: int) -> MapGeometry:
-    space = inputs.space
-    assert isinstance(space, ParcelSpace)
+def _of_parcels(space: ParcelSpace, network: RoadNetwork | None, most_pixels: int) -> MapGeometry:
     west, south, east, north = shapely.total_bounds(space.polygons)
     width, height = east - west, north - south
 
     def to_page(xy: np.ndarray) -> np.ndarray:
         return (xy - (west, north)) * (1, -1)
 
-    bearings = _bearings(inputs, to_page)
+    bearings = _bearings(space, network, to_page)
     if space.size <= MOST_OUTLINES:
         outlines = _outlines(space.polygons, to_page, max(width, height) / 100_000)
         return MapGeometry(outlines, np.arange(space.size), (width, height), "", *bearings)
@@ -130,10 +131,12 @@ def _largest_in_each_pixel(
     return best.astype(np.int32).reshape(shape)
 
 
-def _bearings(inputs: Inputs, to_page: ToPage) -> tuple[np.ndarray, float | None]:
+def _bearings(
+    space: CellSpace, network: RoadNetwork | None, to_page: ToPage
+) -> tuple[np.ndarray, float | None]:
     """The roads, or the fastest of a very large network, and the direction of north."""
-    space, projection, roads = inputs.space, inputs.space.projection, np.zeros((0, 4))
-    if network := inputs.conditions.roads:
+    projection, roads = space.projection, np.zeros((0, 4))
+    if network:
         fastest = np.sort(np.argsort(-network.speeds, kind="stable")[:MOST_ROAD_SEGMENTS])
         segments = np.vstack([network.segments[fastest], network.cut_off])[:MOST_ROAD_SEGMENTS]
         roads = to_page(segments.reshape(-1, 2)).reshape(-1, 4)
