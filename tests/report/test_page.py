@@ -120,14 +120,14 @@ def test_a_flipped_grid_is_drawn_with_north_up_and_its_roads_in_place(down, acro
     assert geometry.north == pytest.approx(0, abs=0.1)
 
 
-def test_a_class_that_gives_as_needed_has_no_request_to_miss(result, tmp_path, capsys):
-    rows = [("houses", 10, 8, 2), ("field", np.nan, -8, np.nan)]
+def test_losses_are_listed_and_do_not_water_down_a_shortfall(result, tmp_path, capsys):
+    rows = [("houses", 10, 8, 2), ("field", np.nan, -5, 0), ("works", -3, -3, 0)]
     demand = pd.DataFrame(rows, columns=["class", "requested_ha", "allocated_ha", "missing_ha"])
     page, _ = page_and_data(changed := replace(result, demand=demand), tmp_path)
-    assert "places 80.0% of the change" in page
-    assert "<td>as needed</td><td>-8.0</td><td></td>" in page
+    assert "places 80.0% of the growth" in page
+    assert "<td>as needed</td><td>-5.0</td>" in page
     changed.summary()
-    assert re.search(r"field +as needed +-8\.0 *\n", capsys.readouterr().out)
+    assert re.search(r"field +as needed +-5\.0", capsys.readouterr().out)
 
 
 def test_cells_plots_and_the_notebooks_display_need_no_metrics(result):

@@ -41,9 +41,8 @@ def _growth_sections(result: Reportable) -> list[Section]:
         return [Section("Nothing changed", "The notes say why.")]
     sections, districts = [_demand(result)], result.districts
     if "year" in result.demand:
-        sections.append(
-            Section("Demand by year", "", wording.as_text(result.demand), is_folded=True)
-        )
+        table = wording.as_text(result.demand).replace({"Requested ha": {"": "as needed"}})
+        sections.append(Section("Demand by year", table=table, is_folded=True))
     if districts["district"].nunique() > 1:
         gaining = districts[districts["most_ha"] > 0].sort_values("mean_ha", ascending=False)
         text = gaining.filter(like="_ha").map(wording.hectares)
@@ -60,11 +59,11 @@ def _growth_sections(result: Reportable) -> list[Section]:
 
 
 def _demand(result: Reportable) -> Section:
-    table, demand = wording.demand_table(result), result.demand_by_class
+    table, demand = wording.demand_table(result), result.demand
     if result.study.demand.kind == "none":
         return Section("How much changed?", "No demand was set: the rule alone decided.", table)
-    placed = 1 - demand["missing_ha"].sum() / (demand["requested_ha"].abs().sum() or 1)
-    text = f"The consensus places {placed:.1%} of the change that was asked for."
+    placed = 1 - demand["missing_ha"].sum() / (demand["requested_ha"].clip(lower=0).sum() or 1)
+    text = f"The consensus places {placed:.1%} of the growth that was asked for."
     if (share := result.metrics["fallback_share"]) >= 0.001:
         text += f" Where the rule had stalled, {share:.1%} of the change was drawn by score alone."
     return Section("Was the demand met?", text, table)
