@@ -33,7 +33,7 @@ def study_of(cells, folder=".", **changes):
 
 def read(cells, folder=".", **changes):
     study = study_of(cells, folder, **changes)
-    return checked_inputs(study.settings, study.folder)
+    return checked_inputs(study.settings)
 
 
 def uses(inputs, year=2020):
