@@ -60,7 +60,7 @@ def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
             for n in entries
         }
         if own.study.zoning is None or is_read_again(own.study.zoning):
-            zoning = read_zoning(own.study.zoning, reader, scheme)
+            zoning = read_zoning(own.study.zoning, reader, scheme, notes)
         else:
             zoning = _zoning(own.zoning, transfer)
         # Both spaces lie on one plane, so a road network serves as it is.

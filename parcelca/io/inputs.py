@@ -170,7 +170,8 @@ def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs
             roads = read_roads(study.roads, reader, notes["roads"]) if study.roads else None
     if not is_same(study.zoning, old.zoning):
         with problems.collect():
-            zoning = read_zoning(study.zoning, reader, inputs.scheme)
+            notes["zoning"] = []
+            zoning = read_zoning(study.zoning, reader, inputs.scheme, notes["zoning"])
     conditions = inputs.conditions
     # What has been worked out under some conditions is found again by their identity.
     if not is_same((drivers, roads), (conditions.drivers, conditions.roads)):
@@ -188,7 +189,8 @@ def _with_demand(
     ]
     with problems.collect():
         if not is_same(old.regions, study.regions):
-            regions = _read_regions(study.regions, inputs.reader)
+            notes = inputs.notes_by_table["regions"] = []
+            regions = _read_regions(study.regions, inputs.reader, notes) if study.regions else None
         if study.demand.kind != "file":
             rows = None
         elif regions is not inputs.regions or not all(same_rows):
@@ -217,10 +219,8 @@ def _with_changes(inputs: Inputs, before: Inputs, problems: Problems) -> Inputs:
     return replace(inputs, later=later, scenarios={})
 
 
-def _read_regions(table: Values | None, reader: LayerReader) -> pd.Categorical | None:
-    if table is None:
-        return None
-    with reader.about("regions", table):
+def _read_regions(table: Values, reader: LayerReader, notes: list[str]) -> pd.Categorical:
+    with reader.about("regions", table, notes):
         regions = prevailing_label(reader.shares(table), gaps_compete=False)
         if (count := len(regions.categories)) > MOST_REGIONS:
             raise InputError(f"it has {count:,} regions, and the limit is {MOST_REGIONS:,}.")

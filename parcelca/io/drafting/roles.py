@@ -42,7 +42,7 @@ def guess_classes(study: StudyFile, reader: LayerReader) -> dict[str, GuessedCla
     """Roles follow the change seen up to the start; for a label that never changed, its words."""
     maps: dict[int, pd.Categorical] = {}
     for year, source in sorted(study.land_use.items()):
-        with reader.about(f"land_use.{year}", source):
+        with reader.about(f"land_use.{year}", source, []):
             known = {spelling(label): label for m in maps.values() for label in m.categories}
             maps[year] = prevailing_label(
                 spelt_alike(reader.shares(source), known), gaps_compete=False

@@ -10,7 +10,6 @@ from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.io.reading.labels import prevailing_label
 from parcelca.io.reading.layers import LayerReader
-from parcelca.io.reading.sources import note_left_out
 from parcelca.space.shares import Shares
 
 NO_VALUE = "(none)"
@@ -25,12 +24,9 @@ def read_drivers(
         if entry.shape is not None and not reader.space.has_form:
             notes.append(f"Driver '{name}' is left out: a grid's cells all have the same shape.")
             continue
-        with problems.collect(), reader.about(f"drivers.{name}", entry):
+        needed = "polygon" if entry.distance_to is None else "geometry"
+        with problems.collect(), reader.about(f"drivers.{name}", entry, notes, needed):
             values = _values(entry, reader)
-            is_by_row = reader.is_by_row(entry) and entry.data is entry.file
-            if not (is_by_row or reader.files.is_raster(entry)):
-                needed = "polygon" if entry.distance_to is None else "geometry"
-                note_left_out(f"drivers.{name}", reader.files.layer(entry).geometry, needed, notes)
             if isinstance(values, Shares):
                 drivers[name] = _categories(name, values, notes)
                 are_digits = values.values.astype(str).str.fullmatch(r"0|[1-9]\d*").all()

@@ -75,7 +75,7 @@ class Files:
             raise InputError("a vector layer is needed here, not a raster or an array.")
         if isinstance(layer, Path):
             key = self.path(layer), source.layer, source.encoding
-            stamps = [_stamp(part) for part in _parts_of(key[0])]
+            stamps = self.stamps(layer)
             if key not in self._layers or self._layers[key][0] != stamps:
                 self._layers[key] = stamps, read_layer(*key)
             layer = self._layers[key][1]
@@ -161,6 +161,10 @@ class Files:
         self._unhashed.add(name)
         return path
 
+    def stamps(self, name: Path) -> list[tuple[str, int, int]]:
+        """What differs once a file or any of its sidecars has changed."""
+        return [_stamp(part) for part in _parts_of(self.path(name))]
+
     def _read_band(
         self, file: Any, source: Source, around: CellSpace | None, codes: Codes
     ) -> Raster:
@@ -204,7 +208,7 @@ def column_of(layer: gpd.GeoDataFrame, name: str | None) -> Any:
 
 
 def _as_label(value: Any) -> Any:
-    return value if isinstance(value, str | int | float | np.number) else str(value)
+    return value if isinstance(value, str | int | float | np.number | np.bool_) else str(value)
 
 
 def _own_crs(layer: gpd.GeoDataFrame) -> Any:

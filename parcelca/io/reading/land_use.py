@@ -28,7 +28,7 @@ def read_land_use(
     # The start comes first and later years last, so that these cannot renumber the classes.
     for year in sorted(study.land_use, key=lambda year: (year > start, abs(year - start))):
         source = study.land_use[year]
-        with problems.collect(), reader.about(f"land_use.{year}", source):
+        with problems.collect(), reader.about(f"land_use.{year}", source, notes):
             past = None
             if source.year_built:
                 cadastre = BuildingYears.read(source, reader, scheme, max(study.land_use))

@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pandas.api.types import is_numeric_dtype
 from rasterio.transform import Affine
 from rasterio.warp import Resampling
 
@@ -22,6 +23,7 @@ from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.sources import about
 from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.geometry.parts import simple_parts
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.projection import NO_CRS
@@ -33,6 +35,7 @@ MOST_FLAGGED = 10_000
 MOST_RASTER_CODES = 10_000
 FARTHEST = 500_000
 """A layer that is this many metres from every cell is of another place."""
+DIMENSIONS = {"geometry": (0, 1, 2), "line": (1,), "polygon": (2,)}
 
 
 class Flagged(NamedTuple):
@@ -68,6 +71,10 @@ class LayerReader:
     cells: CellsTable
     findings: Findings = field(default_factory=Findings)
     codes: Codes = field(default_factory=dict)
+    overlays: dict[object, tuple[object, Shares, list[str]]] = field(
+        default_factory=dict, init=False
+    )
+    """By source of zones: the state in which it was overlaid, its parts, and what was repaired."""
     _settings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -75,17 +82,23 @@ class LayerReader:
         roles = {code: c.role for name, c in study.classes.items() for code in c.codes or [name]}
         numbers = _as_numbers(pd.Index(list(roles), object))
         cells, codes = study.cells, dict(zip(numbers, roles.values(), strict=True))
-        if files.is_raster(cells) or isinstance(cells.file, np.ndarray):
-            return cls(_grid_space(study, files, codes), files, cells, findings, codes)
-        with about("cells", cells):
-            return cls(ParcelSpace(files.layer(cells), id=cells.id), files, cells, findings, codes)
+        is_grid = files.is_raster(cells) or isinstance(cells.file, np.ndarray)
+        space = _grid_space(study, files, codes) if is_grid else _parcel_space(cells, files)
+        return cls(space, files, cells, findings, codes)
 
     @contextmanager
-    def about(self, setting: str, source: Source) -> Iterator[None]:
-        """Name the setting and its file in any input error or note."""
+    def about(
+        self, setting: str, source: Source, notes: list[str], needed: str = "polygon"
+    ) -> Iterator[None]:
+        """Name the setting and its file in any input error, and note the rows that are left out.
+
+        These are the rows of its layer that lack what is `needed`, one of `DIMENSIONS`.
+        """
         self._settings.append(setting)
         try:
             with about(setting, self.cells if source.data is None else source):
+                if count := self._count_rows_without(needed, source):
+                    notes.append(f"Rows of {setting} without a {needed}, left out: {count:,}.")
                 yield
         finally:
             self._settings.pop()
@@ -118,8 +131,8 @@ class LayerReader:
             self._check_place(source, not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
         shares = self._vector_shares(source, None)
-        are_numbers = pd.api.types.is_numeric_dtype(shares.values.infer_objects())
-        numbers = _as_numbers(shares.values) if are_numbers else as_measurements(shares.values)
+        values = shares.values.infer_objects()
+        numbers = _as_numbers(values) if is_numeric_dtype(values) else as_measurements(values)
         if numbers is None:
             return shares
         numeric = Shares(shares.matrix, pd.Index(numbers))
@@ -159,6 +172,16 @@ class LayerReader:
         is_array = isinstance(source.file, np.ndarray | pd.Series)
         return is_array or (not self.files.is_raster(source) and self._is_cells_column(source))
 
+    def _count_rows_without(self, needed: str, source: Source) -> int:
+        is_layer = isinstance(source.data, Path | gpd.GeoDataFrame)
+        is_of_cells = source.file is not None and self._is_cells_column(source)
+        if not is_layer or is_of_cells or self.files.is_raster(source):
+            return 0
+        shapes = self.files.layer(source).geometry.to_numpy()
+        parts, row = simple_parts(shapes)
+        is_used = np.isin(shapely.get_dimensions(parts), DIMENSIONS[needed])
+        return len(shapes) - len(np.unique(row[is_used]))
+
     def _vector_shares(self, source: Values, instead: pd.Series | None) -> Shares:
         if isinstance(source.file, np.ndarray | pd.Series):
             return self.space.array_shares(self._in_row_order(source.file))
@@ -186,7 +209,7 @@ class LayerReader:
         kept = (is_value | are_codes) & ~is_any_of(numbers, no_data)
         return shares if kept.all() else shares.of_values(np.flatnonzero(kept))
 
-    def _is_cells_column(self, source: Values) -> bool:
+    def _is_cells_column(self, source: Source) -> bool:
         same_layer = self.files.is_same(source, self.cells) and source.layer == self.cells.layer
         return source.file is None or same_layer
 
@@ -229,6 +252,18 @@ class LayerReader:
                 f"{name} may be misplaced: PROJ {shift} from its datum to that of the cells. "
                 "Transform it in a GIS that has the region's datum grids."
             )
+
+
+def _parcel_space(cells: CellsTable, files: Files) -> ParcelSpace:
+    with about("cells", cells):
+        layer = files.layer(cells)
+        ids = column_of(layer, cells.id) if cells.id else None
+        if ids is not None and ids.dtype.kind == "f" and (ids.abs() >= 2.0**63).any():
+            raise InputError(
+                f"the id '{cells.id}' has too many digits for a number, and would be rounded. "
+                "Where it still has all its digits, store it as text."
+            )
+        return ParcelSpace(layer, id=cells.id)
 
 
 def _grid_space(study: StudyFile, files: Files, codes: Codes) -> GridSpace:
@@ -276,7 +311,7 @@ def _placed(cells: CellsTable, default_crs: str | None) -> Raster:
 
 def _as_numbers(values: pd.Index) -> np.ndarray:
     """NaN for text that is no number."""
-    if not pd.api.types.is_numeric_dtype(values):
+    if not is_numeric_dtype(values):
         values = pd.to_numeric(values.astype(str), errors="coerce")
     return values.to_numpy(float, na_value=np.nan)
 

@@ -12,7 +12,6 @@ from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
 from parcelca.io.reading.files import column_of
 from parcelca.io.reading.layers import LayerReader
-from parcelca.io.reading.sources import note_left_out
 from parcelca.space.geometry.parts import simple_parts
 
 MPH, KNOT = 1.609344, 1.852
@@ -38,19 +37,16 @@ IMPLICIT_SPEEDS: dict[str, tuple[float, dict[float, str]]] = {
 
 def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> RoadNetwork:
     projection = reader.space.projection
-    with reader.about("roads.targets", table.targets):
-        shapes = reader.nearby(table.targets).geometry
-        note_left_out("roads.targets", shapes, "geometry", notes)
-        places, _ = simple_parts(projection.shapes(shapes))
+    with reader.about("roads.targets", table.targets, notes, "geometry"):
+        places, _ = simple_parts(projection.shapes(reader.nearby(table.targets).geometry))
         targets = shapely.get_coordinates(shapely.point_on_surface(places))
-    with reader.about("roads", table):
+    with reader.about("roads", table, notes, "line"):
         layer = reader.nearby(table)
         parts, row = simple_parts(projection.shapes(layer.geometry))
         is_line = shapely.get_dimensions(parts) == 1
         lines, row = parts[is_line], row[is_line]
         if not len(lines):
             raise InputError("it has no lines. Roads must be centrelines.")
-        note_left_out("roads", layer.geometry, "line", notes)
         if isinstance(table.speed, str):
             speeds = _filled_speeds(column_of(layer, table.speed).iloc[row], notes)
         else:

@@ -5,15 +5,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import shapely
-
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Source
+from parcelca.config.variations import Change
 from parcelca.errors import Problems, prefix_errors
 from parcelca.io.reading.files import Files, column_of
 from parcelca.settings import Settings
-from parcelca.space.geometry.parts import simple_parts
 
 
 def about(setting: str, source: Source) -> AbstractContextManager[None]:
@@ -23,15 +20,6 @@ def about(setting: str, source: Source) -> AbstractContextManager[None]:
 
 def named_paths(study: StudyFile) -> list[Path]:
     return [study.folder / value for _, value in _settings(study) if isinstance(value, Path)]
-
-
-def note_left_out(setting: str, shapes: Any, needed: str, notes: list[str]) -> None:
-    """Count the rows that lack what is `needed`: a "geometry", a "line" or a "polygon"."""
-    parts, row = simple_parts(shapes.to_numpy())
-    dimensions = {"geometry": (0, 1, 2), "line": (1,), "polygon": (2,)}[needed]
-    used = np.unique(row[np.isin(shapely.get_dimensions(parts), dimensions)])
-    if count := len(shapes) - len(used):
-        notes.append(f"Rows of {setting} without a {needed}, left out: {count:,}.")
 
 
 def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
@@ -59,8 +47,9 @@ def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
 
 
 def _settings(table: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Every table and value under its dotted key."""
+    """Every table and value, under the key by which its errors are told when it is read."""
     yield key, table
+    joint = ": " if isinstance(table, Change) else "."
     if isinstance(table, Settings | dict):
         for name, inner in dict(table).items():
-            yield from _settings(inner, f"{key}.{name}" if key else name)
+            yield from _settings(inner, f"{key}{joint}{name}" if key else name)

@@ -68,9 +68,10 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
     # pyogrio's errors are all RuntimeErrors.
     except (RuntimeError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).split("; It might help")[0].rstrip(".")
-        raise InputError(
-            f"it cannot be read ({cause}). It may be incomplete: download or export it again."
-        ) from None
+        remedy = "It may be incomplete: download or export it again."
+        if re.search(r"Unrecognized number: -?\d{19}", cause):
+            remedy = "That has too many digits for a number: store it as text."
+        raise InputError(f"it cannot be read ({cause}). {remedy}") from None
 
 
 def _read_any(path: Path, layer: str | None, encoding: str | None, scratch: Path) -> Any:

@@ -1,7 +1,9 @@
 """The study's zones: each cell's rules, and the pieces of parcels that are cut along them."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from itertools import chain
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -10,21 +12,25 @@ import shapely
 from rasterio import features
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import ZoningTable
+from parcelca.config.sources import Values, ZoningTable
 from parcelca.errors import InputError, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
 from parcelca.io.reading.labels import read_overlay
 from parcelca.io.reading.layers import LayerReader
 from parcelca.planning.zoning import Zoning
+from parcelca.settings import is_same
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
+from parcelca.space.shares import Shares
 
 
-def read_zoning(table: ZoningTable | None, reader: LayerReader, scheme: ClassScheme) -> Zoning:
+def read_zoning(
+    table: ZoningTable | None, reader: LayerReader, scheme: ClassScheme, notes: list[str]
+) -> Zoning:
     if table is None:
         return Zoning.none(reader.space.size, scheme)
-    with reader.about("zoning", table):
-        parts = read_overlay(table, reader)
+    with reader.about("zoning", table, notes):
+        parts = _kept_overlay(table, reader)
         known = sorted(set().union(*parts.values))
         if table.column and not reader.files.is_raster(table):
             # A zone of the layer may lie outside the study area, and is no typing error.
@@ -45,6 +51,24 @@ def read_zoning(table: ZoningTable | None, reader: LayerReader, scheme: ClassSch
             only={name: named(labels) for name, labels in table.only.items()},
             protected_share=table.protected_development,
         )
+
+
+def _kept_overlay(table: ZoningTable, reader: LayerReader) -> Shares:
+    """Other rules for the same zones need no new overlay, unless their data has changed."""
+    if reader.is_by_row(table):
+        return read_overlay(table, reader)
+    files, key = reader.files, table.model_dump_json(include=set(Values.model_fields))
+    state = files.stamps(table.file) if isinstance(table.file, Path) else table.file
+    if key not in reader.overlays or not is_same(reader.overlays[key][0], state):
+        earlier, files.repairs = files.repairs, []
+        try:
+            reader.overlays[key] = deepcopy(state), read_overlay(table, reader), files.repairs
+        finally:
+            files.repairs = earlier
+    _, parts, repairs = reader.overlays[key]
+    for repair in repairs:
+        files.note(repair)
+    return parts
 
 
 def subdivided(
@@ -72,7 +96,7 @@ def _zone_polygons(table: ZoningTable, reader: LayerReader) -> gpd.GeoSeries | N
     """Indexed by zone. None where zones are given for whole parcels."""
     if reader.is_by_row(table):
         return None
-    with reader.about("zoning", table):
+    with reader.about("zoning", table, []):
         if not reader.files.is_raster(table):
             polygons, labels = reader.files.layer(table).geometry, reader.column(table)
             keys = labels.map(spelling, na_action="ignore").to_numpy()

@@ -198,3 +198,10 @@ def test_a_cap_on_address_space_counts():
             np.ones(10**9)
     finally:
         process.rlimit(psutil.RLIMIT_AS, limits)
+
+
+@pytest.mark.parametrize("where", ["scenarios.a", "changes.2022", "scenarios.a.changes.2022"])
+def test_a_missing_file_of_a_scenario_or_a_change_is_told_once(path, where):
+    changes = {f"{where}.zoning": {"file": "gone.gpkg", "column": "zone"}}
+    [problem] = Study.from_file(path, changes).check().problems
+    assert problem.startswith(f"{where.replace('a.changes', 'a: changes')}: zoning (gone.gpkg)")

@@ -73,3 +73,21 @@ def test_rows_of_a_drivers_layer_that_cannot_be_used_are_counted():
         "Rows of drivers.wet without a polygon, left out: 2.",
         "Rows of drivers.deep without a polygon, left out: 2.",
     ]
+
+
+@pytest.mark.parametrize("kind", [bool, np.bool_])
+def test_booleans_held_as_objects_are_zero_and_one(kind):
+    wet = pd.Series([kind(True), kind(False), None, *[kind(True)] * 3], dtype=object)
+    drivers = {"column": {"column": "wet"}, "series": wet}
+    found = read(street(wet=wet), drivers=drivers).conditions.drivers
+    assert list(found["column"]) == list(found["series"]) == [1, 0, 1, 1, 1, 1]
+
+
+def test_rows_without_a_polygon_are_counted_in_zones_regions_and_land_use():
+    whole = shapely.box(0, -100, 270, 0)
+    source = {"file": parcels([whole, whole.centroid, None], use=["vacant"] * 3), "column": "use"}
+    inputs = read(street(), zoning=source, regions=source, land_use={2020: source})
+    assert sorted(note for note in inputs.notes if "left out" in note) == [
+        f"Rows of {setting} without a polygon, left out: 2."
+        for setting in ("land_use.2020", "regions", "zoning")
+    ]

@@ -4,6 +4,9 @@ import pytest
 import shapely
 
 from parcelca import InputError
+from parcelca.config.studyfile import with_changes
+from parcelca.io.inputs import update_inputs
+from parcelca.space.parcels import ParcelSpace
 from tests.io.reading.street import read, street, study_of, uses
 from tests.towns import parcels, raster
 
@@ -130,3 +133,29 @@ def test_long_codes_stay_apart_and_invisible_labels_are_blank():
     inputs = read(street(use=[*codes, "", "\u00a0", "\u200b"]), classes={}, **NO_DEMAND)
     assert uses(inputs)[:3] == codes
     assert pd.isna(uses(inputs)[3:]).all()
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_zones_are_overlaid_again_only_when_they_have_changed(tmp_path, monkeypatch, is_file):
+    table = strips(("R1", 0, 90), ("wet", 90, 270))
+    layer = table["file"]
+    layer.to_file(tmp_path / "zones.gpkg")
+    inputs = read(street(), tmp_path, zoning=table | ({"file": "zones.gpkg"} if is_file else {}))
+    overlaid, overlay = [], ParcelSpace.polygon_shares
+    monkeypatch.setattr(ParcelSpace, "polygon_shares", lambda *a: overlaid.append(1) or overlay(*a))
+
+    def protected(zone):
+        study = with_changes(inputs.study.tables, {"zoning.protected": [zone]}, tmp_path)
+        return np.flatnonzero(update_inputs(inputs, study).zoning.is_protected).tolist()
+
+    assert (protected("R1"), protected("wet"), overlaid) == ([0, 1, 2], [3, 4, 5], [])
+    layer["zone"] = ["wet", "R1"]
+    layer.to_file(tmp_path / "zones.gpkg")
+    assert (protected("R1"), protected("wet"), overlaid) == ([3, 4, 5], [0, 1, 2], [1])
+
+
+def test_a_kept_overlay_keeps_its_notes():
+    inputs, table = read(street()), strips((1, 0, 90), (-9999, 90, 270))
+    for rules in ({}, {"protected": [1]}):
+        study = with_changes(inputs.study.tables, {"zoning": table | rules}, inputs.study.folder)
+        assert "Taken for no-data in zone: -9999." in update_inputs(inputs, study).notes

@@ -10,7 +10,7 @@ import pytest
 
 from parcelca import InputError
 from parcelca.io.reading.vector_files import SeveralLayersError, read_layer
-from tests.io.reading.street import street
+from tests.io.reading.street import read, street
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:pyogrio")
 
@@ -203,3 +203,19 @@ def test_a_zip_with_two_entries_of_one_name_is_refused(tmp_path):
 def test_a_path_may_hold_the_marks_of_a_uri(tmp_path, suffix):
     save(street(), tmp_path / "plain" / f"lots.{suffix}").parent.rename(tmp_path / "new!; final")
     assert len(layer_of(tmp_path / "new!; final" / f"lots.{suffix}")) == 6
+
+
+@pytest.mark.parametrize("first", [2**63, 2**64 - 9, 10**22])
+def test_ids_too_long_for_any_integer_are_refused(tmp_path, first):
+    collection = json.loads(street().to_json())
+    for n, feature in enumerate(collection["features"]):
+        feature["properties"]["lot"] = first + n
+    (tmp_path / "lots.geojson").write_text(json.dumps(collection))
+    with pytest.raises(InputError, match=r"too many digits.*store it as text"):
+        read({"file": "lots.geojson", "id": "lot"}, tmp_path)
+
+
+def test_a_shapefiles_ids_of_twenty_digits_are_refused(tmp_path):
+    street(apn=1e19).to_file(tmp_path / "lots.shp")
+    with pytest.raises(InputError, match=r"the id 'apn'.*store it as text"):
+        read({"file": "lots.shp", "id": "apn"}, tmp_path)
