@@ -7,7 +7,6 @@ from typing import Any
 
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Source
-from parcelca.config.variations import Change
 from parcelca.errors import Problems, prefix_errors
 from parcelca.io.reading.files import Files, column_of
 from parcelca.settings import Settings
@@ -34,8 +33,9 @@ def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
         if not isinstance(own.data, Path) or key in tried:
             continue
         tried.add(key)
-        # A fault of the cells' file is told once, and not for each of its columns.
-        if own is not source and any(found.startswith("cells") for found in problems.found):
+        # A fault is told once: not again for a scenario, nor for each column of the cells' file.
+        told = (f"{setting} (",) if own is source else (f"{setting} (", "cells")
+        if any(found.replace(": ", ".").startswith(told) for found in problems.found):
             continue
         with problems.collect(), about(setting, own):
             if files.is_raster(own):
@@ -47,9 +47,8 @@ def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
 
 
 def _settings(table: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Every table and value, under the key by which its errors are told when it is read."""
+    """Every table and value under its dotted key."""
     yield key, table
-    joint = ": " if isinstance(table, Change) else "."
     if isinstance(table, Settings | dict):
         for name, inner in dict(table).items():
-            yield from _settings(inner, f"{key}{joint}{name}" if key else name)
+            yield from _settings(inner, f"{key}.{name}" if key else name)
