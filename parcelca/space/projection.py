@@ -108,11 +108,14 @@ class Projection:
 
     def datum_error(self, crs: Any) -> float:
         """Metres by which PROJ may misplace a layer here; infinite if it knows no datum shift."""
-        way = transformer_to(self.crs, crs)
-        way.transform(*self.middle)
-        if way.accuracy < 0 and way.name == "unknown":  # PROJ chooses among several, by place.
-            way = way.get_last_used_operation()
-        return np.inf if "ballpark geo" in way.description.lower() else way.accuracy
+        place, error = _shifted(self.middle, self.crs, crs)
+        if error < np.inf:
+            return error
+        # PROJ then assumes that the datums coincide. That holds if both coincide with WGS 84.
+        own, own_error = _shifted(self.middle, self.crs, "EPSG:4326")
+        other, other_error = _shifted(place, crs, "EPSG:4326")
+        error = own_error + other_error
+        return error if EARTH.inv(*own, *other)[2] <= error else np.inf
 
 
 @cache
@@ -149,6 +152,15 @@ def transformer_to(own: Any, crs: Any) -> Transformer:
         return Transformer.from_crs(own, crs, always_xy=True)
     except ProjError:
         raise _unrelated(crs) from None
+
+
+def _shifted(xy: tuple[float, float], own: Any, crs: Any) -> tuple[tuple[float, float], float]:
+    """A point in another CRS, and PROJ's rating of the way in metres: infinite for a ballpark."""
+    way = transformer_to(own, crs)
+    place = way.transform(*xy)
+    if way.accuracy < 0 and way.name == "unknown":  # PROJ chooses among several, by place.
+        way = way.get_last_used_operation()
+    return place, np.inf if "ballpark geo" in way.description.lower() else max(way.accuracy, 0)
 
 
 def _unrelated(crs: Any) -> InputError:

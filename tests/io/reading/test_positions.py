@@ -109,6 +109,14 @@ def test_a_datum_shift_is_weighed_against_the_width_of_a_lot(side, is_noted):
     assert any(note.startswith("drivers.old may be misplaced") for note in notes) == is_noted
 
 
+@pytest.mark.parametrize(("crs", "is_noted"), [("EPSG:6491", False), ("EPSG:4121", True)])
+def test_an_unknown_shift_is_harmless_between_datums_that_agree_with_wgs_84(crs, is_noted):
+    # NAD83(2011) lies within metres of NAD83. Greece's datum has their ellipsoid, 300 m off.
+    lots = lot_at(200_000, 900_000, "EPSG:26986", 20).assign(use="house")
+    notes = read(lots, drivers={"it": {"distance_to": lots.to_crs(crs)}}).notes
+    assert any("may be misplaced" in note for note in notes) == is_noted
+
+
 def test_degrees_called_metres_are_refused_even_in_a_town_near_the_origin():
     bristol = lot_at(358_000, 173_000, "EPSG:27700").assign(use="house")
     centre = bristol.to_crs(4326).set_crs(27700, allow_override=True)
