@@ -222,35 +222,43 @@ def shared_areas(outlines: Outlines, one: np.ndarray, other: np.ndarray) -> np.n
     A polygon is the signed sum of the strips below its segments. So the area that two share is a
     signed sum over pairs of segments, which needs no crossing to be found.
     """
-    span, child, box, segments = outlines.span, outlines.child, outlines.box, outlines.segments
-    area, stack = np.zeros(len(one)), np.empty(STACK_DEPTH, np.int32)
+    box, area, stack = outlines.box, np.zeros(len(one)), np.empty((STACK_DEPTH, 2), np.int32)
     for pair in range(len(one)):
-        simple, detailed = one[pair], other[pair]
-        if span[simple, 1] - span[simple, 0] > span[detailed, 1] - span[detailed, 0]:
-            simple, detailed = detailed, simple
-        for s in range(span[simple, 0], span[simple, 1]):
-            west, east = min(segments[s, 0], segments[s, 2]), max(segments[s, 0], segments[s, 2])
-            south = min(segments[s, 1], segments[s, 3])
-            stack[0], depth = detailed, 1
-            while depth > 0:
-                depth -= 1
-                node = stack[depth]
-                if box[node, 0] >= east or box[node, 2] <= west or box[node, 3] <= south:
-                    continue
-                if child[node] > 0:
-                    stack[depth], stack[depth + 1] = child[node], child[node] + 1
-                    depth += 2
-                    continue
-                for t in range(span[node, 0], span[node, 1]):
-                    area[pair] -= _area_above(segments, s, t, west, east)
+        a, b = one[pair], other[pair]
+        # Looking north from the more northerly of the two meets fewer segments.
+        is_northerly = box[a, 1] + box[a, 3] > box[b, 1] + box[b, 3]
+        stack[0, 0], stack[0, 1] = (a, b) if is_northerly else (b, a)
+        area[pair] = _area_of_strips(outlines, stack)
     return area
 
 
 @inner
-def _area_above(segments: np.ndarray, s: int, t: int, west: float, east: float) -> float:
+def _area_of_strips(outlines: Outlines, stack: np.ndarray) -> float:
+    """Descend the trees of the two nodes in `stack[0]`, wherever the second is above the first."""
+    span, child, box, area, depth = outlines.span, outlines.child, outlines.box, 0.0, 1
+    while depth > 0:
+        depth -= 1
+        i, j = stack[depth, 0], stack[depth, 1]
+        if box[j, 0] >= box[i, 2] or box[j, 2] <= box[i, 0] or box[j, 3] <= box[i, 1]:
+            continue
+        if child[j] > 0 and (child[i] == 0 or box[j, 2] - box[j, 0] > box[i, 2] - box[i, 0]):
+            stack[depth, 1], stack[depth + 1, 0], stack[depth + 1, 1] = child[j], i, child[j] + 1
+            depth += 2
+        elif child[i] > 0:
+            stack[depth, 0], stack[depth + 1, 0], stack[depth + 1, 1] = child[i], child[i] + 1, j
+            depth += 2
+        else:
+            for s in range(span[i, 0], span[i, 1]):
+                for t in range(span[j, 0], span[j, 1]):
+                    area -= _area_above(outlines.segments, s, t)
+    return area
+
+
+@inner
+def _area_above(segments: np.ndarray, s: int, t: int) -> float:
     """From s up to t; negative if they run in opposite directions of x."""
-    west = max(west, min(segments[t, 0], segments[t, 2]))
-    east = min(east, max(segments[t, 0], segments[t, 2]))
+    west = max(min(segments[s, 0], segments[s, 2]), min(segments[t, 0], segments[t, 2]))
+    east = min(max(segments[s, 0], segments[s, 2]), max(segments[t, 0], segments[t, 2]))
     if east <= west:
         return 0.0
     a = _y_at(segments, t, west) - _y_at(segments, s, west)
