@@ -1,1 +1,1 @@
-"""What drives change: neighbours, accessibility, suitability, zoning and demand."""
+"""What several models share: classes, drivers, neighbours, roads and regressions."""

@@ -58,7 +58,6 @@ def prevailing_use(
         (is_productive & ((lead > lead_above) | (first == second)), names[first]),
         (is_productive, both),
     ]
-    use = np.select(
-        [case for case, _ in cases], [use for _, use in cases], "residence + " + names[first]
-    )
+    conditions, uses = zip(*cases, strict=True)
+    use = np.select(conditions, uses, "residence + " + names[first])
     return pd.Series(use, jobs.index, name="use").mask(np.isnan(people + employed + area))

@@ -70,9 +70,8 @@ def logistic_regression(
         coefficient, covariances = _fit_with_prior(scaled[:, kept], outcome, parents)
         rows = np.append(0, kept + 1)
         estimates[rows, 0] = unscale @ coefficient
-        estimates[rows, 1] = np.sqrt(
-            np.max([np.diag(unscale @ c @ unscale.T) for c in covariances], 0)
-        )
+        variances = [np.diag(unscale @ covariance @ unscale.T) for covariance in covariances]
+        estimates[rows, 1] = np.sqrt(np.max(variances, axis=0))
         p = _two_sided_p(estimates[kept + 1, 0] / estimates[kept + 1, 1])
         if not (p > significance).any():
             break

@@ -138,14 +138,10 @@ def _ring_shares(
             for other in range(max(row - reach[disc] + 1, 0), min(row + reach[disc], rows)):
                 half = half_widths[disc, abs(other - row)]
                 # Unsigned, which spares numba its check for negative indices.
-                west, east = (
-                    np.uint64(max(column - half, 0)),
-                    np.uint64(min(column + half + 1, ends - 1)),
-                )
+                line, west = np.uint64(other), np.uint64(max(column - half, 0))
+                east = np.uint64(min(column + half + 1, ends - 1))
                 for k in range(classes):
-                    discs[disc, k] += (
-                        sums[np.uint64(other), east, k] - sums[np.uint64(other), west, k]
-                    )
+                    discs[disc, k] += sums[line, east, k] - sums[line, west, k]
         for ring in range(len(discs) - 1):
             total = 0.0
             for k in range(classes):

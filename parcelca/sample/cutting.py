@@ -1,14 +1,10 @@
 """Cut polygons along their own grain, and fit the pieces into an exact tiling."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely import Geometry, LineString, Polygon
-
-Array = NDArray[Any]
 
 
 def local_rng(seed: int, place: Geometry) -> np.random.Generator:
@@ -17,14 +13,14 @@ def local_rng(seed: int, place: Geometry) -> np.random.Generator:
     return np.random.default_rng([seed, int(centre.x) % 2**16, int(centre.y) % 2**16])
 
 
-def polygons(geometry: Geometry | Array) -> list[Polygon]:
+def polygons(geometry: Geometry | np.ndarray) -> list[Polygon]:
     return [part for part in shapely.get_parts(geometry) if part.area > 0]
 
 
-def noded(lines: Sequence[Geometry]) -> Array:
+def noded(lines: Sequence[Geometry]) -> np.ndarray:
     """Break lines wherever they meet, to the centimetre, and drop duplicates."""
     together = shapely.multilinestrings(shapely.get_parts(lines))
-    return np.asarray(shapely.get_parts(shapely.union_all([together], grid_size=0.01)))
+    return shapely.get_parts(shapely.union_all([together], grid_size=0.01))
 
 
 def cut(polygon: Polygon, lines: Sequence[Geometry]) -> list[Polygon]:
@@ -58,10 +54,10 @@ class Frame:
         return LineString([((end * self.axis).real, (end * self.axis).imag) for end in ends])
 
 
-def divisions(length: float, step: float, rng: np.random.Generator, jitter: float) -> Array:
+def divisions(length: float, step: float, rng: np.random.Generator, jitter: float) -> np.ndarray:
     """Return the shares of a length at which to cut it into pieces of about one step."""
     count = max(1, round(length / step))
-    return np.asarray((np.arange(1, count) + rng.uniform(-jitter, jitter, count - 1)) / count)
+    return (np.arange(1, count) + rng.uniform(-jitter, jitter, count - 1)) / count
 
 
 def halve(polygon: Polygon, seed: int, *, above_m2: float, skew: float) -> list[Polygon]:
@@ -74,7 +70,9 @@ def halve(polygon: Polygon, seed: int, *, above_m2: float, skew: float) -> list[
     return [piece for half in halves for piece in halve(half, seed, above_m2=above_m2, skew=skew)]
 
 
-def absorb_slivers(faces: Array, kinds: Array, *, narrowest_m: float) -> tuple[Array, Array]:
+def absorb_slivers(
+    faces: np.ndarray, kinds: np.ndarray, *, narrowest_m: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Join each narrow face to the neighbour that shares most border, of its own kind if any."""
     kept = ~shapely.is_empty(shapely.buffer(faces, -narrowest_m / 2, quad_segs=1))
     tree, faces = shapely.STRtree(faces), faces.copy()
@@ -90,7 +88,7 @@ def absorb_slivers(faces: Array, kinds: Array, *, narrowest_m: float) -> tuple[A
     return faces[kept], kinds[kept]
 
 
-def tile(pieces: Sequence[Polygon], uses: Sequence[str]) -> tuple[Array, Array]:
+def tile(pieces: Sequence[Polygon], uses: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Give neighbours identical borders, and return the resulting faces with their uses."""
     faces = shapely.get_parts(shapely.polygonize(noded(list(shapely.boundary(pieces)))))
     inside = shapely.point_on_surface(faces)

@@ -5,15 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import geopandas as gpd
+import numpy as np
 import rasterio
 from rasterio.transform import Affine, rowcol
 
 from parcelca.errors import InputError, listed
-from parcelca.sample.cutting import Array
 from parcelca.sample.growth import PRODUCTIVE_ZONES, PROTECTED_ZONES, grow
 from parcelca.sample.landscape import CENTRES, terrain
-from parcelca.sample.lots import cut_parcels, draw_zones
-from parcelca.sample.streets import lay_out_streets
+from parcelca.sample.plan import cut_parcels, draw_zones, lay_out_streets
 
 FILES = (
     "study.toml",
@@ -75,7 +74,7 @@ seed = 1
 """
 
 
-def _write_raster(values: Array, grid: Affine, path: Path) -> None:
+def _write_raster(values: np.ndarray, grid: Affine, path: Path) -> None:
     height, width = values.shape
     placed = Affine(grid.a, 0, grid.c + ORIGIN[0], 0, grid.e, grid.f + ORIGIN[1])
     options = {"crs": CRS, "transform": placed, "dtype": "float32", "compress": "deflate"}
@@ -111,9 +110,8 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     _write_layer(centres, folder / "centres.geojson")
     _write_raster(slope, grid, folder / "slope.tif")
     _write_raster(height, grid, folder / "elevation.tif")
-    study = folder / "study.toml"
-    study.write_text(STUDY, encoding="utf-8")
-    return study
+    (folder / "study.toml").write_text(STUDY, encoding="utf-8")
+    return folder / "study.toml"
 
 
 def ensure_sample_town(folder: Path) -> Path:

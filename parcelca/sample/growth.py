@@ -8,7 +8,7 @@ import shapely
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from parcelca.sample.cutting import Array, local_rng
+from parcelca.sample.cutting import local_rng
 from parcelca.sample.landscape import CENTRES
 
 
@@ -46,7 +46,7 @@ FOUNDED = 1980
 MAP_YEARS = (2000, 2010, 2020)
 
 
-def _largest_zone(parcels: gpd.GeoDataFrame, zones: gpd.GeoDataFrame) -> Array:
+def _largest_zone(parcels: gpd.GeoDataFrame, zones: gpd.GeoDataFrame) -> np.ndarray:
     overlap = np.zeros((len(parcels), len(zones)))
     for column, zone in enumerate(zones.geometry):
         rows = parcels.sindex.query(zone, predicate="intersects")
@@ -58,9 +58,9 @@ def grow(
     parcels: gpd.GeoDataFrame,
     roads: gpd.GeoDataFrame,
     zones: gpd.GeoDataFrame,
-    slope_degrees: Array,
+    slope_degrees: np.ndarray,
     seed: int,
-) -> dict[int, Array]:
+) -> dict[int, np.ndarray]:
     """Build on the empty town year by year, and return each parcel's use in the map years."""
     centroids, use = parcels.centroid, np.array(parcels["use"], dtype=object)
     zone = _largest_zone(parcels, zones)
@@ -71,9 +71,8 @@ def grow(
         roads.sindex.nearest(centroids, return_all=False, return_distance=True)[1] / 1000,
         np.log(parcels.area / 10_000),
     ]
-    pairs = KDTree(centroids.get_coordinates()).query_pairs(
-        NEIGHBOUR_RADIUS_M, output_type="ndarray"
-    )
+    tree = KDTree(centroids.get_coordinates())
+    pairs = tree.query_pairs(NEIGHBOUR_RADIUS_M, output_type="ndarray")
     pairs = pairs[(use[pairs] != "road").all(axis=1)]
     parcel, neighbour = np.concatenate([pairs, pairs[:, ::-1]]).T
     neighbour_count = np.bincount(parcel, minlength=len(use)).clip(min=1)

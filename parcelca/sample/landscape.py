@@ -6,8 +6,6 @@ from rasterio.transform import Affine
 from scipy.interpolate import CubicSpline
 from shapely import Geometry, LineString, Point, Polygon
 
-from parcelca.sample.cutting import Array
-
 PIXEL_M = 20
 CENTRES = {"Town centre": Point(0, 0), "East village": Point(2130, 850)}
 # East, north, radius and height. The first two are reserves.
@@ -22,11 +20,11 @@ def curve(*points: tuple[float, float]) -> LineString:
 def warp(geometry: Geometry) -> Geometry:
     """Bend the plane gently, so that no street is quite straight."""
 
-    def shift(xy: Array) -> Array:
+    def shift(xy: np.ndarray) -> np.ndarray:
         x, y = xy.T
         east = 26 * np.sin(y / 260 + x / 610) + 7 * np.sin(y / 115 - x / 240)
         north = 26 * np.sin(x / 280 - y / 530 + 1) + 7 * np.sin(x / 125 + y / 210)
-        return np.asarray(xy + np.column_stack([east, north]))
+        return xy + np.column_stack([east, north])
 
     return shapely.transform(shapely.segmentize(geometry, 45), shift)
 
@@ -35,9 +33,8 @@ def _outline() -> Polygon:
     angle = np.linspace(0, 2 * np.pi, 46, endpoint=False)
     squarish = (np.cos(angle) ** 4 + np.sin(angle) ** 4) ** -0.22
     reach = squarish * (1 + 0.04 * np.sin(5 * angle + 4) + 0.03 * np.sin(7 * angle**2))
-    return Polygon(
-        np.column_stack([300 + 2450 * reach * np.cos(angle), 1680 * reach * np.sin(angle)])
-    )
+    x, y = 300 + 2450 * reach * np.cos(angle), 1680 * reach * np.sin(angle)
+    return Polygon(np.column_stack([x, y]))
 
 
 OUTLINE = _outline()
@@ -51,16 +48,16 @@ RIVERBANK = warp(RIVERBANK_PLAN)
 HILL_RESERVE = shapely.union_all([warp(Point(x, y).buffer(r)) for x, y, r, _ in HILLS[:2]])
 
 
-def _elevation(x: Array, y: Array) -> Array:
+def _elevation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return metres above sea level: a valley, with hills and ripples that fade at the river."""
     to_river = shapely.distance(shapely.points(x, y), RIVER.simplify(3))
     hills = sum(h * np.exp(-((x - e) ** 2 + (y - n) ** 2) / r**2) for e, n, r, h in HILLS)
     ripples = 4 * np.sin(x / 170 + np.sin(y / 230)) * np.sin(y / 140 + np.sin(x / 310))
     upland = 1 - np.exp(-((to_river / 300) ** 2))
-    return np.asarray(40 - 0.002 * x + upland * (10 + 0.008 * to_river + hills + ripples))
+    return 40 - 0.002 * x + upland * (10 + 0.008 * to_river + hills + ripples)
 
 
-def terrain() -> tuple[Array, Array, Affine]:
+def terrain() -> tuple[np.ndarray, np.ndarray, Affine]:
     """Return elevation in metres, slope in degrees, and the grid that they share."""
     west, south, east, north = np.round(OUTLINE.buffer(100).bounds, -2)
     x, y = np.meshgrid(np.arange(west, east, PIXEL_M), np.arange(north, south, -PIXEL_M))

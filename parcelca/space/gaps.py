@@ -128,13 +128,7 @@ def _lower_by_rows(
 @inner
 def _columns_between(own: np.ndarray, s: int, others: np.ndarray, first: int, last: int) -> float:
     """From a stretch to the nearest of another group among `others[first:last]`, one row."""
-    east, end = first, last
-    while east < end:
-        middle = (east + end) // 2
-        if others[middle, 2] <= own[s, 1]:
-            east = middle + 1
-        else:
-            end = middle
+    east = first + int(np.searchsorted(others[first:last, 2], own[s, 1], side="right"))
     west = east - 1
     while west >= first and others[west, 3] == own[s, 3]:
         west -= 1

@@ -126,9 +126,8 @@ class GridSpace(CellSpace):
         if self._shear:
             cells = np.union1d(groups.cells, targets.cells)
             own, others = (Groups(cells.searchsorted(s.cells), s.group) for s in (groups, targets))
-            return outline_gaps(
-                build_outlines(*self.segments(cells), len(cells)), own, others, limit
-            )
+            outlines = build_outlines(*self.segments(cells), len(cells))
+            return outline_gaps(outlines, own, others, limit)
         cell_size = self.cell_width, self.cell_height
         return pixel_gaps(self.pixels, self.shape, cell_size, groups, targets, limit)
 
@@ -170,10 +169,8 @@ class GridSpace(CellSpace):
         return self.raster_shares(Raster(np.asanyarray(values), self.transform, None))
 
     def polygon_shares(self, polygons: gpd.GeoSeries, values: Any) -> Shares:
-        shapes, _ = valid_polygons(
-            in_pixels(polygons, self.transform, self.projection.crs, self.shape)
-        )
-        parts, owner = simple_parts(shapes)
+        placed = in_pixels(polygons, self.transform, self.projection.crs, self.shape)
+        parts, owner = simple_parts(valid_polygons(placed)[0])
         batches = zip(*pixel_coverage(parts, self.shape), strict=True)
         part, pixel, share = map(np.concatenate, batches)
         cell = self._cell_of_pixel()[pixel]
@@ -239,9 +236,8 @@ class GridSpace(CellSpace):
         for a, half_a, b, half_b in sides:
             for to_side in (a - half_a, a + half_a):
                 along = np.clip(-to_side * self._shear, b - half_b, b + half_b)
-                squared = np.minimum(
-                    squared, to_side**2 + along * (along + 2 * to_side * self._shear)
-                )
+                gap = to_side**2 + along * (along + 2 * to_side * self._shear)
+                squared = np.minimum(squared, gap)
         return np.where(np.maximum(abs(down), abs(across)) > 1, np.sqrt(squared), 0)
 
     def _sampled(self, raster: Raster, resampling: Resampling) -> tuple[np.ndarray, np.ndarray]:

@@ -133,9 +133,8 @@ class ParcelSpace(CellSpace):
             near = near[np.argsort(cell[near].astype(np.int64) * self.size + other[near])]
             return cell[near], other[near], distance[near].astype(np.float32)
 
-        return Neighbourhood(
-            self, mutual_rows(self.size, map_chunks(near_pairs, len(members), 500))
-        )
+        batches = map_chunks(near_pairs, len(members), 500)
+        return Neighbourhood(self, mutual_rows(self.size, batches))
 
     def count_links(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3
@@ -161,9 +160,8 @@ class ParcelSpace(CellSpace):
     def borders(self, among: np.ndarray | None = None) -> Borders:
         touching = self.neighbourhood(0, among=among)
         cell, other, _ = touching.pairs()
-        return Borders(
-            touching.adjacency, shared_lengths(self._all_outlines, cell, other, TOUCHING)
-        )
+        length = shared_lengths(self._all_outlines, cell, other, TOUCHING)
+        return Borders(touching.adjacency, length)
 
     def isolates(self, radius: float, among: np.ndarray) -> np.ndarray:
         """The cells of the mask `among` that have no other of it within `radius` metres."""

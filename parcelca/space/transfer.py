@@ -134,9 +134,8 @@ def _overlap(source: CellSpace, target: CellSpace) -> sparse.csr_array:
     batches = zip(*pixel_coverage(shapes, target.shape), strict=True)
     cell, pixel, covered = map(np.concatenate, batches)
     area = covered * (source.areas / shapely.area(shapes))[cell]
-    return sparse.csr_array((area, (pixel, cell)), (np.prod(target.shape), source.size))[
-        target.pixels
-    ]
+    by_pixel = sparse.csr_array((area, (pixel, cell)), (np.prod(target.shape), source.size))
+    return by_pixel[target.pixels]
 
 
 def _are_parallel(one: GridSpace, other: GridSpace) -> bool:

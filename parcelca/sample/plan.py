@@ -1,15 +1,34 @@
-"""Zone the land, and cut it into rights of way, town lots, roadside lots and fields."""
+"""The town's plan: main roads with street grids between them, zones, and lots."""
 
 import geopandas as gpd
 import numpy as np
 import shapely
-from shapely import Geometry, Point, Polygon
+from shapely import Geometry, Point, Polygon, affinity
 from shapely.ops import substring
 
-from parcelca.sample.cutting import Frame, cut, divisions, halve, local_rng, polygons, tile
-from parcelca.sample.landscape import CENTRES, HILL_RESERVE, OUTLINE, RIVER, RIVERBANK
-from parcelca.sample.streets import MAIN_KMH, lot_scale
+from parcelca.sample import cutting
+from parcelca.sample.cutting import Frame, cut, divisions, halve, local_rng, polygons
+from parcelca.sample.landscape import (
+    CENTRES,
+    HILL_RESERVE,
+    OUTLINE,
+    RIVER,
+    RIVERBANK,
+    RIVERBANK_PLAN,
+    curve,
+    warp,
+)
 
+MAIN_KMH, STREET_KMH = 60, 30
+MAIN_ROADS = [
+    curve((-2500, 330), (-1300, 60), (0, 0), (1000, 430), (2130, 850), (3100, 1000)),
+    curve((-250, 2000), (-220, 900), (0, 0), (170, -800), (-50, -2000)),
+    curve((-2400, -1500), (-1000, -1180), (170, -800), (1300, -520), (2100, -480), (3100, -900)),
+    curve((2050, 2000), (2130, 850), (1980, 150), (2100, -480), (2350, -1900)),
+    curve((-1300, -2000), (-1270, -700), (-1300, 60), (-1800, 800), (-2000, 2000)),
+]
+TOWN = affinity.scale(CENTRES["Town centre"].buffer(1), 1380, 1100)
+VILLAGE = CENTRES["East village"].buffer(300)
 INDUSTRIAL_ESTATE = Point(720, -720).buffer(500)
 MIXED_USE = CENTRES["Town centre"].buffer(230) | CENTRES["East village"].buffer(110)
 PARKS_AND_SCHOOLS = shapely.MultiPoint(
@@ -17,15 +36,65 @@ PARKS_AND_SCHOOLS = shapely.MultiPoint(
 )
 
 
+def _lot_scale(place: Polygon) -> float:
+    """Return how much wider lots are here than in the town centre."""
+    return 1 + 0.75 * min(1.0, float(place.centroid.distance(CENTRES["Town centre"])) / 1400) ** 2
+
+
+def _street_grid(neighbourhood: Polygon, seed: int) -> list[Polygon]:
+    rng, frame = local_rng(seed, neighbourhood), Frame(neighbourhood)
+    depth, length = 88 * _lot_scale(neighbourhood) ** 0.6, rng.uniform(170, 250)
+    if rng.random() < 0.4:
+        depth, length = length, depth
+    streets = [frame.along(share) for share in divisions(frame.width, depth, rng, 0.07)]
+    streets += [frame.across(share) for share in divisions(frame.length, length, rng, 0.07)]
+    blocks = np.array(cut(neighbourhood, streets))
+    return list(cutting.absorb_slivers(blocks, np.zeros(len(blocks)), narrowest_m=55)[0])
+
+
+def _planned_blocks(seed: int) -> list[Polygon]:
+    """Grid more land than is needed and keep whole blocks, which leaves a ragged town edge."""
+    settled = TOWN | VILLAGE
+    site = settled.buffer(250, quad_segs=2) - RIVERBANK_PLAN
+    allowed = OUTLINE.buffer(-120) - HILL_RESERVE
+    return [
+        block
+        for bank in polygons(site)
+        for sector in cut(bank, MAIN_ROADS)
+        for neighbourhood in halve(sector, seed, above_m2=240_000, skew=0.3)
+        for block in _street_grid(neighbourhood, seed)
+        if settled.contains(block.centroid) and allowed.contains(block) and block.area > 4000
+    ]
+
+
+def lay_out_streets(seed: int) -> tuple[gpd.GeoDataFrame, list[Polygon]]:
+    """Return the centrelines, from junction to junction, and the town blocks that they enclose."""
+    plan = _planned_blocks(seed)
+    main = shapely.MultiLineString(MAIN_ROADS)
+    edges = cutting.noded([main, *shapely.boundary(plan)])
+    network = shapely.line_merge(shapely.multilinestrings(edges))
+    links = shapely.get_parts(warp(network) & OUTLINE)
+    clusters = polygons(shapely.union_all(shapely.buffer(links, 0.001, quad_segs=1)))
+    links = links[shapely.intersects(max(clusters, key=lambda part: part.area), links)]
+    middles = shapely.line_interpolate_point(links, 0.5, normalized=True)
+    is_main = shapely.dwithin(warp(main), middles, 3)
+    roads = gpd.GeoDataFrame({"speed_kmh": np.where(is_main, MAIN_KMH, STREET_KMH)}, geometry=links)
+    planned = shapely.union_all([warp(block) for block in plan])
+    faces = polygons(shapely.polygonize(links))
+    return roads, [face for face in faces if (face & planned).area > 0.9 * face.area]
+
+
 def draw_zones(blocks: list[Polygon]) -> gpd.GeoDataFrame:
     """Return zones that tile the municipality; where two overlap, the earlier one wins."""
+
+    def blocks_in(area: Geometry) -> Geometry:
+        return shapely.union_all([block for block in blocks if block.centroid.within(area)])
+
     claims = {
         "riverbank": RIVERBANK,
         "hill_reserve": HILL_RESERVE,
-        "industrial": shapely.union_all(
-            [b for b in blocks if b.centroid.within(INDUSTRIAL_ESTATE)]
-        ),
-        "mixed": shapely.union_all([b for b in blocks if b.centroid.within(MIXED_USE)]),
+        "industrial": blocks_in(INDUSTRIAL_ESTATE),
+        "mixed": blocks_in(MIXED_USE),
         "residential": shapely.union_all(blocks),
         "rural": OUTLINE,
     }
@@ -38,7 +107,7 @@ def draw_zones(blocks: list[Polygon]) -> gpd.GeoDataFrame:
 
 def _town_lots(block: Polygon, seed: int) -> list[Polygon]:
     rng, frame = local_rng(seed, block), Frame(block)
-    frontage = 18 * lot_scale(block) * rng.uniform(0.9, 1.2)
+    frontage = 18 * _lot_scale(block) * rng.uniform(0.9, 1.2)
     if block.centroid.within(INDUSTRIAL_ESTATE):
         frontage = 42
     if block.area < 45 * frame.length:
@@ -78,7 +147,8 @@ def _country_lots(land: Geometry, roads: gpd.GeoDataFrame, seed: int) -> list[Po
 
 def cut_parcels(roads: gpd.GeoDataFrame, blocks: list[Polygon], seed: int) -> gpd.GeoDataFrame:
     """Return parcels that tile the municipality, north to south, each with its first `use`."""
-    half_width = np.where(roads["speed_kmh"] == MAIN_KMH, 10, 6)
+    is_main = roads["speed_kmh"] == MAIN_KMH
+    half_width = np.where(is_main, 10, 6)
     right_of_way = shapely.union_all(shapely.buffer(roads.geometry, half_width, quad_segs=2))
     right_of_way &= OUTLINE
     channel = RIVER.buffer(21, quad_segs=4)
@@ -96,11 +166,9 @@ def cut_parcels(roads: gpd.GeoDataFrame, blocks: list[Polygon], seed: int) -> gp
             pieces.append((land, "public"))
         else:
             pieces += [(lot, "vacant") for lot in _town_lots(land, seed)]
-    main_roads = roads[roads["speed_kmh"] == MAIN_KMH]
-    pieces += [
-        (lot, "vacant") for lot in _country_lots(shapely.MultiPolygon(country), main_roads, seed)
-    ]
+    country_lots = _country_lots(shapely.MultiPolygon(country), roads[is_main], seed)
+    pieces += [(lot, "vacant") for lot in country_lots]
 
-    shapes, uses = tile([shape for shape, _ in pieces], [use for _, use in pieces])
+    shapes, uses = cutting.tile([shape for shape, _ in pieces], [use for _, use in pieces])
     order = np.argsort(-shapely.get_y(shapely.centroid(shapes)), kind="stable")
     return gpd.GeoDataFrame({"use": uses[order]}, geometry=shapes[order])
