@@ -9,8 +9,23 @@ from parcelca.factors.roads import RoadNetwork, lengths, nearest_on
 def travel_cost(network: RoadNetwork, xy: np.ndarray, metric: int) -> np.ndarray:
     """The way along the roads from each point to its nearest target.
 
-    Metric 1 is metres from the nearest node and 2 is metres from the nearest spot on a road;
-    3 and 4 are the same in seconds.
+    Parameters
+    ----------
+    network : RoadNetwork
+        The roads and their targets.
+    xy : numpy.ndarray
+        Rows of (x, y) in the network's metres, such as `space.centres()`.
+    metric : {1, 2, 3, 4}
+        1 is metres from the nearest node and 2 is metres from the nearest spot on a road;
+        3 and 4 are the same in seconds. The way from the point to the road is not counted.
+
+    Examples
+    --------
+    >>> import shapely
+    >>> road = shapely.linestrings([[(0, 0), (1000, 0)]])
+    >>> network = RoadNetwork.build(road, np.array([10.0]), targets=np.array([[0.0, 0.0]]))
+    >>> [float(travel_cost(network, np.array([[750.0, 30.0]]), m)[0]) for m in (1, 2, 3, 4)]
+    [1000.0, 750.0, 100.0, 75.0]
     """
     in_seconds = metric in (3, 4)
     from_vertex = network.cost_to_target(in_seconds=in_seconds)

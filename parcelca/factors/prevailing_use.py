@@ -19,14 +19,26 @@ def prevailing_use(
     least_jobs_per_ha: float = 10,
     lead_above: float = 0.1,
 ) -> pd.Series:
-    """Each zone's prevailing or mixed use. `jobs` has a row a zone and a column an activity.
+    """Each zone's prevailing or mixed use, on the index of `jobs`; NaN if a number is missing.
 
-    Residents' share of residents and jobs makes a zone residential (`residential_above`),
-    productive (`productive_below`) or a mix of residence and its largest activity. Residents per
-    hectare split residential zones at `dense_from` and `empty_below`. A productive zone with under
-    `least_jobs_per_ha` is empty. Otherwise it takes its largest activity if that leads the next by
-    more than `lead_above` of all jobs, and else both. A zone with a missing number has no use.
+    Parameters
+    ----------
+    population, hectares : array_like
+        Each zone's residents, and its area.
+    jobs : pandas.DataFrame
+        Jobs, with a row for each zone and a column for each activity.
+    residential_above, productive_below : float
+        Residents' share of residents and jobs. In between, residence mixes with the top activity.
+    dense_from, empty_below : float
+        Residents a hectare, by which a residential zone is dense, sparse or empty.
+    least_jobs_per_ha : float
+        A productive zone with fewer is empty.
+    lead_above : float
+        A productive zone takes its largest activity if that leads the next by more than this
+        share of all jobs, and else both.
 
+    Examples
+    --------
     >>> jobs = pd.DataFrame({"shops": [0, 20, 50], "works": [5, 5, 45]})
     >>> prevailing_use([300, 100, 0], jobs, hectares=[1, 1, 1]).tolist()
     ['dense residence', 'residence + shops', 'shops + works']

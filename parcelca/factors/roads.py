@@ -39,7 +39,22 @@ class RoadNetwork:
     def build(cls, lines: np.ndarray, speeds: np.ndarray, targets: np.ndarray) -> "RoadNetwork":
         """Join shapely `lines` where they share a vertex or nearly end on each other.
 
-        Lines that merely cross are a bridge and the road below. `targets` are rows of (x, y).
+        Lines that merely cross are a bridge and the road below.
+
+        Parameters
+        ----------
+        lines : numpy.ndarray
+            Centrelines in metres, such as `space.projection.shapes(roads.geometry)`.
+        speeds : numpy.ndarray
+            Metres a second on each line.
+        targets : numpy.ndarray
+            Rows of (x, y) in metres. Each is moved to the nearest spot on a road.
+
+        Examples
+        --------
+        >>> roads = shapely.linestrings([[(0, 0), (100, 0)], [(50, -50), (50, 50)]])
+        >>> RoadNetwork.build(roads, np.full(2, 10.0), np.zeros((1, 2))).cut_off.tolist()
+        [[50.0, -50.0, 50.0, 50.0]]
         """
         segments, line = segments_of(lines)
         has_length = lengths(segments) > 0

@@ -90,8 +90,13 @@ def _write_layer(layer: gpd.GeoDataFrame, path: Path) -> None:
 def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     """Write `FILES` into a folder, replacing any that exist, and return the study file's path.
 
-    The seed, zero or more, decides the streets, the lots and the growth. The outline, the terrain
-    and the main roads are the same for all seeds.
+    Parameters
+    ----------
+    folder : pathlib.Path
+        It is made if it is missing.
+    seed : int
+        Zero or more. It decides the streets, the lots and the growth. The outline, the terrain and
+        the main roads are the same for all seeds.
     """
     roads, blocks = lay_out_streets(seed)
     zones = draw_zones(blocks)
