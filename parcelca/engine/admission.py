@@ -1,9 +1,11 @@
-"""Admitting proposals while demand lasts."""
+"""Admitting proposals while demand lasts.
+
+They wait in a heap for each flow, so only those that are admitted ever get sorted.
+"""
 
 import numpy as np
 
 from parcelca.engine.inputs import Selection
-from parcelca.engine.queues import dequeue, foremost_queue, heapify
 from parcelca.engine.state import (
     ANY_CLASS,
     Board,
@@ -32,9 +34,8 @@ def with_slack(totals: np.ndarray) -> np.ndarray:
     losses = np.minimum(totals[:, :-1, -1], flows.sum(axis=2))
     net = np.full(totals.shape[:2], np.inf)
     net[:, :-1] = np.where((gains > 0) & (losses > 0), np.abs(gains - losses), np.inf)
-    return (
-        totals + SLACK * np.minimum(totals, np.minimum(net[:, :, None], net[:, None, :])) + ROUNDING
-    )
+    net_of_flow = np.minimum(net[:, :, None], net[:, None, :])
+    return totals + SLACK * np.minimum(totals, net_of_flow) + ROUNDING
 
 
 @inner
@@ -73,10 +74,8 @@ def has_room(ledger: Ledger, region: int, m: int, k: int, area: float, phase: in
 @inner
 def _fits(ledger: Ledger, region: int, m: int, k: int, area: float) -> bool:
     """A cell may overshoot what has been released so far, but hardly the final total."""
-    used = ledger.used[region, m, k]
-    return (
-        used < ledger.released[region, m, k] - ROUNDING and used + area <= ledger.most[region, m, k]
-    )
+    used, due = ledger.used[region, m, k], ledger.released[region, m, k]
+    return used < due - ROUNDING and used + area <= ledger.most[region, m, k]
 
 
 @inner
@@ -159,7 +158,8 @@ def _take_spare(reserves: Reserves, slot: int, region: int, m: int, k: int, area
         if _is_kept(reserves, at, slot, m, k) and area > reserves.spare[at, region] + ROUNDING:
             return False
     for at in range(len(reserves.classes)):
-        reserves.spare[at, region] -= area * _is_kept(reserves, at, slot, m, k)
+        if _is_kept(reserves, at, slot, m, k):
+            reserves.spare[at, region] -= area
     return True
 
 
@@ -169,3 +169,57 @@ def _is_kept(reserves: Reserves, at: int, slot: int, m: int, k: int) -> bool:
     is_member = (classes >> np.uint64(k)) & np.uint64(1) != 0
     is_their_land = reserves.takers[slot] & classes != 0 and (source == ANY_CLASS) | (source == m)
     return is_their_land and not is_member
+
+
+@inner
+def enqueue(scratch: Scratch, group: int, k: int, slot: int, priority: float) -> None:
+    at = scratch.queue_start[group, k] + scratch.queue_size[group, k]
+    scratch.priority[at], scratch.proposer[at] = priority, slot
+    scratch.queue_size[group, k] += 1
+
+
+@inner
+def heapify(scratch: Scratch, group: int, k: int) -> None:
+    size = scratch.queue_size[group, k]
+    for node in range(size // 2 - 1, -1, -1):
+        _sift_down(scratch, scratch.queue_start[group, k], size, node, node)
+
+
+@inner
+def foremost_queue(scratch: Scratch, groups: range) -> tuple[int, int]:
+    """The flow whose next proposal has the highest priority, or (-1, -1) if none is left."""
+    best, flow = -1.0, (-1, -1)
+    for group in groups:
+        for k in range(len(scratch.wanted)):
+            if scratch.queue_size[group, k] > 0:
+                priority = scratch.priority[scratch.queue_start[group, k]]
+                if priority > best:
+                    best, flow = priority, (group, k)
+    return flow
+
+
+@inner
+def dequeue(scratch: Scratch, group: int, k: int) -> int:
+    """Take the foremost slot off a queue."""
+    base = scratch.queue_start[group, k]
+    slot = scratch.proposer[base]
+    scratch.queue_size[group, k] -= 1
+    size = scratch.queue_size[group, k]
+    _sift_down(scratch, base, size, 0, size)
+    return slot
+
+
+@inner
+def _sift_down(scratch: Scratch, base: int, size: int, node: int, source: int) -> None:
+    """Sink the entry at `source` into the heap, beginning at `node`."""
+    priority, proposer = scratch.priority, scratch.proposer
+    sinking, slot = priority[base + source], proposer[base + source]
+    while 2 * node + 1 < size:
+        child = 2 * node + 1
+        child += priority[base + min(child + 1, size - 1)] > priority[base + child]
+        if priority[base + child] <= sinking:
+            break
+        priority[base + node] = priority[base + child]
+        proposer[base + node] = proposer[base + child]
+        node = child
+    priority[base + node], proposer[base + node] = sinking, slot

@@ -70,11 +70,9 @@ class Land:
 
     def groups(self) -> np.ndarray:
         """Each cell's region * classes + starting class."""
-        return (
-            self.start
-            if self.region is None
-            else self.region.astype(np.int32) * self.classes + self.start
-        )
+        if self.region is None:
+            return self.start
+        return self.region.astype(np.int32) * self.classes + self.start
 
     def region_of(self, cells: np.ndarray) -> np.ndarray:
         return np.zeros(len(cells), np.uint16) if self.region is None else self.region[cells]

@@ -91,13 +91,8 @@ def local_sums(land: Land, rule: Rule, influence: Influence, cells: np.ndarray) 
     """The cells' sums at the start."""
     local = np.zeros((len(cells), land.classes), np.int32)
     if rule.neighbourhood is not None and influence.unit:
-        around = (
-            rule.neighbourhood.adjacency,
-            land.start,
-            land.areas,
-            land.visible,
-            influence.effect,
-        )
+        sees = rule.neighbourhood.adjacency
+        around = sees, land.start, land.areas, land.visible, influence.effect
 
         def fill(slots: slice) -> None:
             sum_neighbours(cells[slots], *around, influence.seen_area[slots], local[slots])
@@ -129,11 +124,11 @@ def ledger_of(limits: Limits, compete_freely: bool, supply: Supply | None) -> Le
     """A ledger with nothing used. Runs may share it, apart from what `unused` renews."""
     gains = limits.areas[:, :, -1, :-1]
     is_asked = (np.diff(gains, axis=0) > 0) | (gains[1:] >= UNLIMITED)
-    areas, nothing = limits.areas, np.zeros(0)
+    areas = limits.areas
     if compete_freely:
         areas = Limits.none(limits.years, len(limits.net)).areas
         is_asked[:] = is_asked.any(axis=2, keepdims=True)
-    ledger = Ledger(
+    return Ledger(
         years=limits.years.astype(np.int64),
         limits=np.ascontiguousarray(areas),
         most=with_slack(areas[-1]),
@@ -141,11 +136,10 @@ def ledger_of(limits: Limits, compete_freely: bool, supply: Supply | None) -> Le
         is_asked=np.ascontiguousarray(is_asked),
         is_deadline=np.isin(limits.years[1:], limits.deadlines),
         reserves=supply.reserves(areas[-1]) if supply else no_reserves(),
-        released=nothing,
-        used=nothing,
-        by_phase=nothing,
+        released=np.zeros(areas.shape[1:]),
+        used=np.zeros(areas.shape[1:]),
+        by_phase=np.zeros(len(Phase)),
     )
-    return unused(ledger)
 
 
 def unused(ledger: Ledger) -> Ledger:

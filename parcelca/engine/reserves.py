@@ -10,6 +10,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 import pandas as pd
 
+from parcelca.engine.admission import SLACK
 from parcelca.engine.inputs import UNLIMITED, Land, Limits
 from parcelca.engine.state import ANY_CLASS, Board, Reserves
 
@@ -38,7 +39,7 @@ class Supply:
         takers = np.zeros(len(areas), np.uint64)
         for k in growing:
             # A parcel larger than a class's whole demand is of no use to it.
-            fits = areas <= totals[board.region, -1, k] * 1.004
+            fits = areas <= totals[board.region, -1, k] * (1 + SLACK)
             takers[flows[group, k] & admits[zone, k] & fits] |= np.uint64(1) << np.uint64(k)
         keys = {"region": board.region, "source": land.start[board.cell], "takers": takers}
         parts = pd.DataFrame(keys | {"area": areas}).groupby(list(keys), as_index=False).sum()

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from parcelca.engine.admission import enqueue
 from parcelca.engine.chance import Purpose, stratified, uniform
 from parcelca.engine.inputs import Selection
-from parcelca.engine.queues import enqueue
 from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step
 from parcelca.runtime.compiled import inner
 

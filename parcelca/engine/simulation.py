@@ -12,13 +12,27 @@ from parcelca.engine.chance import demand_draw, lottery_key, run_key
 from parcelca.engine.inputs import Land, Limits, Rule, Selection
 from parcelca.engine.protected import open_protected_land
 from parcelca.engine.reserves import Supply
-from parcelca.engine.spread import is_worth_spreading, propose_on_threads
-from parcelca.engine.state import Clock, Ledger, Options, Phase, Run
-from parcelca.engine.steps import TOLERANCE, run_periods, undisturbed_potentials
+from parcelca.engine.state import (
+    CLOCK,
+    HANDED_OVER,
+    PERIOD,
+    Board,
+    Ledger,
+    Options,
+    Phase,
+    Run,
+    Scratch,
+)
+from parcelca.engine.steps import TOLERANCE, propose_among, run_periods, undisturbed_potentials
+from parcelca.runtime.threads import map_chunks, thread_count
 
 LARGE = 1_000_000
 FEW_LINKS = 24
 MOST_TO_EXCHANGE = 300
+LEAST_SLOTS_PER_THREAD = 100_000
+CHUNKS_PER_THREAD = 4
+APART = 16
+"""Spare entries that keep the small arrays of two threads out of one cache line."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +95,7 @@ class Simulation:
             self._local = layout.local_sums(land, rule, self._influence, self.cells)
         self._stretches = self._plan(options)
         areas = land.areas[self.cells]
-        self._may_exchange = (
-            len(areas) and not rule.compete_freely and areas.max() > 1.1 * areas.min()
-        )
+        self._areas_differ = len(areas) > 0 and areas.max() > 1.1 * areas.min()
 
     @property
     def is_large(self) -> bool:
@@ -92,10 +104,11 @@ class Simulation:
 
     def run(self, seed: int, number: int = 0) -> Changes:
         """Simulate once. The seed and the run's number fix the result."""
-        board, spread = self._board, is_worth_spreading(self._board)
+        board = self._board
+        spread = thread_count() > 1 and len(self.cells) >= 2 * LEAST_SLOTS_PER_THREAD
         run, ledger = self._new_run(seed, number), self._new_ledger(seed, number)
         scratch, stale = layout.new_scratch(board, self._flows), no_stale_buffers()
-        clock, current, rescore = np.zeros(len(Clock), np.int64), None, None
+        clock, current, rescore = np.zeros(len(CLOCK), np.int64), None, None
         for first, last, options, era in self._stretches:
             is_new_rule = current is None or era.rule is not current.rule
             if is_new_rule:
@@ -111,11 +124,11 @@ class Simulation:
                 classes[self.cells] = run.now
                 rescore(int(self.limits.years[first]), classes, run.score)
             state = options, run, ledger, scratch
-            while clock[Clock.PERIOD] < last:
+            while clock[PERIOD] < last:
                 stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
-                if clock[Clock.HANDED_OVER]:
-                    propose_on_threads(board, *state, clock)
-        if self._may_exchange:
+                if clock[HANDED_OVER]:
+                    _propose_on_threads(board, *state, clock)
+        if self._areas_differ and not self.rule.compete_freely:
             self._exchange_to_meet(run, ledger)
         changed = np.flatnonzero(run.now != self._start)
         by_phase = ledger.by_phase.tolist()
@@ -129,8 +142,7 @@ class Simulation:
     def potentials(self, slots: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """The potential of each slot for the class beside it, at the start and without chance."""
         options = self._stretches[0].options._replace(disturbance=-1.0)
-        run = self._new_run(0, 0)
-        run = run._replace(permitted=np.ones((1, self.land.classes), bool))
+        run = self._new_run(0, 0)._replace(permitted=np.ones((1, self.land.classes), bool))
         scratch = layout.new_scratch(self._board, self._flows)
         state = self._board, self._influence, options, run, scratch
         return undisturbed_potentials(*state, slots.astype(np.int64), classes.astype(np.int64))
@@ -147,9 +159,8 @@ class Simulation:
                 scores[ruled] = layout.scores_of(rule, self.cells, land.classes)
             if key not in eras:
                 admits = land.admits if zoned is None else land.later_admits[zoned]
-                eras[key] = _Era(
-                    rule, scores[ruled], layout.permitted_of(admits, land.zone[self.cells])
-                )
+                permitted = layout.permitted_of(admits, land.zone[self.cells])
+                eras[key] = _Era(rule, scores[ruled], permitted)
             share = (end - years[period]) / rule.period_years if self.limits.is_none else 1.0
             own = options._replace(synchrony=float(options.synchrony * share))
             before = stretches[-1] if stretches and rule.rescorer is None else None
@@ -162,6 +173,10 @@ class Simulation:
     def _new_run(self, seed: int, number: int) -> Run:
         slots, classes, era = len(self.cells), self.land.classes, self._stretches[0].era
         is_lottery = self.rule.selection == Selection.LOTTERY
+        if self._local is None:
+            local = layout.local_sums(self.land, self.rule, self._influence, self.cells)
+        else:
+            local = self._local.copy()
         return Run(
             key=run_key(seed, number),
             number=int(number),
@@ -169,18 +184,13 @@ class Simulation:
             threshold=np.zeros((slots if is_lottery else 0, classes), np.float32),
             score=era.score,
             permitted=era.permitted,
-            local=self._new_local(),
+            local=local,
             now=self._start.copy(),
             year=np.zeros(slots, np.int16),
             asleep=np.zeros(slots, bool),
             inertia=np.ones(classes),
             gap=np.zeros(classes),
         )
-
-    def _new_local(self) -> np.ndarray:
-        if self._local is None:
-            return layout.local_sums(self.land, self.rule, self._influence, self.cells)
-        return self._local.copy()
 
     def _new_ledger(self, seed: int, number: int) -> Ledger:
         if self.limits.high is None:
@@ -225,3 +235,33 @@ class Simulation:
 
 def _latest(years: Iterable[int], up_to: int) -> int | None:
     return max((year for year in years if year <= up_to), default=None)
+
+
+def _propose_on_threads(
+    board: Board, options: Options, run: Run, ledger: Ledger, scratch: Scratch, clock: np.ndarray
+) -> None:
+    """Queue one step's proposals exactly as one thread would.
+
+    Each chunk of slots fills its own stretch of every queue; then the gaps are closed.
+    """
+    first, sizes = board.first_slot[:-1], np.diff(board.first_slot)
+
+    def propose(slots: slice) -> Scratch:
+        own = scratch._replace(
+            potential=np.zeros(len(board.ease) + APART)[:-APART],
+            wanted=np.zeros(len(board.ease) + 8 * APART, bool)[: len(board.ease)],
+            updating=np.empty_like(scratch.updating),
+            queue_start=scratch.queue_start + (slots.start - first).clip(0, sizes)[:, None],
+            queue_size=np.zeros_like(scratch.queue_size),
+        )
+        propose_among(board, options, run, ledger, own, clock, slots.start, slots.stop)
+        return own
+
+    size = -(-len(board.cell) // (CHUNKS_PER_THREAD * thread_count()))
+    for own in map_chunks(propose, len(board.cell), size):
+        for queue in zip(*own.queue_size.nonzero(), strict=True):
+            count, source = own.queue_size[queue], own.queue_start[queue]
+            target = scratch.queue_start[queue] + scratch.queue_size[queue]
+            for column in (scratch.priority, scratch.proposer):
+                column[target : target + count] = column[source : source + count]
+            scratch.queue_size[queue] += count

@@ -13,6 +13,9 @@ from parcelca.runtime.compiled import inner
 from parcelca.space.neighbourhood import Adjacency
 
 ANY_CLASS = -1
+# The entries of a run's clock, by which it is resumed: its period, the step within that, the phase,
+# the number of stale buffers, and whether the caller has been asked to make the step's proposals.
+CLOCK = PERIOD, NTH, PHASE, STALE, HANDED_OVER = range(5)
 
 
 class Phase(IntEnum):
@@ -131,13 +134,3 @@ class Step(NamedTuple):
     number: int
     phase: int
     year: int
-
-
-class Clock(IntEnum):
-    """The entries of the array in which a run keeps its place, so that it can be resumed."""
-
-    PERIOD = 0
-    NTH = 1  # The step within the period.
-    PHASE = 2
-    STALE = 3  # The number of stale buffers.
-    HANDED_OVER = 4  # Whether the caller has been asked to make the step's proposals.

@@ -11,8 +11,12 @@ from parcelca.engine.local import scale_local_term, tell_neighbours
 from parcelca.engine.potential import adapt_inertia, fill_potentials
 from parcelca.engine.schedules import propose_together, update_one_by_one
 from parcelca.engine.state import (
+    HANDED_OVER,
+    NTH,
+    PERIOD,
+    PHASE,
+    STALE,
     Board,
-    Clock,
     Influence,
     Ledger,
     Options,
@@ -42,25 +46,22 @@ def run_periods(
     last: int,
     hand_over: bool,
 ) -> np.ndarray:
-    """Simulate from where the `Clock` stands up to period `last`. Returns ACCA's stale buffers.
+    """Simulate from where the clock stands up to period `last`. Returns ACCA's stale buffers.
 
     With `hand_over` it stops wherever proposals are due, for the caller to make them on threads.
     """
-    while clock[Clock.PERIOD.value] < last:
+    while clock[PERIOD] < last:
         step = _current_step(options, ledger, clock)
-        one_by_one = (
-            options.schedule == Schedule.FULLY_ASYNCHRONOUS and step.phase == Phase.SCHEDULED
-        )
-        if not clock[Clock.HANDED_OVER.value]:
+        if not clock[HANDED_OVER]:
             if options.compete_freely and _steer(board, run, ledger):
-                clock[Clock.PERIOD.value] = len(ledger.years)
+                clock[PERIOD] = len(ledger.years)
                 break
-            release(ledger, clock[Clock.PERIOD.value], _part_of_period(options, clock))
+            release(ledger, clock[PERIOD], _part_of_period(options, clock))
             scale_local_term(board, influence, options, run, scratch, step.phase)
-            if one_by_one:
+            if options.schedule == Schedule.FULLY_ASYNCHRONOUS and step.phase == Phase.SCHEDULED:
                 update_one_by_one(board, influence, options, run, ledger, scratch, step)
             elif hand_over:
-                clock[Clock.HANDED_OVER.value] = True
+                clock[HANDED_OVER] = True
                 break
             else:
                 propose_together(board, options, run, ledger, scratch, step, range(len(run.now)))
@@ -68,7 +69,7 @@ def run_periods(
 
         # A rule that is still behind after catching up waits for all news before it goes on.
         waits = step.phase == Phase.CATCH_UP and _is_wanted(board, ledger, scratch, step.phase)
-        was_stale = clock[Clock.STALE.value]
+        was_stale = clock[STALE]
         count = listen(board, influence, options, run, stale, was_stale, step.number, waits)
         is_delayed = options.schedule == Schedule.ACCA and not waits
         if is_delayed:
@@ -81,7 +82,7 @@ def run_periods(
                 count = make_stale(board, influence, run, slot, was, stale, count)
             else:
                 tell_neighbours(board, influence, run, slot, was)
-        clock[Clock.STALE.value] = count
+        clock[STALE] = count
         _tick(board, options, ledger, scratch, clock, changes + was_stale > 0)
     return stale
 
@@ -104,17 +105,17 @@ def propose_among(
 
 @inner
 def _part_of_period(options: Options, clock: np.ndarray) -> float:
-    return min((clock[Clock.NTH.value] + 1) / options.steps, 1.0)
+    return min((clock[NTH] + 1) / options.steps, 1.0)
 
 
 @inner
 def _current_step(options: Options, ledger: Ledger, clock: np.ndarray) -> Step:
-    period = clock[Clock.PERIOD.value]
+    period = clock[PERIOD]
     length = ledger.years[period + 1] - ledger.years[period]
     year = ledger.years[period] + math.ceil(_part_of_period(options, clock) * length - 1e-9)
     draw = (ledger.years[period] - ledger.years[0]) // options.years_per_draw
-    number = draw * STEP_NUMBERS_PER_PERIOD + clock[Clock.NTH.value]
-    return Step(number, clock[Clock.PHASE.value], year)
+    number = draw * STEP_NUMBERS_PER_PERIOD + clock[NTH]
+    return Step(number, clock[PHASE], year)
 
 
 @inner
@@ -122,17 +123,13 @@ def _tick(
     board: Board, options: Options, ledger: Ledger, scratch: Scratch, clock: np.ndarray, going: bool
 ) -> None:
     """Move on to the next step, phase or period."""
-    period, nth, phase = (
-        clock[Clock.PERIOD.value],
-        clock[Clock.NTH.value] + 1,
-        clock[Clock.PHASE.value],
-    )
+    period, nth, phase = clock[PERIOD], clock[NTH] + 1, clock[PHASE]
     if nth >= options.steps:
         phase = _next_phase(board, options, ledger, scratch, period, phase, going)
     if phase == FINISHED:
         period, nth, phase = period + 1, 0, Phase.SCHEDULED.value
-    clock[Clock.PERIOD.value], clock[Clock.NTH.value], clock[Clock.PHASE.value] = period, nth, phase
-    clock[Clock.HANDED_OVER.value] = False
+    clock[PERIOD], clock[NTH], clock[PHASE] = period, nth, phase
+    clock[HANDED_OVER] = False
 
 
 @kernel

@@ -184,7 +184,7 @@ def test_constraints_hold_and_demand_is_met(seed, space, schedule, selection, ga
 
 @pytest.mark.parametrize("selection", [Selection.ROULETTE, Selection.RANKED])
 def test_one_run_on_many_threads_is_the_same_run(selection, monkeypatch):
-    monkeypatch.setattr("parcelca.engine.spread.LEAST_SLOTS_PER_THREAD", 10)
+    monkeypatch.setattr("parcelca.engine.simulation.LEAST_SLOTS_PER_THREAD", 10)
     rng = np.random.default_rng(0)
     land = land_of(LOTS, rng.choice(4, LOTS.size), 4)
     local = {"neighbourhood": LOTS.neighbourhood(0), "effect": np.eye(4)[None]}
