@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
@@ -70,7 +70,7 @@ class _Options:
     def execution(self) -> dict[str, Any]:
         return {"workers": self.workers, "scheduler": self.scheduler, "progress": not self.quiet}
 
-    def open_study(self, path: Path, out: Path, files: list[str]) -> "Study":
+    def open_study(self, path: Path, out: Path, files: Collection[str]) -> "Study":
         """The study, once it is clear that the files can be written."""
         from parcelca import Study
         from parcelca.io.reading.sources import named_paths

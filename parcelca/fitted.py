@@ -10,9 +10,8 @@ import pandas as pd
 
 from parcelca.analysis import allocation
 from parcelca.analysis.consensus import consensus, ranks_of_changes
-from parcelca.analysis.ensemble import run_ensemble
+from parcelca.analysis.ensemble import Scorer, run_ensemble
 from parcelca.analysis.scores import all_scores
-from parcelca.analysis.tally import Scorer
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import keys_needing_fit, with_changes

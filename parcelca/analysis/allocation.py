@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.ensemble import Ensemble
-from parcelca.analysis.tally import area_by
+from parcelca.analysis.ensemble import Ensemble, area_by
 from parcelca.engine.chance import demand_draw
 from parcelca.engine.inputs import Land
 from parcelca.engine.simulation import Changes
@@ -63,9 +62,8 @@ def demand_table(
     }
     if is_range:
         hectares |= {"requested_low_ha": asked.min(axis=0), "requested_high_ha": asked.max(axis=0)}
-    is_shown = np.nan_to_num(asked).any(axis=(0, 1)) | (ensemble.gains + ensemble.losses).any(
-        axis=0
-    )
+    has_changed = (ensemble.gains + ensemble.losses).any(axis=0)
+    is_shown = np.nan_to_num(asked).any(axis=(0, 1)) | has_changed
     span, r, k = np.nonzero(np.broadcast_to(is_shown, allocated.shape))
     table = pd.DataFrame({name: _hectares(values[span, r, k]) for name, values in hectares.items()})
     table.insert(0, "class", np.array(scheme.names)[k])

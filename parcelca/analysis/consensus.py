@@ -37,9 +37,8 @@ def consensus(
         flows = flows * np.divide(asked, mean, out=np.ones_like(mean), where=is_met & (mean > 0))
     ranked = replace(_open_where_ranked(land, ranks, limits), convertible=ensemble.flows > 0)
     chosen = Simulation(ranked, rule, Limits.of_flows(years, flows)).run(seed)
-    dates = _within_zoning(
-        years[0] + _years_after_start(chosen, ensemble, land), chosen, land, years
-    )
+    dates = years[0] + _years_after_start(chosen, ensemble, land)
+    dates = _within_zoning(dates, chosen, land, years)
     fallback_share = float(ensemble.runs["fallback_share"].mean())
     return Changes(chosen.cells, chosen.classes, dates.astype(np.int16), fallback_share)
 

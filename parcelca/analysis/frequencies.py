@@ -26,8 +26,19 @@ def tabulate_frequencies(
     areas: np.ndarray | None = None,
     among: np.ndarray | None = None,
 ) -> FrequencyTable:
-    """The table for the cells in the mask `among`, by square metres or else by count of cells.
+    """The table that every score here takes.
 
+    Parameters
+    ----------
+    frequency, changed : ndarray
+        For each cell, the share of runs in which it changed (0 to 1), and whether it really did.
+    areas : ndarray, optional
+        Each cell's square metres. Without them cells are counted.
+    among : ndarray of bool, optional
+        The cells to score; all by default.
+
+    Examples
+    --------
     >>> table = tabulate_frequencies(np.array([0.1, 0.4, 0.4, 0.9]), np.array([0, 0, 1, 1]))
     >>> roc_auc(table), round(brier_skill(table), 2)
     (0.875, 0.46)

@@ -19,7 +19,7 @@ class Agreement(IntEnum):
 
 
 def agreement(start: np.ndarray, observed: np.ndarray, simulated: np.ndarray) -> np.ndarray:
-    """Each cell's `Agreement`."""
+    """Each cell's `Agreement`, from three maps of class numbers."""
     real, modelled = observed != start, simulated != start
     cases = [real & (simulated == observed), real & modelled, real, modelled]
     return np.select(cases, [np.uint8(kind) for kind in list(Agreement)[1:]], np.uint8(0))
@@ -33,8 +33,18 @@ def tabulate(
     classes: int,
     areas: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The table of three maps of class numbers, by area or else by count of cells.
+    """The table [start, observed, simulated] that every score here takes.
 
+    Parameters
+    ----------
+    start, observed, simulated : ndarray
+        Each cell's class number, from 0 to `classes` - 1.
+    classes : int
+    areas : ndarray, optional
+        Each cell's area. The table is in that unit, or else counts cells.
+
+    Examples
+    --------
     >>> maps = np.array([[0, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]])
     >>> float(figure_of_merit(tabulate(*maps, classes=2, areas=np.array([2, 1, 1, 9]))))
     0.5
@@ -44,7 +54,7 @@ def tabulate(
 
 
 def agreement_areas(table: np.ndarray) -> np.ndarray:
-    """The area of each `Agreement`, along the first axis."""
+    """The area of each `Agreement` in the table's unit, along the first axis."""
     kinds = agreement(*np.indices(table.shape[-3:]))
     return np.array([table[..., kinds == kind].sum(axis=-1) for kind in Agreement])
 
@@ -62,12 +72,12 @@ def growth_simulation_accuracy(table: np.ndarray) -> np.ndarray:
 
 
 def cross_tabulation(table: np.ndarray) -> np.ndarray:
-    """[observed, simulated]"""
+    """The area of each [observed, simulated] class, in the table's unit."""
     return table.sum(axis=-3)
 
 
 def overall_accuracy(table: np.ndarray) -> np.ndarray:
-    """The share of the map that ends in the right class."""
+    """The share of the map, 0 to 1, that ends in the right class."""
     cross = cross_tabulation(table)
     return ratio(np.einsum("...kk", cross), cross.sum(axis=(-2, -1)))
 
@@ -118,18 +128,19 @@ def allocation_disagreement(table: np.ndarray) -> np.ndarray:
 
 
 def producers_accuracy(table: np.ndarray) -> np.ndarray:
-    """For each class, the share of its real growth that was simulated."""
+    """For each class, the share of its real growth, 0 to 1, that was simulated."""
     is_new = 1 - np.eye(table.shape[-1])
     hits = np.einsum("...skk,sk->...k", table, is_new)
     return ratio(hits, np.einsum("...skp,sk->...k", table, is_new))
 
 
 def users_accuracy(table: np.ndarray) -> np.ndarray:
-    """For each class, the share of its simulated growth that was real."""
+    """For each class, the share of its simulated growth, 0 to 1, that was real."""
     return producers_accuracy(table.swapaxes(-2, -1))
 
 
 def headline_scores(table: np.ndarray) -> dict[str, np.ndarray]:
+    """The four scores that every run reports, by their names in metrics.json."""
     return {
         "fom": figure_of_merit(table),
         "gsa": growth_simulation_accuracy(table),

@@ -26,6 +26,14 @@ def figure_of_merit_by_distance(
     For each class, missed growth and misplaced growth that lie within the distance of each other
     cancel, up to the smaller of the two areas. That area counts as hits, and the errors shrink in
     proportion. With nothing in reach this is the plain figure of merit.
+
+    Parameters
+    ----------
+    start, observed, simulated : ndarray
+        The class number of each cell of `space`.
+    space : ParcelSpace or GridSpace
+    distances : sequence of float
+        Metres. Each gives a row with `distance_m` and `fom`.
     """
     limits, areas = np.array([reach(distance) for distance in distances]), space.areas
     differs = observed != simulated

@@ -27,7 +27,15 @@ def pattern(
     - `nearest_patch_m`: the mean over the patches of the metres from edge to edge to the nearest
       other patch of the class; NaN with fewer than two.
 
-    Pass `space.borders()` to share it between several maps.
+    Parameters
+    ----------
+    land_use : ndarray
+        The class number of each cell of `space`.
+    space : ParcelSpace or GridSpace
+    classes : sequence of int, optional
+        All that occur, by default.
+    borders : Borders, optional
+        `space.borders()`, to share it between several maps.
     """
     numbers = np.unique(land_use) if classes is None else np.array(classes, int)
     is_inside = np.isin(np.arange(max(int(land_use.max()), numbers.max(initial=0)) + 1), numbers)

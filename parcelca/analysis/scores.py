@@ -1,18 +1,18 @@
 """All scores of a study's results, as metrics.json holds them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis import frequencies
-from parcelca.analysis.baselines import baseline_scores
+from parcelca.analysis import frequencies, metrics
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.near_misses import figure_of_merit_by_distance
 from parcelca.analysis.pattern import pattern
 from parcelca.analysis.validation import Validation
-from parcelca.engine.inputs import Land, Limits
-from parcelca.engine.simulation import Changes
+from parcelca.engine.inputs import Land, Limits, Rule, Selection, equal_scores
+from parcelca.engine.simulation import Changes, Simulation
 from parcelca.factors.classes import ClassScheme
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.neighbourhood import Neighbourhood
@@ -24,6 +24,9 @@ NEED_AN_OBSERVED_MAP = (
     "brier_skill",
     "roc_auc",
 )
+# Among few cells one draw is mostly luck, so a baseline is the mean of several.
+MOST_DRAWS = 100
+CELLS_TO_DRAW_OVER = 500_000
 
 
 def all_scores(
@@ -91,3 +94,26 @@ def _patterns(maps: dict[str, np.ndarray], space: CellSpace, scheme: ClassScheme
 
 def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("list")
+
+
+def baseline_scores(
+    land: Land, limits: Limits, local: Neighbourhood, validation: Validation, seed: int
+) -> dict[str, dict[str, float]]:
+    """The headline scores of simple rules to beat, under the same demand, roles and zoning."""
+    none = np.zeros(0, int)
+    nothing = Changes(none, none, none, fallback_share=0)
+    tables = {"persistence": validation.tables([nothing])}
+    for name, rule in _baseline_rules(land, local):
+        simulation = Simulation(land.timeless(), rule, limits.at_once())
+        draws = int(np.clip(CELLS_TO_DRAW_OVER // (len(simulation.cells) + 1), 1, MOST_DRAWS))
+        tables[name] = validation.tables([simulation.run(seed, draw) for draw in range(draws)])
+        del simulation  # On a large grid, two at once would be the peak of memory.
+    scores = {name: metrics.headline_scores(table) for name, table in tables.items()}
+    return {name: {s: float(v.mean()) for s, v in own.items()} for name, own in scores.items()}
+
+
+def _baseline_rules(land: Land, local: Neighbourhood) -> Iterator[tuple[str, Rule]]:
+    yield "random", Rule(equal_scores, selection=Selection.ROULETTE)
+    yield "neighbours", Rule(equal_scores, neighbourhood=local, effect=np.eye(land.classes)[None])
+    if local.space.has_form:
+        yield "smallest_first", Rule(lambda cells: 1 / land.areas[cells, None])

@@ -1,4 +1,4 @@
-"""Comparing simulated change with an observed end year."""
+"""Comparing simulated change with an observed end year, and a bootstrap of that over blocks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,10 @@ from parcelca.analysis import metrics
 from parcelca.engine.simulation import Changes
 from parcelca.factors.classes import ClassScheme
 from parcelca.runtime.threads import map_chunks
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+
+BLOCKS = 100
+RESAMPLES = 2_000
 
 
 class Validation:
@@ -21,7 +24,7 @@ class Validation:
     ) -> None:
         self.start, self.observed, self.areas, self.scheme = start, observed, areas, scheme
         self._is_scored = np.outer(scheme.scored, scheme.scored)
-        self._unchanged = self._table(start, observed, start, areas)
+        self._unchanged = self._table(start, areas)
 
     @property
     def is_scored(self) -> np.ndarray:
@@ -48,7 +51,7 @@ class Validation:
     def summary(self, changes: Changes) -> dict[str, Any]:
         """All scores of one map, as in metrics.json."""
         table, names = self.tables([changes])[0], self.scheme.names
-        by_count = self._table(self.start, self.observed, changes.applied_to(self.start), None)
+        by_count = self._table(changes.applied_to(self.start), None)
         hectares = table / SQUARE_METRES_PER_HA
         cross, visible = metrics.cross_tabulation(hectares), np.flatnonzero(self.scheme.scored)
 
@@ -77,17 +80,13 @@ class Validation:
         codes = np.where(self.is_scored, kinds.astype(np.int8), -1)
         return pd.Categorical.from_codes(codes, [kind.name.lower() for kind in metrics.Agreement])
 
-    def _table(
-        self, start: np.ndarray, observed: np.ndarray, end: np.ndarray, areas: np.ndarray | None
-    ) -> np.ndarray:
+    def _table(self, end: np.ndarray, areas: np.ndarray | None) -> np.ndarray:
         def part(cells: slice) -> np.ndarray:
-            maps, weights = (
-                (start[cells], observed[cells], end[cells]),
-                None if areas is None else areas[cells],
-            )
+            maps = self.start[cells], self.observed[cells], end[cells]
+            weights = None if areas is None else areas[cells]
             return metrics.tabulate(*maps, classes=self.scheme.size, areas=weights)
 
-        return np.sum(map_chunks(part, len(start), 1_000_000), axis=0) * self._is_scored[:, :, None]
+        return np.sum(map_chunks(part, len(end), 1_000_000), axis=0) * self._is_scored[:, :, None]
 
 
 def scores_of(tables: np.ndarray, scheme: ClassScheme) -> dict[str, np.ndarray]:
@@ -95,3 +94,32 @@ def scores_of(tables: np.ndarray, scheme: ClassScheme) -> dict[str, np.ndarray]:
     by_class, takers = metrics.producers_accuracy(tables), np.flatnonzero(scheme.takes)
     producers = {f"producers_accuracy_{scheme.names[k]}": by_class[:, k] for k in takers}
     return metrics.headline_scores(tables) | producers
+
+
+def blocks_of(space: CellSpace) -> np.ndarray:
+    """Number each cell's block: the square, a hundredth of the whole area, that has its centre."""
+    centres, side = space.centres(), np.sqrt(space.areas.sum() / BLOCKS)
+    column, row = ((centres - centres.min(axis=0)) / side).round(6).astype(np.int64).T
+    return np.unique(row * (column.max() + 1) + column, return_inverse=True)[1]
+
+
+def resampled_figures_of_merit(agreement: np.ndarray, seed: int) -> np.ndarray:
+    """From areas [block, Agreement], the score on many draws of the blocks with replacement.
+
+    One seed draws the same blocks for every map, so that two maps can be compared draw by draw.
+    """
+    blocks = len(agreement)
+    times = np.random.default_rng(seed).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
+    changed = (times @ agreement)[:, metrics.Agreement.HIT :]
+    return metrics.ratio(changed[:, 0], changed.sum(axis=1))
+
+
+def middle_95(name: str, values: np.ndarray) -> dict[str, float]:
+    """The range of the middle 95% of the values that are defined.
+
+    >>> middle_95("fom", np.arange(201.0))
+    {'fom_low': 5.0, 'fom_high': 195.0}
+    """
+    defined = values[~np.isnan(values)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) > 1 else (np.nan, np.nan)
+    return {f"{name}_low": float(low), f"{name}_high": float(high)}

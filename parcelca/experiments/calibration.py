@@ -5,20 +5,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from parcelca.analysis.ensemble import Scores
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import study_text, with_changes
 from parcelca.errors import InputError
-from parcelca.experiments.design import Design, Stage, design_of
 from parcelca.experiments.experiment import Experiment
-from parcelca.experiments.search import extremes, grid_size, search_grid, search_optuna
+from parcelca.experiments.search import (
+    Design,
+    Stage,
+    design_of,
+    extremes,
+    grid_size,
+    grid_versions,
+    search_optuna,
+)
 from parcelca.experiments.trials import JOURNAL, CrossValidation, Journal, Trial
 from parcelca.experiments.versions import (
-    Scores,
     after_training,
     map_tasks,
     mean_with_interval,
@@ -26,7 +33,7 @@ from parcelca.experiments.versions import (
     over_training_years,
 )
 from parcelca.fitted import FittedStudy
-from parcelca.io.writing.outputs import write_csv, write_json
+from parcelca.io.writing.outputs import write_json
 from parcelca.models.model import Model
 from parcelca.report.pages.calibration import calibration_page
 from parcelca.runtime.stages import Stages
@@ -63,9 +70,7 @@ class Calibration(Experiment, Generic[Best]):
     notes : list of str
     """
 
-    FILES: ClassVar[list[str]] = [
-        *("trials.csv", "trial_runs.csv", "best.toml", "calibration.json", "report.html")
-    ]
+    FILES = ("trials.csv", "trial_runs.csv", "best.toml", "calibration.json", "report.html")
 
     def __init__(
         self,
@@ -76,16 +81,14 @@ class Calibration(Experiment, Generic[Best]):
     ) -> None:
         study, notes = fitted.settings, fitted.inputs.notes
         design = design_of(study, notes)
-        search, settings = (
-            _Search(over_training_years(fitted), design, stages, resume),
-            dict[str, Any](),
-        )
+        search = _Search(over_training_years(fitted), design, stages, resume)
+        settings: dict[str, Any] = {}
         for stage in design.stages:
             winner = search.best_of(stage, settings)
             settings = winner.settings
         if search.resumed:
             notes.append(f"Versions taken from an interrupted search: {search.resumed:,}.")
-        versions = search.versions
+        versions = list(search.versions.values())
         del search  # With its graph and all that the versions shared.
         if refused := [v.scores for v in versions if isinstance(v.scores, str)]:
             notes.append(f"Versions that could not run: {len(refused):,}. The first: {refused[0]}")
@@ -104,7 +107,8 @@ class Calibration(Experiment, Generic[Best]):
         trials = _trials_table(versions, winner, design.score)
         searched = {stage.name: list(stage.space) for stage in design.stages}
         page = calibration_page(study, self.metrics, trials, self.runs, searched, notes)
-        super().__init__(trials, page, fitted.inputs.paths)
+        tables = {"trials.csv": trials, "trial_runs.csv": self.runs}
+        super().__init__(tables, page, fitted.inputs.paths)
 
     def save(self, folder: str | Path, *, report: bool = True) -> Path:
         """Write the output files. They replace earlier results, and the record for resuming."""
@@ -113,8 +117,7 @@ class Calibration(Experiment, Generic[Best]):
         return saved
 
     def _write(self, folder: Path) -> None:
-        write_csv(self.table, folder / "trials.csv")
-        write_csv(self.runs, folder / "trial_runs.csv")
+        super()._write(folder)
         write_json(self.metrics, folder / "calibration.json")
         (folder / "best.toml").write_text(study_text(self._best), encoding="utf-8")
 
@@ -127,7 +130,7 @@ class _Search:
     ) -> None:
         study = fitted.settings
         self._study, self._score, self._stages = study, design.score, stages
-        self._versions: dict[str, Version] = {}
+        self.versions: dict[str, Version] = {}
         self.resumed = 0
         # Each value is checked before any work is done.
         radii = [
@@ -140,10 +143,6 @@ class _Search:
         self._journal = Journal(resume, fitted.inputs, design.folds)
         with stages.stage("prepare"):
             self._folds = CrossValidation(fitted, design.folds, widest)
-
-    @property
-    def versions(self) -> list[Version]:
-        return list(self._versions.values())
 
     def best_of(self, stage: Stage, earlier: dict[str, Any]) -> Version:
         """The version with the highest mean score, and of equal ones the first."""
@@ -159,7 +158,7 @@ class _Search:
             if table.method == "optuna":
                 search_optuna(stage.space, evaluate, table.trials, self._study.run.seed)
             else:
-                search_grid(stage.space, evaluate)
+                evaluate(grid_versions(stage.space))
         means = np.array([version.mean(self._score) for version in tried])
         if np.isnan(means).all():
             why = tried[0].scores if isinstance(tried[0].scores, str) else "its score is undefined."
@@ -173,15 +172,15 @@ class _Search:
             for settings in batch
         ]
         keys = [journal.key(trial) for trial in trials]
-        due = {key: t for key, t in zip(keys, trials, strict=True) if journal.get(key) is None}
-        self.resumed += len(set(keys) - set(due) - set(self._versions))
+        due = {key: t for key, t in zip(keys, trials, strict=True) if key not in journal.scores}
+        self.resumed += len(set(keys) - set(due) - set(self.versions))
         self._stages.advance(len(batch) - len(due))
         for key, scores in zip(due, map_tasks(self._folds.score, due.values()), strict=True):
             journal.add(key, scores)
             self._stages.advance(1)
         for key, settings in zip(keys, batch, strict=True):
-            self._versions.setdefault(key, Version(stage, settings, journal.get(key) or ""))
-        return [self._versions[key] for key in keys]
+            self.versions.setdefault(key, Version(stage, settings, journal.scores[key]))
+        return [self.versions[key] for key in keys]
 
 
 def _later_scores(fitted: FittedStudy, best: Model, stages: Stages) -> dict[str, Any] | None:
@@ -222,8 +221,5 @@ def _runs_table(versions: list[Version]) -> pd.DataFrame:
 
 def _plain(setting: Any) -> Any:
     """A list, a table or an estimator as text, to fit in one field."""
-    return (
-        setting
-        if isinstance(setting, str | int | float | None)
-        else json.dumps(setting, default=repr)
-    )
+    is_plain = isinstance(setting, str | int | float | None)
+    return setting if is_plain else json.dumps(setting, default=repr)

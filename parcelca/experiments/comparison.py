@@ -4,22 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from parcelca.analysis import metrics
-from parcelca.analysis.resampling import blocks_of, middle_95, resampled_figures_of_merit
-from parcelca.analysis.validation import Validation
+from parcelca.analysis.validation import (
+    Validation,
+    blocks_of,
+    middle_95,
+    resampled_figures_of_merit,
+)
 from parcelca.engine.simulation import Changes
 from parcelca.errors import prefix_errors
 from parcelca.experiments.experiment import Experiment
 from parcelca.experiments.regrid import OverlayValidation, Regridded, on_grid
 from parcelca.fitted import FittedStudy
-from parcelca.io.writing.outputs import write_csv
 from parcelca.report.pages.comparison import comparison_page
 from parcelca.result import Result
 from parcelca.runtime.memory import check_fits
@@ -59,7 +60,7 @@ class Comparison(Experiment):
     notes : list of str
     """
 
-    FILES: ClassVar[list[str]] = ["comparison.csv", "report.html"]
+    FILES = ("comparison.csv", "report.html")
 
     def __init__(self, fitted: FittedStudy, cell_sizes: list[float], stages: Stages) -> None:
         inputs, space = fitted.inputs, fitted.inputs.space
@@ -84,16 +85,10 @@ class Comparison(Experiment):
             notes.append("The scenarios were not run: the comparison is of the study itself.")
         self.own, table = sides[0].result, _table(sides)
         self.grids = {side.cell_size: side.result for side in sides[1:]}
-        results, drivers = (
-            {s.name: s.result for s in sides},
-            (moved.lost_drivers, moved.borrowed_drivers),
-        )
-        super().__init__(
-            table, comparison_page(results, table, *drivers, _notes(sides, notes)), inputs.paths
-        )
-
-    def _write(self, folder: Path) -> None:
-        write_csv(self.table, folder / "comparison.csv")
+        results = {side.name: side.result for side in sides}
+        drivers = moved.lost_drivers, moved.borrowed_drivers
+        page = comparison_page(results, table, *drivers, _notes(sides, notes))
+        super().__init__({"comparison.csv": table}, page, inputs.paths)
 
 
 class _Timed(Stages):
@@ -189,9 +184,8 @@ def _observed_changes(result: Result) -> Changes:
 def _against_own_consensus(side: Side, own: Result) -> dict[str, float]:
     """The own cells' consensus stands in for an observed map, so a forecast has these too."""
     space, end = own.inputs.space, own.simulated.applied_to(own.start)
-    overlay = OverlayValidation(
-        Validation(own.start, end, space.areas, own.inputs.scheme), side.transfer
-    )
+    as_observed = Validation(own.start, end, space.areas, own.inputs.scheme)
+    overlay = OverlayValidation(as_observed, side.transfer)
     table = overlay.tables([side.result.simulated])[0].round(3) / SQUARE_METRES_PER_HA
     _, alike, unlike, only_own, only_here = metrics.agreement_areas(table)
     return {

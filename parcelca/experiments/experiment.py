@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
 from parcelca.io.writing.folder import replacing_results
+from parcelca.io.writing.outputs import write_csv
 from parcelca.report.sections import Page, draw_charts, write_page
 from parcelca.report.terminal import print_page
 
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Experiment(ABC):
+class Experiment:
     """The result of running a study many times."""
 
-    FILES: ClassVar[list[str]]
+    FILES: ClassVar[tuple[str, ...]]
 
-    def __init__(self, table: pd.DataFrame, page: Page, inputs: list[Path]) -> None:
-        self._inputs = inputs
-        self.table, self.notes, self._page = table, page.notes, page
+    def __init__(self, tables: dict[str, pd.DataFrame], page: Page, inputs: list[Path]) -> None:
+        self._tables, self._page, self._inputs = tables, page, inputs
+        self.table, self.notes = next(iter(tables.values())), page.notes
 
     def summary(self) -> None:
         """Print the findings and the notes."""
@@ -44,6 +44,7 @@ class Experiment(ABC):
                 write_page(self._page, staging / "report.html")
         return Path(folder)
 
-    @abstractmethod
     def _write(self, folder: Path) -> None:
         """Write all files but the report."""
+        for name, table in self._tables.items():
+            write_csv(table, folder / name)

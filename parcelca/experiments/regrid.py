@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from parcelca.analysis.ensemble import area_by
 from parcelca.analysis.metrics import Agreement
-from parcelca.analysis.tally import area_by
 from parcelca.analysis.validation import Validation
 from parcelca.config.sources import Values
 from parcelca.engine.simulation import Changes
@@ -69,9 +69,8 @@ def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
 
     regions = inputs.regions
     if regions is not None:
-        regions = (
-            transfer.shares(regions).largest(gaps_compete=False).set_categories(regions.categories)
-        )
+        largest = transfer.shares(regions).largest(gaps_compete=False)
+        regions = largest.set_categories(regions.categories)
     moved = replace(
         inputs,
         reader=reader,

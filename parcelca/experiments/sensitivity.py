@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.tally import score_runs
+from parcelca.analysis.ensemble import Scores, score_runs
 from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError, listed
 from parcelca.experiments.experiment import Experiment
@@ -24,7 +23,6 @@ from parcelca.experiments.variants import (
     competes_freely,
 )
 from parcelca.experiments.versions import (
-    Scores,
     after_training,
     map_tasks,
     mean_with_interval,
@@ -34,7 +32,6 @@ from parcelca.experiments.versions import (
 )
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import update_inputs
-from parcelca.io.writing.outputs import write_csv
 from parcelca.models.signature import Adapter, Signature
 from parcelca.report.pages.sensitivity import sensitivity_page
 from parcelca.runtime.stages import Stages
@@ -64,7 +61,7 @@ class Sensitivity(Experiment):
     notes : list of str
     """
 
-    FILES: ClassVar[list[str]] = ["sensitivity.csv", "seeds.csv", "report.html"]
+    FILES = ("sensitivity.csv", "seeds.csv", "report.html")
 
     def __init__(self, fitted: FittedStudy, stages: Stages) -> None:
         paths, fitted = fitted.inputs.paths, after_training(fitted) or over_training_years(fitted)
@@ -75,20 +72,15 @@ class Sensitivity(Experiment):
                 notes.append(f"The experiment '{name}' has nothing to vary in this study.")
         seeds = range(study.run.seed, study.run.seed + study.sensitivity.seeds)
         by_seed = _by_seed(_score_all(fitted, variants, seeds, stages, notes), seeds, notes)
-        if stalled := [
-            v.name for v, rows in by_seed.items() if rows["fallback_share"].mean() > 0.1
-        ]:
+        stalled = [v.name for v, rows in by_seed.items() if rows["fallback_share"].mean() > 0.1]
+        if stalled:
             notes.append(f"The rule stalled in {listed(stalled)}: see their fallback_share.")
         each = [rows.assign(experiment=v.experiment, variant=v.name) for v, rows in by_seed.items()]
         joined = pd.concat(each).set_index(["experiment", "variant"], append=True)
         self.seeds = joined.reorder_levels([1, 2, 0]).reset_index()
         table = _table(by_seed, study.sensitivity.score)
         page = sensitivity_page(study, table, notes, competes_freely=competes_freely(study))
-        super().__init__(table, page, paths)
-
-    def _write(self, folder: Path) -> None:
-        write_csv(self.table, folder / "sensitivity.csv")
-        write_csv(self.seeds, folder / "seeds.csv")
+        super().__init__({"sensitivity.csv": table, "seeds.csv": self.seeds}, page, paths)
 
 
 Spaces = dict[float | None, tuple[FittedStudy, OverlayValidation | None] | str]
@@ -156,15 +148,10 @@ def _score(spaces: Spaces, task: _Task) -> list[Means]:
 def _varied(fitted: FittedStudy, fitting: Fitting, seed: int) -> FittedStudy:
     """The study with a seed of its own for both its fit and its runs."""
     study, dropped = fitted.settings, fitting.without_driver
-    model = model_with(
-        study, {**dict(fitting.settings), "seed": study.model.seed + seed - study.run.seed}
-    )
+    settings = dict(fitting.settings) | {"seed": study.model.seed + seed - study.run.seed}
     drivers = {name: entry for name, entry in study.drivers.items() if name != dropped}
-    tables = {
-        "model": model,
-        "drivers": drivers,
-        "run": study.run.model_copy(update={"seed": seed}),
-    }
+    run = study.run.model_copy(update={"seed": seed})
+    tables = {"model": model_with(study, settings), "drivers": drivers, "run": run}
     inputs = update_inputs(fitted.inputs, study.model_copy(update=tables))
     # Evidence of its own, so that the study does not keep every fit that was tried.
     evidence = replace(fitted.adapter.study, conditions=inputs.conditions)
@@ -204,8 +191,7 @@ def _table(by_seed: dict[Variant, pd.DataFrame], score: str) -> pd.DataFrame:
         row: dict[str, Any] = {"experiment": variant.experiment, "variant": variant.name}
         row |= {"value": variant.value, "against": None}
         base = np.nan
-        if variant.against in by_seed:
-            assert variant.against is not None
+        if variant.against and variant.against in by_seed:
             row["against"], base = variant.against.name, by_seed[variant.against]
         for name in dict.fromkeys([score, "fom", "gsa", "kappa", "overall_accuracy", "changed_ha"]):
             row |= mean_with_interval(name, scores[name].to_numpy())

@@ -8,10 +8,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from parcelca.analysis.tally import score_runs
+from parcelca.analysis.ensemble import Scores, score_runs
 from parcelca.analysis.validation import Validation
 from parcelca.errors import InputError, prefix_errors
-from parcelca.experiments.versions import Scores, scores_with_change
+from parcelca.experiments.versions import scores_with_change
 from parcelca.factors.sampling import spatial_folds
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import Inputs
@@ -60,15 +60,12 @@ class CrossValidation:
         return scores_with_change(np.asarray(tables), self._folds[0][1].scheme)
 
     def _tables(self, trial: Trial, fitted: FittedStudy, maps: Validation) -> np.ndarray:
-        study, zoning = (
-            fitted.settings.model_copy(update={"model": trial.model}),
-            fitted.inputs.zoning,
-        )
+        study = fitted.settings.model_copy(update={"model": trial.model})
+        zoning = fitted.inputs.zoning
         if not trial.develops_protected_land:
             zoning = replace(zoning, protected_share=np.zeros_like(zoning.protected_share))
-        simulation = fitted.with_inputs(
-            replace(fitted.inputs, study=study, zoning=zoning)
-        ).simulation()
+        inputs = replace(fitted.inputs, study=study, zoning=zoning)
+        simulation = fitted.with_inputs(inputs).simulation()
         scored = score_runs(
             simulation, trial.runs, study.run.seed, lambda runs: {"tables": maps.tables(runs)}
         )
@@ -83,9 +80,8 @@ def _holding_out(
     assert evidence.training is not None
     training = replace(evidence.training, after=np.where(held, unknown, maps.observed))
     adapter = Adapter(fitted.adapter.signature, replace(evidence, training=training))
-    on_held = Validation(
-        maps.start, np.where(held, maps.observed, unknown), maps.areas, maps.scheme
-    )
+    observed = np.where(held, maps.observed, unknown)
+    on_held = Validation(maps.start, observed, maps.areas, maps.scheme)
     return FittedStudy(fitted.inputs, adapter), on_held
 
 
@@ -100,18 +96,15 @@ class Journal:
         self._path = folder / JOURNAL if folder else None
         settings = inputs.study.model_dump_json(exclude={"calibrate", "sensitivity", "output"})
         self._search = f"{__version__} {folds} {settings} {_digest(inputs) if folder else ''}"
-        self._known: dict[str, Scores | str] = _read(self._path) if self._path else {}
+        self.scores: dict[str, Scores | str] = _read(self._path) if self._path else {}
 
     def key(self, trial: Trial) -> str:
         # Not as JSON, in which a scikit-learn estimator would stand by its name alone.
         version = f"{trial.model.model_dump()} {trial.runs} {trial.develops_protected_land}"
         return joblib.hash(f"{self._search} {version}", "sha1")
 
-    def get(self, key: str) -> Scores | str | None:
-        return self._known.get(key)
-
     def add(self, key: str, scores: Scores | str) -> None:
-        self._known[key] = scores
+        self.scores[key] = scores
         if self._path is None or isinstance(scores, str):
             return
         line = json.dumps([key, {name: by_run.tolist() for name, by_run in scores.items()}])
@@ -138,6 +131,5 @@ def _read(path: Path) -> dict[str, Scores | str]:
 def _digest(inputs: Inputs) -> str:
     """Of the values themselves, since data given in Python has no checksum."""
     cells = inputs.space.areas, inputs.space.centres()
-    return joblib.hash(
-        (cells, inputs.scheme, inputs.maps, inputs.conditions, inputs.zoning), "sha1"
-    )
+    layers = inputs.maps, inputs.conditions, inputs.zoning
+    return joblib.hash((cells, inputs.scheme, *layers), "sha1")

@@ -103,12 +103,9 @@ def _selection(study: StudyFile, inputs: Inputs) -> Iterator[Variant]:
         running, base = _running(study, schedule=schedule, synchrony=1.0), None
         for selection in ("highest", "roulette"):
             # A setting of the fit, since a model may shape its scores for the selection.
-            fitting = Fitting(
-                () if selection == study.model.selection else (("selection", selection),)
-            )
-            yield (
-                base := Variant("selection", f"{name}, {selection}", None, fitting, running, base)
-            )
+            settings = () if selection == study.model.selection else (("selection", selection),)
+            label = f"{name}, {selection}"
+            yield (base := Variant("selection", label, None, Fitting(settings), running, base))
 
 
 def _surfaces(study: StudyFile, inputs: Inputs) -> Iterator[Variant]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from parcelca.analysis import metrics
+from parcelca.analysis.ensemble import Scores
 from parcelca.analysis.validation import scores_of
 from parcelca.config.demand import DemandTable
 from parcelca.config.schema import StudyFile
@@ -20,9 +21,6 @@ from parcelca.io.inputs import Inputs, update_inputs
 from parcelca.models.model import Model
 from parcelca.runtime.threads import Answer, Item, map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-
-Scores = dict[str, np.ndarray]
-"""By name, a score for each run."""
 
 
 def map_tasks(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator[Answer]:
@@ -72,14 +70,12 @@ def after_training(fitted: FittedStudy) -> FittedStudy | None:
 
 def _over(inputs: Inputs, years: tuple[int, int], **tables: Any) -> FittedStudy:
     study = inputs.study
-    source = (
-        "none" if study.demand.kind == "none" else "observed"
-    )  # A stated one is for other years.
+    # A stated demand is for other years.
+    source = "none" if study.demand.kind == "none" else "observed"
     tables["demand"] = DemandTable.model_validate({"source": source, "flows": study.demand.flows})
     tables["run"] = study.run.model_copy(update={"train": study.train, "simulate": years})
-    return FittedStudy.of(
-        update_inputs(inputs, study.model_copy(update=tables | {"scenarios": {}}))
-    )
+    study = study.model_copy(update=tables | {"scenarios": {}})
+    return FittedStudy.of(update_inputs(inputs, study))
 
 
 def scores_with_change(tables: np.ndarray, scheme: ClassScheme) -> Scores:

@@ -138,9 +138,8 @@ def sample_cells(
     chosen = np.flatnonzero(classes[land_use])
     strata = [chosen]
     if sampling == "uniform" and len(chosen):
-        strata = [
-            chosen[land_use[chosen] == k] for k in np.flatnonzero(np.bincount(land_use[chosen]))
-        ]
+        own = land_use[chosen]
+        strata = [chosen[own == k] for k in np.flatnonzero(np.bincount(own))]
     each = min(most, len(chosen)) // len(strata)
     sample = stratified_sample(strata, [each] * len(strata), np.random.default_rng(seed))
     # A class with too few cells repeats them all, rather than leaving some out by chance.

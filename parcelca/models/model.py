@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, PlainSerializer, PrivateAttr
 
-from parcelca.engine.inputs import Rule, Schedule, Selection
+from parcelca.engine.inputs import Rescore, Rule, Schedule, Selection
 from parcelca.errors import InputError
 from parcelca.factors.classes import ClassScheme
-from parcelca.factors.composition import areas_around
+from parcelca.factors.composition import areas_around, rows_affected
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.settings import Metres, Settings, Share
 from parcelca.space.cellspace import Window
-from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.space.neighbourhood import Adjacency, Neighbourhood
 
 ScheduleName = Literal["synchronous", "alpha_asynchronous", "fully_asynchronous", "acca"]
 SelectionName = Literal["roulette", "highest", "ranked", "lottery"]
@@ -106,9 +106,8 @@ class Model(Settings):
         around = self.neighbourhood(evidence), cells, evidence.start, scheme.visible
         areas = areas_around(*around, [np.inf])[:, 0]
         shares = (areas / np.maximum(areas.sum(axis=1, keepdims=True), 1e-9)).astype(np.float32)
-        near = {
-            f"{scheme.names[k]} nearby": shares[:, k] for k in np.flatnonzero(areas.any(axis=0))
-        }
+        present = np.flatnonzero(areas.any(axis=0))
+        near = {f"{scheme.names[k]} nearby": shares[:, k] for k in present}
         return {**evidence.conditions.drivers, **near}
 
     @property
@@ -154,6 +153,20 @@ class Model(Settings):
 
     def selection_without_demand(self) -> SelectionName:
         return self.selection
+
+
+def incremental_rescorer(
+    start: np.ndarray, seen_by: Adjacency, fill: Callable[..., None], cells: np.ndarray, _run: int
+) -> Rescore:
+    """Calls `fill(land_use, cells, rows, scores)` for the rows that changed or saw a change."""
+    scored = start
+
+    def rescore(_year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
+        nonlocal scored
+        fill(land_use, cells, rows_affected(scored, land_use, seen_by, cells), scores)
+        scored = land_use
+
+    return rescore
 
 
 def require(is_sound: object) -> None:

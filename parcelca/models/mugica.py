@@ -98,9 +98,8 @@ class Mugica(Model):
         tables = {"curves": _curves_table(curves, evidence.scheme.names)}
         if by_growth := {name: s.regression for name, (_, s) in suitabilities.items()}:
             tables["coefficients"] = coefficients_table(by_growth)
-        return MugicaFit(
-            curves=curves, suitabilities=suitabilities, tables=tables, notes=notes + more
-        )
+        notes += more
+        return MugicaFit(curves=curves, suitabilities=suitabilities, tables=tables, notes=notes)
 
     def bind(self, fit: MugicaFit, evidence: Evidence, outlook: Outlook) -> Binding:
         scheme, neighbourhood = evidence.scheme, self.neighbourhood(evidence)
@@ -123,9 +122,8 @@ class Mugica(Model):
             if evidence.space.size <= MOST_CELLS_WITH_FACTORS:
                 for name, (_, suitability) in fit.suitabilities.items():
                     is_of_all = name == "all" and self.suitability == "all_growth"
-                    columns["suitability" if is_of_all else f"suitability_{name}"] = surface(
-                        suitability
-                    )
+                    title = "suitability" if is_of_all else f"suitability_{name}"
+                    columns[title] = surface(suitability)
                 if outlook.conditions.roads is not None:
                     columns["accessibility"] = access.astype(np.float32)
             return Explanation({}, columns, [])
@@ -222,9 +220,8 @@ def _curves_by_hand(given: HandCurves, evidence: Evidence) -> list[Curve]:
             distances, effects = zip(*sorted(points), strict=True)
             if len(set(distances)) < len(distances):
                 raise InputError(f"the curve of '{neighbour}' on '{growing}' repeats a distance.")
-            curves.append(
-                Curve(number(growing), number(neighbour), [*distances], np.array(effects))
-            )
+            classes = number(growing), number(neighbour)
+            curves.append(Curve(*classes, [*distances], np.array(effects)))
     return curves
 
 

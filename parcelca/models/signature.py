@@ -70,15 +70,14 @@ class Adapter:
         if training is not None:
             before, after = self._seen(training.before), self._seen(training.after)
             training = replace(training, before=before, after=after)
+        shapes = {n: d.shape for n, d in specs if isinstance(d, NumericDriver) and d.shape}
         self.evidence = replace(
             study,
             scheme=signature.scheme,
             start=self._seen(study.start),
             training=training,
             conditions=self._conditions(study.conditions, self.notes),
-            shape_drivers={
-                n: d.shape for n, d in specs if isinstance(d, NumericDriver) and d.shape
-            },
+            shape_drivers=shapes,
         )
         """The study as the model sees it."""
         self.notes += self._unused_and_unlike()
@@ -135,7 +134,7 @@ class Adapter:
     def _match_classes(self) -> np.ndarray:
         """For each of the study's classes the model's: by name, or else the largest in its role."""
         own, fitted = self.study.scheme, self.signature.scheme
-        gives, takes = fitted.gives, fitted.takes
+        gives, takes, class_areas = fitted.gives, fitted.takes, self.signature.class_areas
         seen_as = np.full(own.size, fitted.unknown, np.uint8)
         for k, named in enumerate(match_labels(own.names, fitted.names).tolist()):
             can_stand_in = (gives >= own.gives[k]) & (takes >= own.takes[k])
@@ -144,9 +143,7 @@ class Adapter:
             if named < 0 or not can_stand_in[named]:
                 alike = can_stand_in & (gives == own.gives[k]) & (takes == own.takes[k])
                 options = np.flatnonzero(alike if alike.any() else can_stand_in)
-                match = max(
-                    options.tolist(), key=self.signature.class_areas.__getitem__, default=None
-                )
+                match = max(options.tolist(), key=class_areas.__getitem__, default=None)
                 self._explain_stand_in(k, match)
             seen_as[k] = fitted.unknown if match is None else match
         if fitted.indistinct:
@@ -170,9 +167,8 @@ class Adapter:
 
     def _foreign_categories(self, shared: Collection[str]) -> list[str]:
         """Zone 'R1' of one town is not 'R1' of another, so categories are not carried over."""
-        specs = {
-            n: d for n, d in self.signature.drivers.items() if isinstance(d, CategoricalDriver)
-        }
+        drivers = self.signature.drivers.items()
+        specs = {name: spec for name, spec in drivers if isinstance(spec, CategoricalDriver)}
         for name in set(shared) - specs.keys():
             hint = suggestion(name, specs)
             raise InputError(f"shared_categories: it has no categorical driver '{name}'. {hint}")

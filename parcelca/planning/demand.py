@@ -53,9 +53,8 @@ class Demand:
         A class keeps its spread over the years and regions, or else takes that of all gains.
         """
         change, named = np.array([self.low, self.high]), ~np.isnan(totals[0])
-        lengths = np.diff(self.years)[:, None] * (
-            np.arange(change.shape[2]) < max(len(self.regions), 1)
-        )
+        is_region = np.arange(change.shape[2]) < max(len(self.regions), 1)
+        lengths = np.diff(self.years)[:, None] * is_region
         is_restated = np.isclose(change.sum(axis=(1, 2)), totals, rtol=1e-9, atol=0.5).all(axis=0)
         if (is_restated | ~named).all():
             return self

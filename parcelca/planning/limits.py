@@ -37,21 +37,19 @@ def limits_for(
         tables = np.zeros((*change.shape[:2], land.classes + 1, land.classes + 1))
         left, net = supply.copy(), np.zeros(land.classes)
         for span, region in np.ndindex(change.shape[:2]):
-            length = demand.years[span + 1] - demand.years[span]
-            expected = None if rates is None else rates[region] * left[region, :, None] * length
-            asked = change[span, region]
-            balanced = _balanced(asked, left[region])
             if not demand.covers(span, region):
                 continue
-            if expected is not None:
+            asked = change[span, region]
+            balanced = _balanced(asked, left[region])
+            if rates is not None:
+                expected = rates[region] * left[region, :, None] * np.diff(demand.years)[span]
                 flows = fit_flows(expected, left[region], asked, convertible)
                 tables[span, region] = limits_table(flows.sum(axis=0), UNLIMITED, flows)
             elif (change[:, region] < 0).any():
                 tables[span, region] = _limits(balanced, left[region], convertible)
             else:
-                tables[span, region] = limits_table(
-                    balanced.clip(0), UNLIMITED * np.isnan(asked), UNLIMITED
-                )
+                losses = np.where(np.isnan(asked), UNLIMITED, 0)
+                tables[span, region] = limits_table(balanced.clip(0), losses, UNLIMITED)
             net += balanced
             left[region] = (left[region] + balanced.clip(max=0)).clip(0)
         # One loser's total follows from the gains, and a limit on it would only hold them back.

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from parcelca import GridSpace, InputError, Study
 from parcelca.cli import app
 from parcelca.engine.inputs import Rule
-from parcelca.experiments.design import design_of
+from parcelca.experiments.search import design_of
 from parcelca.experiments.trials import JOURNAL, CrossValidation
 from parcelca.experiments.versions import model_with
 from parcelca.factors.regression import Suitability

@@ -7,7 +7,7 @@ import shapely
 from typer.testing import CliRunner
 
 from parcelca import InputError
-from parcelca.analysis.resampling import middle_95, resampled_figures_of_merit
+from parcelca.analysis.validation import middle_95, resampled_figures_of_merit
 from parcelca.cli import app
 from tests import towns
 

@@ -7,9 +7,17 @@ from parcelca import GridSpace
 from parcelca.factors.classes import ClassScheme, LandClass
 from parcelca.factors.composition import rows_affected
 from parcelca.models.classifier.book import RuleBook, fill_chances
-from parcelca.models.classifier.breeding import Breeding, learn_rules
+from parcelca.models.classifier.rules import (
+    ANY,
+    Breeding,
+    Cases,
+    Rules,
+    generalise,
+    learn_rules,
+    matches,
+    try_rules,
+)
 from parcelca.models.classifier.situations import Facts, Surroundings, situations
-from parcelca.models.classifier.trials import ANY, Cases, Rules, generalise, matches, try_rules
 from tests.towns import raster
 
 LEGEND = ClassScheme((LandClass("field"), LandClass("town"), LandClass("road", "ignored")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcelca.analysis.tally import area_by
+from parcelca.analysis.ensemble import area_by
 from parcelca.config.demand import DemandTable
 from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError, listed

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from parcelca.models.classifier.rules import ANY, Cases, Rules, matches
 from parcelca.models.classifier.situations import Facts, Surroundings, packed, read_situation
-from parcelca.models.classifier.trials import ANY, Cases, Rules, matches
 from parcelca.runtime.compiled import kernel
 
 # A change that training never saw follows the other changes, at a chance that only a demand finds.

@@ -1,26 +1,33 @@
 """The learning automaton of Rome: a classifier system finds IF-THEN rules, which then run."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from parcelca.engine.inputs import Rescore, Rule
+from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError, listed
 from parcelca.factors.classes import ClassScheme
-from parcelca.factors.composition import rows_affected
 from parcelca.factors.sampling import Sample, stratified_sample
 from parcelca.models.classifier.book import RuleBook, fill_chances, rule_table
-from parcelca.models.classifier.breeding import Breeding, learn_rules
+from parcelca.models.classifier.rules import Breeding, Cases, Rules, learn_rules
 from parcelca.models.classifier.situations import Attribute, Facts, Surroundings, situations
-from parcelca.models.classifier.trials import Cases, Rules
 from parcelca.models.evidence import Conditions, Evidence, Outlook, Training
-from parcelca.models.model import Binding, Explanation, Fit, Model, Note, SelectionName, require
+from parcelca.models.model import (
+    Binding,
+    Explanation,
+    Fit,
+    Model,
+    Note,
+    SelectionName,
+    incremental_rescorer,
+    require,
+)
 from parcelca.runtime.threads import map_threads
 from parcelca.settings import Share
-from parcelca.space.neighbourhood import Adjacency
 
 # Stable cells add less knowledge than changed ones, but far more of them are there to be had.
 STABLE_PER_CHANGED = 4
@@ -44,8 +51,7 @@ class Classifier(Model):
         "most_conditions": [2, 4],
         "driver_classes": [4, 8],
     }
-
-    needs_two_maps: ClassVar[bool] = True
+    needs_two_maps = True
 
     name: str = "classifier"
     driver_classes: int = Field(8, ge=2, le=64)
@@ -98,14 +104,20 @@ class Classifier(Model):
         scheme, facts = evidence.scheme, Facts(evidence.scheme, fit.attributes)
         for m, (condition, action, strength) in fit.rules.items():
             require(condition.shape == (len(action), len(facts.wording())))
-            require(
-                strength.shape == action.shape and np.isin([m, *action], range(scheme.size)).all()
-            )
+            require(strength.shape == action.shape)
+            require(np.isin([m, *action], range(scheme.size)).all())
         around = self._surroundings(facts, evidence, outlook.conditions)
+        fill = partial(fill_chances, RuleBook.of(fit.rules, scheme.size), around)
+
+        def score(cells: np.ndarray) -> np.ndarray:
+            chances = np.empty((len(cells), scheme.size), np.float32)
+            fill(evidence.start, cells, np.arange(len(cells)), chances)
+            return chances
+
         seen_by = self.neighbourhood(evidence).transposed().adjacency
-        scoring = _scoring(RuleBook.of(fit.rules, scheme.size), around, evidence.start, seen_by)
+        rescorer = partial(incremental_rescorer, evidence.start, seen_by, fill)
         # The rules tell what happens in one training period. A demand sets the pace itself.
-        rule = Rule(**scoring, period_years=fit.years if outlook.demand is None else 1)
+        rule = Rule(score, rescorer, period_years=fit.years if outlook.demand is None else 1)
         return Binding(rule, lambda: Explanation({}, {}, _unseen(fit, scheme, outlook)))
 
     def _surroundings(
@@ -132,30 +144,6 @@ class Classifier(Model):
                 "some unprotected class of the first map the role 'open' or 'dynamic'."
             )
         return samples
-
-
-def _scoring(
-    book: RuleBook, surroundings: Surroundings, start: np.ndarray, seen_by: Adjacency
-) -> dict[str, Any]:
-    """The `score` and `rescorer` of a rule."""
-
-    def score(cells: np.ndarray) -> np.ndarray:
-        chances = np.empty((len(cells), len(book.is_action)), np.float32)
-        fill_chances(book, surroundings, start, cells, np.arange(len(cells)), chances)
-        return chances
-
-    def rescorer(cells: np.ndarray, run: int) -> Rescore:
-        scored = start
-
-        def rescore(year: int, land_use: np.ndarray, chances: np.ndarray) -> None:
-            nonlocal scored
-            rows = rows_affected(scored, land_use, seen_by, cells)
-            fill_chances(book, surroundings, land_use, cells, rows, chances)
-            scored = land_use.copy()
-
-        return rescore
-
-    return {"score": score, "rescorer": rescorer}
 
 
 def _unseen(fit: ClassifierFit, scheme: ClassScheme, outlook: Outlook) -> list[str]:

@@ -83,9 +83,8 @@ class Facts:
                 own = [Attribute(name, float(cut)) for cut in at]
             attributes += own
             if len(own) == 1:  # A yes/no attribute. What can be adjacent is its rarer side.
-                attributes.append(
-                    own[0]._replace(adjacent=bool(own[0].holds(drivers).mean() <= 0.5))
-                )
+                is_rare = bool(own[0].holds(drivers).mean() <= 0.5)
+                attributes.append(own[0]._replace(adjacent=is_rare))
         return cls(scheme, attributes)
 
     def wording(self) -> list[tuple[str, str]]:

@@ -14,15 +14,23 @@ import pandas as pd
 from pydantic import Field, field_validator
 from scipy.special import softmax
 
-from parcelca.engine.inputs import Rescore, Rule
+from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
 from parcelca.factors.classes import ClassScheme
-from parcelca.factors.composition import areas_around, rows_affected
+from parcelca.factors.composition import areas_around
 from parcelca.factors.drivers import Drivers, Encoding
 from parcelca.factors.network import Network
 from parcelca.models.evidence import Evidence, Outlook, Training
 from parcelca.models.growth import LEAST_EVENTS
-from parcelca.models.model import Binding, Explanation, Fit, Model, Note, SelectionName
+from parcelca.models.model import (
+    Binding,
+    Explanation,
+    Fit,
+    Model,
+    Note,
+    SelectionName,
+    incremental_rescorer,
+)
 from parcelca.models.monte_carlo.training import (
     Scaling,
     Transitions,
@@ -64,8 +72,7 @@ class MonteCarlo(Model):
         "natural_breaks": [0, PAPER_BREAKS],
         "penalty": [0.1, 0.3, 1.0],
     }
-
-    needs_two_maps: ClassVar[bool] = True
+    needs_two_maps = True
 
     name: str = "monte_carlo"
     up: Share | None = None
@@ -141,11 +148,21 @@ class MonteCarlo(Model):
             p = probability(outlook.conditions.drivers, land_use, cells)
             return monte_carlo_chances(p, land_use[cells], up)
 
+        def fill(
+            land_use: np.ndarray, cells: np.ndarray, rows: np.ndarray, out: np.ndarray
+        ) -> None:
+            rows = rows[evidence.scheme.gives[land_use[cells[rows]]]]
+
+            def evaluate(chunk: slice) -> None:
+                out[rows[chunk]] = chances(land_use, cells[rows[chunk]])
+
+            if len(rows):
+                map_chunks(evaluate, len(rows), 50_000)
+
+        seen_by = neighbourhood.transposed().adjacency if steps > 1 else None
         rule = Rule(
             partial(chances, evidence.start),
-            partial(_rescorer, evidence, neighbourhood.transposed(), chances)
-            if steps > 1
-            else None,
+            partial(incremental_rescorer, evidence.start, seen_by, fill) if seen_by else None,
             period_years=fit.years,
             synchrony=self.synchrony,
         )
@@ -178,9 +195,8 @@ class MonteCarlo(Model):
                 )
                 notes.append(Note(text, k))
                 each = np.full(len(standing), 0.5 / len(standing))  # Half a cell together.
-                parts.append(
-                    Transitions(standing, rng.choice(sources, len(each)), before[standing], each)
-                )
+                sources = rng.choice(sources, len(each))
+                parts.append(Transitions(standing, sources, before[standing], each))
         return Transitions(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -243,27 +259,3 @@ def _default_up(
             return up
     notes.append(f"up is 0, since at no higher value are the draws expected to {aim}.")
     return 0.0
-
-
-def _rescorer(
-    evidence: Evidence,
-    seen_by: Neighbourhood,
-    chances: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    cells: np.ndarray,
-    _run: int,
-) -> Rescore:
-    """Evaluates the network again for the cells that changed or saw a change, and still can."""
-    last_seen = evidence.start
-
-    def rescore(_year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-        nonlocal last_seen
-        stale = rows_affected(last_seen, land_use, seen_by.adjacency, cells)
-        slots, last_seen = stale[evidence.scheme.gives[land_use[cells[stale]]]], land_use
-
-        def evaluate(chunk: slice) -> None:
-            scores[slots[chunk]] = chances(land_use, cells[slots[chunk]])
-
-        if len(slots):
-            map_chunks(evaluate, len(slots), 50_000)
-
-    return rescore

@@ -6,7 +6,7 @@ This file gives P_local * P_large as the score, anew each year. The engine does 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
@@ -15,11 +15,17 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from parcelca.engine.inputs import Rescore, Rule
-from parcelca.factors.regression import Suitability
+from parcelca.factors.classes import ClassScheme
+from parcelca.factors.curves import MOST_REFERENCE_CELLS, enrichment_factor
+from parcelca.factors.regression import (
+    Regression,
+    Suitability,
+    logistic_regression,
+    sample_outcomes,
+)
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.growth import LEAST_EVENTS, coefficients_table, fit_suitability
-from parcelca.models.lnca.enrichment import LargeNeighbourhood, enrichment_curves, ring_enrichment
 from parcelca.models.model import Binding, Columns, Fit, Model, Note
 from parcelca.runtime.compiled import kernel
 from parcelca.settings import Metres
@@ -27,6 +33,63 @@ from parcelca.settings import Metres
 PAPER_RINGS = [30.0 * cells for cells in range(11, 82, 10)]
 LEAST_PROBABILITY = 1e-15
 """A product of two of these is still above 0 in single precision."""
+MOST_POINTS_ON_A_CURVE = 24
+
+
+@dataclass(frozen=True, eq=False)
+class LargeNeighbourhood:
+    """P_large: a logistic regression of growth on the enrichments, each scaled to [0, 1]."""
+
+    columns: np.ndarray
+    """Each term's place in a flattened [ring, class]."""
+    low: np.ndarray
+    span: np.ndarray
+    regression: Regression
+
+    @classmethod
+    def fit(
+        cls,
+        rings: Rings,
+        land_use: np.ndarray,
+        scheme: ClassScheme,
+        cells: np.ndarray,
+        grew: np.ndarray,
+        *,
+        sample: float,
+        significance: float,
+        seed: int,
+        parents: np.ndarray,
+    ) -> "LargeNeighbourhood":
+        """Fit on a `sample` of `cells`, of which some `grew` and some did not."""
+        rows, oversampling = sample_outcomes(grew, sample, seed)
+        blocks, at = rings.blocks_of(cells[rows])
+        # Shares add up to 1, so the commonest class is the reference and has no term.
+        class_areas = scheme.totals(land_use, rings.areas) * scheme.visible
+        classes = [k for k in np.flatnonzero(class_areas) if k != class_areas.argmax()]
+        terms = {
+            ring * scheme.size + k: f"{scheme.names[k]} at {inner:g} to {outer:g} m"
+            for k in classes
+            for ring, (inner, outer) in enumerate(pairwise(rings.radii))
+        }
+        columns = np.array(list(terms), int)
+        enrichment = ring_enrichment(rings, land_use, scheme, blocks)
+        values = enrichment.reshape(len(blocks), -1)[:, columns]
+        low, span = values.min(axis=0), np.ptp(values, axis=0)
+        span[span < 1e-5] = np.inf
+        regression = logistic_regression(
+            ((values - low) / span)[at],
+            grew[rows],
+            list(terms.values()),
+            significance=significance,
+            oversampling=oversampling,
+            parents=parents[rows],
+        )
+        return cls(columns, low, span, regression)
+
+    def probability(self, enrichment: np.ndarray) -> np.ndarray:
+        """For each block. An enrichment beyond the fitted range counts as the end of that range."""
+        values = enrichment.reshape(len(enrichment), -1)[:, self.columns]
+        return self.regression.probability(((values - self.low) / self.span).clip(0, 1))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,9 +134,8 @@ class Lnca(Model):
         key = "P_local", self.significance, self.seed
         local, notes = evidence.shared(key, lambda: self._local(evidence))
         large, more = self._large(evidence, rings) if self.large_neighbourhood else ({}, [])
-        curves = evidence.shared(
-            ("curves", *self.rings), lambda: _enrichment_table(rings, evidence)
-        )
+        key_of_curves = "curves", *self.rings
+        curves = evidence.shared(key_of_curves, lambda: _enrichment_table(rings, evidence))
         tables = {"enrichment": curves} if len(curves) else {}
         for title, fits in (("coefficients", local), ("ring_coefficients", large)):
             if by_growth := {names[k]: fit.regression for k, fit in fits.items()}:
@@ -229,3 +291,22 @@ def _enrichment_table(rings: Rings, evidence: Evidence) -> pd.DataFrame:
                 for metres, value in zip(radii, enrichment[:, neighbour], strict=True)
             ]
     return pd.DataFrame(rows, columns=["growing", "neighbour", "metres", "enrichment"])
+
+
+def ring_enrichment(
+    rings: Rings, land_use: np.ndarray, scheme: ClassScheme, blocks: np.ndarray
+) -> np.ndarray:
+    """[block, ring, class]: a class's share of a ring over its share of the study area."""
+    class_areas = scheme.totals(land_use, rings.areas) * scheme.visible
+    return enrichment_factor(rings.shares(land_use, scheme.visible, blocks), class_areas)
+
+
+def enrichment_curves(
+    rings: Rings, land_use: np.ndarray, scheme: ClassScheme, references: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outer radii of narrow rings, and the mean enrichment [ring, class] around some cells."""
+    width = rings.side * np.ceil(rings.radii[-1] / rings.side / MOST_POINTS_ON_A_CURVE)
+    radii = width * np.arange(np.ceil(rings.radii[-1] / width) + 1)
+    blocks, at = rings.blocks_of(references[:: len(references) // MOST_REFERENCE_CELLS + 1])
+    enrichment = ring_enrichment(replace(rings, radii=radii), land_use, scheme, blocks)
+    return radii[1:], np.average(enrichment, axis=0, weights=np.bincount(at))

@@ -1,1 +1,0 @@
-"""Logistic-LNCA (Liao and others 2016)."""
