@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from parcelca.analysis import allocation
@@ -41,6 +42,7 @@ class FittedStudy:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from parcelca import Study
     >>> town = np.pad(np.full((4, 4), 2), 8, constant_values=1)
     >>> fitted = Study(
@@ -216,7 +218,10 @@ class FittedStudy:
         outlook = Outlook(conditions, run.simulate, demand, inputs.zoning.is_protected, run.seed)
         model = self.model
         with prefix_errors("model"), reading_model(file) if file else nullcontext():
-            return model.bind(self.adapter, outlook, notes)
+            binding = model.bind(self.adapter, outlook, notes)
+            if file:  # What is wrong in a file should show here, and not in the middle of a run.
+                binding.rule.score(np.flatnonzero(inputs.scheme.gives[inputs.start])[:1_000])
+            return binding
 
     def simulation(self, rule: Rule | None = None, notes: list[str] | None = None) -> Simulation:
         """The engine, set up to run the study. `rule` stands in for the model's own."""

@@ -88,6 +88,8 @@ def with_setting(
     while isinstance(node, dict):
         name, node = node.popitem()
         path.append(name)
+    if path[0] == "model" and isinstance(tables.get("model"), str):
+        tables = {**tables, "model": {"name": tables["model"]}}
     demand = tables.get("demand", {})
     if path[0] != "demand" or len(path) == 1 or not isinstance(demand, Mapping):
         return _with_value(tables, path, value)

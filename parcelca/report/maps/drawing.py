@@ -34,6 +34,7 @@ STYLE: Any = {
     "font.family": ["DejaVu Sans", *INSTALLED, "sans-serif"],
     "text.color": INK,
     "pdf.compression": 3,
+    "pdf.fonttype": 42,  # So that a drawing program can edit the text.
     "svg.hashsalt": "parcelca",  # So that the same result gives the same file.
 }
 PARCELS_PER_PATH = 500
