@@ -1,25 +1,30 @@
-"""What checking a study gives."""
+"""What checking a study gives: the tables by which users see how their data was read."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
 
 from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
 from parcelca.fitted import FittedStudy
-from parcelca.io.checking.checks import checked_inputs, excess_demands, memory_needed
-from parcelca.io.checking.overview import class_areas, observed_changes, offending_features
+from parcelca.io.checks import checked_inputs, memory_needed
+from parcelca.io.inputs import Inputs
+from parcelca.io.reading.files import named_paths
 from parcelca.io.reading.layers import Findings
-from parcelca.io.reading.sources import named_paths
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer
 from parcelca.report.terminal import print_check
 from parcelca.runtime.memory import spare_bytes
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.parcels import ParcelSpace
+from parcelca.space.pieces import PieceSpace
 
 LIBRARIES_GB = 0.45
 
@@ -32,14 +37,14 @@ class Check:
         found, notes = self._found, None
         with found.problems.collect():
             inputs = checked_inputs(study, found)
-            notes = [*inputs.notes, *FittedStudy.of(inputs).adapter.notes, *excess_demands(inputs)]
+            notes = [*inputs.notes, *FittedStudy.of(inputs).adapter.notes, *_excess_demands(inputs)]
         self.problems: list[str] = found.problems.found
         """What stands in the way of a run, each with its file, cause and remedy."""
         self.notes: list[str] = found.notes if notes is None else notes
         """What a run would repair or set aside."""
-        self.areas: pd.DataFrame = class_areas(found)
+        self.areas: pd.DataFrame = _class_areas(found)
         """Hectares by class and year."""
-        self.changes: pd.DataFrame = observed_changes(found)
+        self.changes: pd.DataFrame = _observed_changes(found)
         """The hectares and cells that went from class to class between one map and the next."""
         self.memory_gb: float | None = None
         """A rough estimate for a run."""
@@ -51,7 +56,7 @@ class Check:
     @cached_property
     def features(self) -> gpd.GeoDataFrame:
         """A row for each fault of each parcel or grid cell, with its `problem`."""
-        return offending_features(self._found)
+        return _offending_features(self._found)
 
     def summary(self) -> None:
         """Print the areas, the changes, the notes and the estimate of memory."""
@@ -67,3 +72,66 @@ class Check:
             if len(self.features):
                 write_layer(self.features, "problems", staging / "problems.gpkg")
         return Path(folder)
+
+
+def _class_areas(found: Findings) -> pd.DataFrame:
+    if found.scheme is None or found.space is None or not found.maps:
+        return pd.DataFrame()
+    hectares = found.space.areas / SQUARE_METRES_PER_HA
+    totals = {y: found.scheme.totals(found.maps[y], hectares)[:-1] for y in sorted(found.maps)}
+    return pd.DataFrame(totals, pd.Index(found.scheme.names, name="class"))
+
+
+def _observed_changes(found: Findings) -> pd.DataFrame:
+    rows, scheme = [], found.scheme
+    for first, last in pairwise(sorted(found.maps)):
+        assert scheme is not None and found.space is not None
+        changed = np.flatnonzero(found.maps[first] != found.maps[last])
+        flow = found.maps[first][changed].astype(int) * scheme.size + found.maps[last][changed]
+        cells, areas = np.bincount(flow), np.bincount(flow, found.space.areas[changed])
+        for at in np.argsort(-areas, kind="stable")[: np.count_nonzero(cells)]:
+            if scheme.unknown not in (classes := divmod(at, scheme.size)):
+                names = (scheme.names[k] for k in classes)
+                hectares, is_allowed = areas[at] / SQUARE_METRES_PER_HA, scheme.convertible[classes]
+                rows.append((first, last, *names, hectares, cells[at], is_allowed))
+    return pd.DataFrame(rows, columns=["first", "last", "from", "to", "ha", "cells", "allowed"])
+
+
+def _offending_features(found: Findings) -> gpd.GeoDataFrame:
+    """Parcels as the input has them, with their `row` from 0 and their `id`. Pixels as points."""
+    layers = [_features(*flagged) for flagged in found.flagged]
+    space = found.space.parents if isinstance(found.space, PieceSpace) else found.space
+    if isinstance(space, ParcelSpace):
+        layers += [_rows(space, rows, how.lower()) for how, rows in space.repaired_rows.items()]
+    layers = [layer for layer in layers if len(layer)]
+    return pd.concat(layers, ignore_index=True) if layers else gpd.GeoDataFrame({"problem": []})
+
+
+def _features(problem: str, space: CellSpace, cells: np.ndarray) -> gpd.GeoDataFrame:
+    if isinstance(space, PieceSpace):
+        return _features(problem, space.parents, space.parent[cells])
+    if isinstance(space, ParcelSpace):
+        return _rows(space, np.flatnonzero(np.isin(space.cell_of_row, cells)), problem)
+    points = space.projection.layer(shapely.points(space.centres(cells)))
+    return gpd.GeoDataFrame(
+        {"problem": problem}, points.index, geometry=points.to_crs(space.projection.crs)
+    )
+
+
+def _rows(space: ParcelSpace, rows: np.ndarray, problem: str) -> gpd.GeoDataFrame:
+    features = space.rows.iloc[rows]
+    ids = {"id": features[space.id].array} if space.id else {}
+    return gpd.GeoDataFrame(
+        {"row": rows, **ids, "problem": problem}, geometry=features.geometry.array
+    )
+
+
+def _excess_demands(inputs: Inputs) -> Iterator[str]:
+    """What a run would report as a shortfall, as far as it shows beforehand."""
+    cases = {f"scenarios.{name}: demand": case for name, case in inputs.scenarios.items()}
+    for where, case in ({"demand": inputs} | cases).items():
+        if case.demand is not None:
+            can_give = (~(case.demand.total >= 0))[case.start] & ~case.zoning.is_protected
+            land = case.space.areas.sum(where=can_give) / SQUARE_METRES_PER_HA
+            if (asked := np.nansum(case.demand.total.clip(0)) / SQUARE_METRES_PER_HA) > land:
+                yield f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."

@@ -73,7 +73,7 @@ class _Options:
     def open_study(self, path: Path, out: Path, files: Collection[str]) -> "Study":
         """The study, once it is clear that the files can be written."""
         from parcelca import Study
-        from parcelca.io.reading.sources import named_paths
+        from parcelca.io.reading.files import named_paths
         from parcelca.io.writing.folder import check_free
 
         study = Study.from_file(path, _changes(self.model, self.sets))

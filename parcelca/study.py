@@ -15,7 +15,7 @@ from parcelca.experiments.calibration import Calibration
 from parcelca.experiments.comparison import Comparison
 from parcelca.experiments.sensitivity import Sensitivity
 from parcelca.fitted import FittedStudy, working
-from parcelca.io.checking.checks import checked_inputs
+from parcelca.io.checks import checked_inputs
 from parcelca.io.drafting.draft import write_draft
 from parcelca.io.inputs import read_space
 from parcelca.report.notebook import describe_study, render_card

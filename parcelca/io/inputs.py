@@ -15,12 +15,10 @@ from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
-from parcelca.io.reading.files import Files
-from parcelca.io.reading.labels import prevailing_label
+from parcelca.io.reading.files import Files, named_paths, try_each_source
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
-from parcelca.io.reading.layers import Findings, LayerReader
+from parcelca.io.reading.layers import Findings, LayerReader, prevailing_label
 from parcelca.io.reading.roads import read_roads
-from parcelca.io.reading.sources import named_paths, try_each_source
 from parcelca.io.reading.zoning import read_zoning, subdivided
 from parcelca.models.evidence import Conditions
 from parcelca.planning.demand import Demand

@@ -11,14 +11,15 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import validated
 from parcelca.errors import InputError, listed
 from parcelca.factors.classes import spelling
-from parcelca.io.drafting.layers import (
+from parcelca.io.drafting.guesses import (
+    GuessedClass,
     InputLayer,
     find_cells_and_maps,
+    guess_classes,
     inspect_layers,
     is_like,
     why_left_out,
 )
-from parcelca.io.drafting.roles import GuessedClass, guess_classes
 from parcelca.io.reading.files import Files, column_of
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import speeds_kmh

@@ -8,8 +8,7 @@ import pandas as pd
 from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
-from parcelca.io.reading.labels import prevailing_label
-from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.layers import LayerReader, prevailing_label
 from parcelca.space.shares import Shares
 
 NO_VALUE = "(none)"

@@ -1,8 +1,8 @@
-"""Opening the files that a study names, each once."""
+"""The files that a study names, and opening each of them once."""
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +14,9 @@ import pandas as pd
 from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
+from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Source
-from parcelca.errors import InputError, listed, suggestion
+from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
 from parcelca.io.reading.rasters import (
     RASTER_DRIVERS,
     is_any_of,
@@ -25,6 +26,7 @@ from parcelca.io.reading.rasters import (
     sentinels,
 )
 from parcelca.io.reading.vector_files import read_layer
+from parcelca.settings import Settings
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.projection import NO_CRS
 from parcelca.space.raster import Raster
@@ -244,3 +246,45 @@ def _parts_of(path: Path) -> list[Path]:
 def _stamp(path: Path) -> tuple[str, int, int]:
     status = path.stat()
     return path.name, status.st_size, status.st_mtime_ns
+
+
+def about(setting: str, source: Source) -> AbstractContextManager[None]:
+    """Name the setting and its file in any input error."""
+    return prefix_errors(f"{setting} ({source.data})" if isinstance(source.data, Path) else setting)
+
+
+def named_paths(study: StudyFile) -> list[Path]:
+    return [study.folder / value for _, value in _settings(study) if isinstance(value, Path)]
+
+
+def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
+    """Find the faults that show without any cells: missing files, layers, columns and CRSs."""
+    tried = set()
+    for setting, source in _settings(study):
+        if not isinstance(source, Source):
+            continue
+        own = study.cells if source.data is None else source
+        column = getattr(source, "column", None)
+        key = own.data, own.layer, own.band, column
+        if not isinstance(own.data, Path) or key in tried:
+            continue
+        tried.add(key)
+        # A fault is told once: not again for a scenario, nor for each column of the cells' file.
+        told = (f"{setting} (",) if own is source else (f"{setting} (", "cells")
+        if any(found.replace(": ", ".").startswith(told) for found in problems.found):
+            continue
+        with problems.collect(), about(setting, own):
+            if files.is_raster(own):
+                with files.raster_file(own):
+                    continue
+            layer = files.layer(own)
+            if column is not None:
+                column_of(layer, column)
+
+
+def _settings(table: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Every table and value under its dotted key."""
+    yield key, table
+    if isinstance(table, Settings | dict):
+        for name, inner in dict(table).items():
+            yield from _settings(inner, f"{key}.{name}" if key else name)

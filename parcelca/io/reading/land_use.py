@@ -11,8 +11,7 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import ClassEntry
 from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, LandClass, Role, spelling
-from parcelca.io.reading.labels import spelt_alike
-from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.layers import LayerReader, spelt_alike
 from parcelca.io.reading.year_built import BuildingYears
 from parcelca.space.shares import Shares
 

@@ -1,10 +1,10 @@
 """The study's cells, and any other source brought onto them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -17,10 +17,9 @@ from rasterio.warp import Resampling
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import CellsTable, DatedMap, Source, Values, ZoningTable
 from parcelca.errors import InputError, Problems
-from parcelca.factors.classes import ClassScheme
-from parcelca.io.reading.files import Codes, Files, column_of
+from parcelca.factors.classes import ClassScheme, match_labels, spelling
+from parcelca.io.reading.files import Codes, Files, about, column_of
 from parcelca.io.reading.rasters import is_any_of
-from parcelca.io.reading.sources import about
 from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.parts import simple_parts
@@ -38,28 +37,21 @@ FARTHEST = 500_000
 DIMENSIONS = {"geometry": (0, 1, 2), "line": (1,), "polygon": (2,)}
 
 
-class Flagged(NamedTuple):
-    """Some cells that share a fault."""
-
-    problem: str
-    space: CellSpace
-    cells: np.ndarray
-
-
 @dataclass
 class Findings:
     """Filled in as far as the reading gets."""
 
     problems: Problems = field(default_factory=Problems)
     notes: list[str] = field(default_factory=list)
-    flagged: list[Flagged] = field(default_factory=list)
+    flagged: list[tuple[str, CellSpace, np.ndarray]] = field(default_factory=list)
+    """Each fault, and the cells that share it."""
     space: CellSpace | None = None
     scheme: ClassScheme | None = None
     maps: dict[int, np.ndarray] = field(default_factory=dict)
 
     def flag(self, problem: str, space: CellSpace, cells: np.ndarray) -> None:
         if len(cells):
-            self.flagged.append(Flagged(problem, space, cells[:MOST_FLAGGED].copy()))
+            self.flagged.append((problem, space, cells[:MOST_FLAGGED].copy()))
 
 
 @dataclass(frozen=True)
@@ -318,3 +310,25 @@ def _as_numbers(values: pd.Index) -> np.ndarray:
 
 def _extent(west: float, south: float, east: float, north: float) -> str:
     return f"x {west:.7g} to {east:.7g}, y {south:.7g} to {north:.7g}"
+
+
+def spelt_alike(shares: Shares, known: Mapping[str, str]) -> Shares:
+    """Merge the spellings of each label under its known name, or else its commonest spelling."""
+    names, found = list(known.values()), match_labels(shares.values, known)
+    commonest: dict[str, str] = {}
+    for value in shares.values[np.argsort(-shares.matrix.sum(axis=0), kind="stable")]:
+        key = spelling(value)
+        commonest.setdefault(
+            key, " ".join(value.split()) if key and isinstance(value, str) else key
+        )
+    pairs = zip(shares.values, found, strict=True)
+    return shares.renamed(
+        [names[k] if k >= 0 else commonest[spelling(v)] or None for v, k in pairs]
+    )
+
+
+def prevailing_label(shares: Shares, *, gaps_compete: bool) -> pd.Categorical:
+    """The label on most of each cell. Of equals it is the rarer, as of a district within a town."""
+    shares = spelt_alike(shares, {})
+    labels = shares.rarest_first().largest(gaps_compete=gaps_compete)
+    return labels.reorder_categories(shares.values).remove_unused_categories()

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from parcelca import Study
-from parcelca.io.checking.checks import checked_inputs
+from parcelca.io.checks import checked_inputs
 from tests.towns import parcels
 
 USES = ["vacant", "house", "vacant", "forêt", "house", "vacant"]

@@ -13,8 +13,12 @@ from parcelca.io.inputs import Inputs, read_inputs
 from parcelca.io.reading.layers import Findings
 from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import thread_count
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import BYTES_PER_LINK, ParcelSpace
+
+SAMPLE = 20_000
+LEAST_CELLS = 20
+"""That nothing changed among fewer cells than this is no news."""
 
 
 def checked_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
@@ -29,13 +33,16 @@ def checked_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs
             "one to [land_use], or use a model that fits on one map, such as 'acca'."
         )
     if scheme := findings.scheme:
-        _check_class_names(study, scheme, findings)
+        for setting, name in _class_names(study):
+            with problems.collect(), prefix_errors(setting):
+                scheme.number(name)
     if findings.space is not None:
         with problems.collect():
-            _check_memory(study, findings.space, scheme)
+            needed = memory_needed(study, findings.space, scheme)
+            check_fits(sum(needed.values()), "the run", max(needed, key=needed.__getitem__))
     if inputs is not None:
         findings.notes += [
-            *_odd_parcels(study, inputs, findings),
+            *_isolated_parcels(study, inputs, findings),
             *idle_driver_notes(inputs, study.train),
             *_protected_change(study, inputs),
         ]
@@ -66,34 +73,12 @@ def memory_needed(
     }
 
 
-def _check_memory(study: StudyFile, space: CellSpace, scheme: ClassScheme | None) -> None:
-    needed = memory_needed(study, space, scheme)
-    check_fits(sum(needed.values()), "the run", max(needed, key=needed.__getitem__))
-
-
-def _check_class_names(study: StudyFile, scheme: ClassScheme, findings: Findings) -> None:
-    for setting, name in _class_names(study):
-        with findings.problems.collect(), prefix_errors(setting):
-            scheme.number(name)
-
-
 def _class_names(study: StudyFile) -> Iterator[tuple[str, str]]:
     model, demand = study.model, study.demand
     costs = [name for source, row in model.cost.items() for name in (source, *row)]
     yield from (("model", name) for name in (*model.weights, *costs))
     for by_class in (demand.gain_ha, demand.population_gain, demand.people_per_ha):
         yield from (("demand", name) for name in by_class or ())
-
-
-def excess_demands(inputs: Inputs) -> Iterator[str]:
-    """What a run would report as a shortfall, as far as it shows beforehand."""
-    cases = {f"scenarios.{name}: demand": case for name, case in inputs.scenarios.items()}
-    for where, case in ({"demand": inputs} | cases).items():
-        if case.demand is not None:
-            can_give = (~(case.demand.total >= 0))[case.start] & ~case.zoning.is_protected
-            land = case.space.areas.sum(where=can_give) / SQUARE_METRES_PER_HA
-            if (asked := np.nansum(case.demand.total.clip(0)) / SQUARE_METRES_PER_HA) > land:
-                yield f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."
 
 
 def _protected_change(study: StudyFile, inputs: Inputs) -> Iterator[str]:
@@ -108,7 +93,7 @@ def _protected_change(study: StudyFile, inputs: Inputs) -> Iterator[str]:
             )
 
 
-def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterator[str]:
+def _isolated_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterator[str]:
     space, is_seen = inputs.space, inputs.scheme.visible[inputs.maps[study.run.simulate[0]]]
     if not is_seen.any():
         findings.problems.found.append("classes: all the land is ignored. Give it another role.")
@@ -117,11 +102,6 @@ def _odd_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> Iterat
         if len(cells := space.isolates(radius, is_seen)):
             findings.flag(f"with no neighbour within {radius:g} m", space, cells)
             yield f"Parcels with no neighbour within {radius:g} m: {len(cells):,}."
-
-
-SAMPLE = 20_000
-LEAST_CELLS = 20
-"""That nothing changed among fewer cells than this is no news."""
 
 
 def idle_driver_notes(inputs: Inputs, train: tuple[int, int] | None) -> Iterator[str]:
