@@ -176,8 +176,9 @@ class StudyFile(Settings):
 
     def in_scenario(self, name: str) -> "StudyFile":
         """The study as a scenario has it."""
-        differences = self.scenarios[name].differences()
-        drivers = self.drivers | differences.get("drivers", {})
+        scenario = self.scenarios[name]
+        differences = {key: getattr(scenario, key) for key in scenario.model_fields_set}
+        drivers = self.drivers | scenario.drivers
         own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
         return self.model_copy(update=differences | own)
 
@@ -190,10 +191,8 @@ class StudyFile(Settings):
 
     def bare(self) -> "StudyFile":
         """The study with nothing but its cells and maps."""
-        layers = dict.fromkeys(("roads", "zoning", "regions"))
-        return self.model_copy(
-            update=layers | {"drivers": {}, "demand": DemandTable(source="none")}
-        )
+        nothing = {"drivers": {}, "demand": DemandTable(source="none")}
+        return self.model_copy(update=dict.fromkeys(("roads", "zoning", "regions")) | nothing)
 
     @property
     def fitted_years(self) -> tuple[int, int]:

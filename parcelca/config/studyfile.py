@@ -58,16 +58,10 @@ def with_changes(tables: Mapping[str, Any], changes: Mapping[str, Any], folder: 
     """The study of some tables with dotted keys set."""
     for key, value in changes.items():
         tables = with_setting(tables, key, value, folder)
-    demand, years = tables.get("demand"), tables.get("land_use")
     with suppress(TypeError, LookupError):  # The check of the study names what is wrong.
-        is_forecast = str(tables["run"]["simulate"][1]) not in map(str, years or ())
-        if (
-            changes
-            and is_forecast
-            and demand
-            and demand["source"] == "observed"
-            and set(demand) & {*STATED}
-        ):
+        demand, end = tables["demand"], str(tables["run"]["simulate"][1])
+        is_forecast = end not in map(str, tables["land_use"])
+        if changes and is_forecast and demand["source"] == "observed" and set(demand) & {*STATED}:
             # Without a last map nothing was observed, so the stated gains are all there is.
             tables = {**tables, "demand": {k: v for k, v in demand.items() if k != "source"}}
     return validated(tables, folder)

@@ -43,9 +43,6 @@ class Scenario(Change):
     demand: DemandTable | None = None
     changes: dict[Year, Change] = Field(default_factory=dict)
 
-    def differences(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set}
-
 
 def filled_in(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The study's plain tables, with those of its changes and scenarios made whole."""
@@ -77,11 +74,9 @@ def _scenario(
                 f"has from then on, with its own changes.{year}.{key}."
             )
     by_year |= {year: _joined(by_year.get(year), change) for year, change in own.items()}
-    return (
-        whole | {"changes": _in_turn(_applied(tables, whole), by_year, folder)}
-        if by_year
-        else whole
-    )
+    if by_year:
+        whole["changes"] = _in_turn(_applied(tables, whole), by_year, folder)
+    return whole
 
 
 def _keys(difference: Any) -> set[str]:
@@ -118,9 +113,8 @@ def _over(tables: dict[str, Any], difference: Any, folder: Path) -> Any:
         return difference
     whole, drivers = dict(difference), _table(tables.get("drivers"))
     if "demand" in whole:
-        whole["demand"] = merge_demand(
-            _table(tables.get("demand")), _source(whole["demand"]), folder
-        )
+        demand = _table(tables.get("demand"))
+        whole["demand"] = merge_demand(demand, _source(whole["demand"]), folder)
     following: dict[str, Any] = {}
     for name in {"zoning", "roads"} & whole.keys():
         old = _source(tables.get(name, {}))

@@ -43,7 +43,7 @@ def checked_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs
     if inputs is not None:
         findings.notes += [
             *_isolated_parcels(study, inputs, findings),
-            *idle_driver_notes(inputs, study.train),
+            *_idle_drivers(inputs),
             *_protected_change(study, inputs),
         ]
     problems.raise_any()
@@ -104,8 +104,8 @@ def _isolated_parcels(study: StudyFile, inputs: Inputs, findings: Findings) -> I
             yield f"Parcels with no neighbour within {radius:g} m: {len(cells):,}."
 
 
-def idle_driver_notes(inputs: Inputs, train: tuple[int, int] | None) -> Iterator[str]:
-    drivers = inputs.conditions.drivers
+def _idle_drivers(inputs: Inputs) -> Iterator[str]:
+    drivers, train = inputs.conditions.drivers, inputs.study.train
     constant = [name for name, values in drivers.items() if (values == values[0]).all()]
     if constant:
         yield f"Drivers that are the same on every cell: {listed(constant)}."

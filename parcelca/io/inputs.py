@@ -62,12 +62,10 @@ class Inputs:
     @property
     def notes(self) -> list[str]:
         """What was repaired or set aside."""
-        notes = [note for part in self.notes_by_table.values() for note in part]
+        parts = list(self.notes_by_table.values())
         for later in self.later.values():
-            notes += [
-                n for key, part in later.notes_by_table.items() if key != "demand" for n in part
-            ]
-        return list(dict.fromkeys(notes))
+            parts += [part for key, part in later.notes_by_table.items() if key != "demand"]
+        return list(dict.fromkeys(note for part in parts for note in part))
 
     @property
     def paths(self) -> list[Path]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from textwrap import wrap
 from typing import Any
@@ -26,6 +27,7 @@ from parcelca.io.reading.roads import speeds_kmh
 from parcelca.models import DEFAULT_MODEL, MODELS
 
 ZONING = r"^zon|\bzon(e|es|ing)\b"
+CATEGORIES = f"soil|geol|type|class|{ZONING}"
 ID = r"(\b|parcel|lot|gis|loc|object|\bp)id\b|\b(apn|pin)\b|refcat"
 Table = dict[Any, Any]
 
@@ -100,7 +102,7 @@ def _years(years: list[int], until: int | None) -> Table:
 
 def _cells(cells: InputLayer) -> Iterator[str]:
     yield "[cells]"
-    yield from (_line(key, value) for key, value in cells.source.items())
+    yield from _lines(cells.source)
     if cells.kind == "polygons":
         ids = [name for name in cells.columns if is_like(name, ID) and not is_like(name, "own")]
         distinct = {name: column_of(cells.table, name).nunique() for name in ids}
@@ -147,9 +149,7 @@ def _drivers(cells: InputLayer, others: list[InputLayer], start: int) -> Iterato
 
 def _driver(layer: InputLayer) -> Table:
     if layer.kind in ("codes", "numbers"):
-        is_categorical = layer.kind == "codes" and is_like(
-            layer.name, f"soil|geol|type|class|{ZONING}"
-        )
+        is_categorical = layer.kind == "codes" and is_like(layer.name, CATEGORIES)
         return layer.source | ({"categorical": True} if is_categorical else {})
     if column := _zone_column(layer):
         return layer.source | {"column": column, "categorical": True}
@@ -171,7 +171,7 @@ def _roads(others: list[InputLayer]) -> Iterator[str]:
     targets = next((s for s in others if s.kind == "points"), None)
     if roads and targets:
         yield "[roads]  # travel over the network to the nearest target"
-        yield from (_line(key, value) for key, value in roads.source.items())
+        yield from _lines(roads.source)
         speed = roads.column_like("speed")
         if speed and (speeds_kmh(column_of(roads.table, speed)) > 0).any():
             yield _line("speed", speed, "km/h, unless a value says mph")
@@ -182,11 +182,10 @@ def _zoning(layers: list[InputLayer]) -> Iterator[str]:
     for layer in layers:
         if column := _zone_column(layer):
             yield "[zoning]"
-            yield from (
-                _line(key, value) for key, value in (layer.source | {"column": column}).items()
-            )
+            yield from _lines(layer.source | {"column": column})
             names = sorted(column_of(layer.table, column).dropna().unique(), key=spelling)
-            yield from (f"# {line}" for line in wrap(_plain(f"Zones: {listed(names, 60)}"), 96))
+            printable = "".join(c if c.isprintable() else " " for c in listed(names, 60))
+            yield from (f"# {line}" for line in wrap(f"Zones: {printable}", 96))
             yield _line("protected", [], "the zones that are closed to change")
             return
 
@@ -216,7 +215,11 @@ def _run(study: StudyFile) -> Iterator[str]:
         yield '# [demand] source = "trend".'
     else:
         yield _line("simulate", [start, end])
-    yield from (_line("runs", study.run.runs), _line("seed", study.run.seed))
+    yield from _lines({"runs": study.run.runs, "seed": study.run.seed})
+
+
+def _lines(table: Table) -> Iterator[str]:
+    return starmap(_line, table.items())
 
 
 def _line(key: object, value: Any, comment: str = "") -> str:
@@ -227,9 +230,5 @@ def _line(key: object, value: Any, comment: str = "") -> str:
 def _inline(value: Any) -> str:
     """JSON's text, numbers and lists are TOML's too."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(_line(key, inner) for key, inner in value.items())} }}"
+        return f"{{ {', '.join(_lines(value))} }}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _plain(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -131,9 +131,8 @@ class DemandReader:
         # A class that the table names anywhere does not give land where it is not named.
         change[np.isnan(change) & np.isin(np.arange(scheme.size), rows["k"])] = 0
         if holds == "total_ha":
-            change[
-                _against_role(change, scheme) & (abs(change) <= TYPED_TOTALS * present + 0.5)
-            ] = 0
+            is_rounding = abs(change) <= TYPED_TOTALS * present + 0.5
+            change[_against_role(change, scheme) & is_rounding] = 0
         elif holds == "population_gain":
             change = _land_for(change, study.demand, scheme)
         low, high = _checked(_least_first(change) * SQUARE_METRES_PER_HA, scheme)
@@ -145,10 +144,8 @@ def _stated(table: DemandTable, scheme: ClassScheme) -> np.ndarray:
     hectares, people = _ends(table.gain_ha, scheme), _ends(table.population_gain, scheme)
     for k in np.flatnonzero(~np.isnan(hectares[0] + people[0])):
         raise InputError(f"'{scheme.names[k]}' has both gain_ha and population_gain. Keep one.")
-    return (
-        np.where(np.isnan(people), hectares, _land_for(people, table, scheme))
-        * SQUARE_METRES_PER_HA
-    )
+    hectares = np.where(np.isnan(people), hectares, _land_for(people, table, scheme))
+    return hectares * SQUARE_METRES_PER_HA
 
 
 def _ends(ranges: Mapping[str, tuple[float, float]] | None, scheme: ClassScheme) -> np.ndarray:

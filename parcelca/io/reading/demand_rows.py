@@ -24,6 +24,7 @@ from parcelca.io.reading.spreadsheet import (
 QUANTITIES = get_args(Quantity)
 KEYS = ("year", "region", "class")
 LIKE_A_NUMBER = rf"[\W_]*\d(?:[\W\d]|to|ha)*|{ERROR_VALUE}|=.*"
+BETWEEN_ENDS = r"\s+to\s+|(?<=\d)\s*(?:[-\u2013]|\.\.)\s*"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def read_demand_rows(
         else:
             sheet = read_table(files.path(table.file), "year", table.sheet, table.encoding)
         is_long = "class" in map(heading, sheet.columns)
-        sheet = _without_remarks(sheet, QUANTITIES if is_long else scheme.names, files.repairs)
+        sheet = _without_remarks(sheet, QUANTITIES if is_long else scheme.names, files)
         if "region" in sheet and regions is None:
             raise InputError(
                 'it is by region. Say where those lie, as in [regions] column = "ward".'
@@ -64,7 +65,7 @@ def read_demand_rows(
         return DemandRows(rows, holds, "region" in sheet)
 
 
-def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], notes: list[str]) -> pd.DataFrame:
+def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], files: Files) -> pd.DataFrame:
     """The columns that count, under their proper names."""
     known, keys = [*KEYS, *names], [heading(name) for name in sheet.columns]
     spelt = [heading(name) for name in known]
@@ -91,9 +92,8 @@ def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], notes: list[str]
             f"its columns are {listed(sheet.columns)}. Each needs a name of its own, and one must "
             "be 'year'."
         )
-    note = f"Columns of the demand table taken for remarks: {listed(sheet.columns[found < 0])}."
-    if (found < 0).any() and note not in notes:
-        notes.append(note)
+    if len(remarks := sheet.columns[found < 0]):
+        files.note(f"Columns of the demand table taken for remarks: {listed(remarks)}.")
     return sheet.loc[:, found >= 0].set_axis(kept, axis=1)
 
 
@@ -135,11 +135,7 @@ def _year(cell: object, values: list[object]) -> int | None:
 def _range(cell: object, decimal: str | None) -> tuple[float, float]:
     if isinstance(cell, MergedText):
         raise InputError(f"'{cell}' spans merged cells. Give each cell its own number.")
-    ends = (
-        re.split(r"\s+to\s+|(?<=\d)\s*(?:[-\u2013]|\.\.)\s*", cell, maxsplit=1)
-        if isinstance(cell, str)
-        else [cell]
-    )
+    ends = re.split(BETWEEN_ENDS, cell, maxsplit=1) if isinstance(cell, str) else [cell]
     low, high = (parse_number(end, decimal or ".") for end in (ends[0], ends[-1]))
     if low is None or high is None:
         mark = f" with the decimal mark '{decimal}'" if decimal else ""

@@ -41,7 +41,7 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
     if entry.shape is not None:
         return reader.space.form(entry.shape)
     if entry.distance_to is not None:
-        return reader.distance_to(entry)
+        return reader.space.distance_to(reader.nearby(entry).geometry)
     if entry.cover is not None:
         return reader.cover(entry)
     return reader.shares(entry) if entry.categorical else reader.numbers(entry)

@@ -143,10 +143,8 @@ class Files:
             path, known = (self.folder / name).resolve(), self._checksums.get(name, {})
             found = {}
             for part in _parts_of(path):
-                inside = part.is_relative_to(path)
-                key = (
-                    name / part.relative_to(path) if inside else name.with_name(part.name)
-                ).as_posix()
+                own = name / part.relative_to(path) if path.is_dir() else name.with_name(part.name)
+                key = (name if part == path else own).as_posix()
                 is_known = key in known and known[key][0] == _stamp(part)
                 found[key] = known[key] if is_known else (_stamp(part), checksum(part))
             self._checksums[name] = found or known

@@ -54,7 +54,7 @@ class Findings:
             self.flagged.append((problem, space, cells[:MOST_FLAGGED].copy()))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class LayerReader:
     """Reads sources onto the cells."""
 
@@ -63,11 +63,9 @@ class LayerReader:
     cells: CellsTable
     findings: Findings = field(default_factory=Findings)
     codes: Codes = field(default_factory=dict)
-    overlays: dict[object, tuple[object, Shares, list[str]]] = field(
-        default_factory=dict, init=False
-    )
+    overlays: dict[str, tuple[object, Shares, list[str]]] = field(default_factory=dict, init=False)
     """By source of zones: the state in which it was overlaid, its parts, and what was repaired."""
-    _settings: list[str] = field(default_factory=list)
+    _setting: str = ""
 
     @classmethod
     def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
@@ -86,14 +84,11 @@ class LayerReader:
 
         These are the rows of its layer that lack what is `needed`, one of `DIMENSIONS`.
         """
-        self._settings.append(setting)
-        try:
-            with about(setting, self.cells if source.data is None else source):
-                if count := self._count_rows_without(needed, source):
-                    notes.append(f"Rows of {setting} without a {needed}, left out: {count:,}.")
-                yield
-        finally:
-            self._settings.pop()
+        self._setting = setting
+        with about(setting, self.cells if source.data is None else source):
+            if count := self._count_rows_without(needed, source):
+                notes.append(f"Rows of {setting} without a {needed}, left out: {count:,}.")
+            yield
 
     def flag(self, problem: str, is_at_fault: np.ndarray) -> None:
         """Mark cells for the layer of offending features."""
@@ -129,9 +124,6 @@ class LayerReader:
             return shares
         numeric = Shares(shares.matrix, pd.Index(numbers))
         return self._without_no_data(source, numeric, are_codes=False).mean()
-
-    def distance_to(self, source: Source) -> np.ndarray:
-        return self.space.distance_to(self.nearby(source).geometry)
 
     def nearby(self, source: Source) -> gpd.GeoDataFrame:
         """A layer that need not touch the cells, but must be of their part of the world."""
@@ -238,7 +230,7 @@ class LayerReader:
             )
         error = space.projection.datum_error(crs)
         if error > np.sqrt(np.median(space.areas[:: space.size // 1000 + 1])):
-            name = source.data.name if isinstance(source.data, Path) else ", ".join(self._settings)
+            name = source.data.name if isinstance(source.data, Path) else self._setting
             shift = "knows no shift" if np.isinf(error) else f"rates at {error:g} m the shift"
             self.files.note(
                 f"{name} may be misplaced: PROJ {shift} from its datum to that of the cells. "

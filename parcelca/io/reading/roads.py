@@ -95,5 +95,5 @@ def _filled_speeds(column: pd.Series, notes: list[str]) -> np.ndarray:
         notes.append(
             f"Roads without a speed, given the median {median:.0f} km/h: {missing.sum():,}."
         )
-        return np.where(missing, median, speeds)
+        speeds[missing] = median
     return speeds

@@ -155,22 +155,18 @@ def _read_with_gdal(
 
 def _with_exact_values(table: Any, read_as_arrow: Callable[..., Any]) -> Any:
     """A null turns a column into floats, which round long integers and make 1 of true."""
-    columns = [
-        name
-        for name, column in table.select_dtypes("floating").items()
-        if column.abs().max() >= 2**53 or (column.hasnans and column.dropna().isin([0, 1]).all())
-    ]
-    columns += [
-        name
-        for name in table
-        if table[name].dtype == object and infer_dtype(table[name]) == "boolean"
-    ]
-    if columns:
+    if columns := [name for name, column in table.items() if _may_be_inexact(column)]:
         exact = read_as_arrow(columns=columns).to_pandas(types_mapper=pd.ArrowDtype)
         for name in columns:
             if exact[name].dtype.kind in "iub":
                 table[name] = exact[name].convert_dtypes().array
     return table
+
+
+def _may_be_inexact(column: pd.Series) -> bool:
+    if column.dtype.kind != "f":
+        return column.dtype == object and infer_dtype(column) == "boolean"
+    return column.abs().max() >= 2**53 or (column.hasnans and column.dropna().isin([0, 1]).all())
 
 
 def _check_complete(header: dict[str, Any], rows: int) -> None:
@@ -282,9 +278,8 @@ def _copy_parts(path: Path, folder: Path) -> Path:
         is_local = schema and not re.search(rb"<(\w+:)?include\b", schema.read_bytes(), re.I)
         parts = {".gml": path, ".xsd": schema} if schema and is_local else {".gml": path}
     for part in parts.values():
-        (shutil.copytree if part.is_dir() else shutil.copyfile)(
-            part, folder / f"{stem}{part.suffix}"
-        )
+        copy = shutil.copytree if part.is_dir() else shutil.copyfile
+        copy(part, folder / f"{stem}{part.suffix}")
     return folder / f"{stem}{path.suffix}"
 
 

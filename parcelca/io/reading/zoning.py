@@ -104,11 +104,8 @@ def _zone_polygons(table: ZoningTable, reader: LayerReader) -> gpd.GeoSeries | N
             return polygons.set_axis(keys)[pd.notna(keys) & (keys != "")]
         raster = reader.raster(table)
         codes = pd.factorize(np.ma.getdata(raster.values).ravel())[0].astype(np.int32)
-        traced = list(
-            features.shapes(
-                codes.reshape(raster.values.shape), raster.valid, transform=raster.transform
-            )
-        )
+        codes = codes.reshape(raster.values.shape)
+        traced = list(features.shapes(codes, raster.valid, transform=raster.transform))
         outlines = [shapely.geometry.shape(outline) for outline, _ in traced]
         return gpd.GeoSeries(outlines, [code for _, code in traced], crs=raster.crs)
 
