@@ -1,64 +1,100 @@
-"""The notebooks, and the Python examples of the README and the docs, run as they are written."""
+"""The notebooks run in Jupyter, and the examples of the README and the docs work as written."""
 
-import json
 import re
 import shutil
+import tomllib
 
 import matplotlib.pyplot as plt
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import parcelca
 from tests.towns import REPOSITORY
 
 NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
-QUICK = {
-    "model": {"name": "mugica", "radius": 100},
-    "run.runs": 4,
-    "calibrate": {"space": {"radius": [50, 100]}, "runs": 2},
-}
+README, DOCS = REPOSITORY / "README.md", REPOSITORY / "docs"
+PAGES = [README, *sorted(DOCS.glob("*.md"))]
+SAMPLE = REPOSITORY / "sample_data" / "study.toml"
+SHOWN_AS_HTML = {"3_workshop_scenarios": {"Study", "FittedStudy", "Result"}}
 
 
-def examples_of(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def examples_of(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-def execute(sources, name, namespace):
-    for number, source in enumerate(sources, 1):
-        exec(compile(source, f"{name}, example {number}", "exec"), namespace)
-    plt.close("all")
+def pages_with(language):
+    pages = [pytest.param(page, id=page.name) for page in PAGES if examples_of(page, language)]
+    assert pages
+    return pages
 
 
 @pytest.fixture
 def clone(tmp_path):
-    shutil.copytree(REPOSITORY / "sample_data", tmp_path / "sample_data")
+    shutil.copytree(SAMPLE.parent, tmp_path / "sample_data")
     (tmp_path / "notebooks").mkdir()
     return tmp_path
 
 
 @pytest.fixture(scope="module")
-def taken_for_granted():
-    """The docs' pages may speak of a `study` and its `result` without making them."""
-    study = parcelca.Study.from_file(REPOSITORY / "sample_data" / "study.toml", QUICK)
-    return {"study": study, "result": study.run()}
+def folder_with_saved_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    study = parcelca.Study.from_file(SAMPLE, {"model": {"name": "acca", "learner": "logistic"}})
+    study.fit().model.save(folder / "town.parcelca")
+    return folder
 
 
-def test_the_examples_are_found():
+def test_the_notebooks_are_found():
     assert len(NOTEBOOKS) == 3
-    assert examples_of(PAGES[0])
+    assert SHOWN_AS_HTML.keys() <= {path.stem for path in NOTEBOOKS}
 
 
-@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_has_no_outputs_and_runs_to_its_report(notebook, clone, monkeypatch):
-    cells = json.loads(notebook.read_text(encoding="utf-8"))["cells"]
-    code = [cell for cell in cells if cell["cell_type"] == "code"]
-    assert not any(cell["outputs"] or cell["execution_count"] for cell in code)
-    monkeypatch.chdir(clone / "notebooks")
-    execute(["".join(cell["source"]) for cell in code], notebook.name, {})
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_in_jupyter_without_a_warning(path, clone, monkeypatch):
+    notebook = nbformat.read(path, as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    monkeypatch.setenv("PYTHONPATH", str(REPOSITORY))
+    monkeypatch.setenv("IPYTHONDIR", str(clone / "ipython"))
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+
+    NotebookClient(notebook, resources={"metadata": {"path": clone / "notebooks"}}).execute()
+
+    outputs = [output for cell in code for output in cell.outputs]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    shown = [output.data for output in outputs if "data" in output]
+    assert any("image/png" in data for data in shown)
+    cards = [data["text/plain"] for data in shown if "<table" in data.get("text/html", "")]
+    assert SHOWN_AS_HTML.get(path.stem, set()) <= set(re.findall(r"^<(\w+) ", "\n".join(cards), re.M))
     assert list(clone.glob("notebooks/out/*/report.html"))
 
 
-@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=lambda path: path.name)
-def test_the_examples_of_a_page_run_in_order(page, clone, monkeypatch, taken_for_granted):
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_the_python_examples_of_a_page_run_in_order(page, clone, monkeypatch):
     monkeypatch.chdir(clone)
-    execute(examples_of(page), page.name, {} if page == PAGES[0] else dict(taken_for_granted))
+    namespace = {}
+    for number, source in enumerate(examples_of(page, "python"), 1):
+        exec(compile(source, f"{page.name}, example {number}", "exec"), namespace)
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", pages_with("toml"))
+def test_the_toml_examples_of_a_page_are_valid_in_the_sample_study(page, folder_with_saved_model):
+    sample = tomllib.loads(SAMPLE.read_text(encoding="utf-8"))
+    for source in examples_of(page, "toml"):
+        parcelca.Study(folder=folder_with_saved_model, **sample | tomllib.loads(source))
+
+
+@pytest.mark.parametrize("path", [README, *NOTEBOOKS], ids=lambda path: path.name)
+def test_links_into_the_docs_lead_somewhere(path):
+    """mkdocs checks only the links that start in the docs."""
+    for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", path.read_text("utf-8")):
+        assert (path.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (path.parent / target).read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: parcelca\.(\w+)$", (DOCS / "reference.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(parcelca.__all__)
