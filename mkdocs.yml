@@ -40,4 +40,5 @@ plugins:
             separate_signature: true
             show_bases: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false

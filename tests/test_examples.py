@@ -4,6 +4,7 @@ import re
 import shutil
 import tomllib
 
+import griffe
 import matplotlib.pyplot as plt
 import nbformat
 import pytest
@@ -65,7 +66,9 @@ def test_a_notebook_runs_in_jupyter_without_a_warning(path, clone, monkeypatch):
     shown = [output.data for output in outputs if "data" in output]
     assert any("image/png" in data for data in shown)
     cards = [data["text/plain"] for data in shown if "<table" in data.get("text/html", "")]
-    assert SHOWN_AS_HTML.get(path.stem, set()) <= set(re.findall(r"^<(\w+) ", "\n".join(cards), re.M))
+    assert SHOWN_AS_HTML.get(path.stem, set()) <= set(
+        re.findall(r"^<(\w+) ", "\n".join(cards), re.M)
+    )
     assert list(clone.glob("notebooks/out/*/report.html"))
 
 
@@ -98,3 +101,20 @@ def test_links_into_the_docs_lead_somewhere(path):
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: parcelca\.(\w+)$", (DOCS / "reference.md").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted(parcelca.__all__)
+
+
+def test_the_members_that_the_reference_lists_exist():
+    """mkdocstrings passes over a missing one, even in a strict build."""
+    package, page = griffe.load("parcelca", search_paths=[REPOSITORY]), DOCS / "reference.md"
+    entries = re.findall(
+        r"::: parcelca\.(\S+)\s+options:\s+members: \[(.*?)]", page.read_text(), re.S
+    )
+    assert entries
+    for name, members in entries:
+        assert set(re.findall(r"\w+", members)) <= package[name].all_members.keys(), name
+
+
+def test_the_architecture_names_only_paths_that_exist():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (DOCS / "architecture.md").read_text("utf-8"))
+    assert paths
+    assert [path for path in paths if not (REPOSITORY / "parcelca" / path).exists()] == []
