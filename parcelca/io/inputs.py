@@ -1,5 +1,6 @@
 """The border where files become arrays. Everything behind it sees clean data only."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -136,7 +137,7 @@ def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = 
             case = _with_layers(before, study.in_scenario(name), own)
             case = _with_demand(case, before.study, own, updated.demand)
             scenarios[name] = _with_changes(case, before, own)
-            own.raise_any()
+            _raise_each_once(own)
     problems.raise_any()
     checksums = files.checksums()
     cells = study.cells.file.as_posix() if isinstance(study.cells.file, Path) else ""
@@ -211,8 +212,14 @@ def _with_changes(inputs: Inputs, before: Inputs, problems: Problems) -> Inputs:
         with problems.collect(), prefix_errors(f"changes.{year}"):
             study, own = state.study.from_year(year), Problems()
             state = later[year] = _with_layers(before.later.get(year, state), study, own)
-            own.raise_any()
+            _raise_each_once(own)
     return replace(inputs, later=later, scenarios={})
+
+
+def _raise_each_once(problems: Problems) -> None:
+    """Drivers follow new roads or zones, and would each repeat the fault of that file."""
+    by_fault = {re.sub(r"^\S+ (?=\()", "", problem): problem for problem in problems.found}
+    Problems(by_fault.values()).raise_any()
 
 
 def _read_regions(table: Values, reader: LayerReader, notes: list[str]) -> pd.Categorical:

@@ -205,3 +205,10 @@ def test_a_missing_file_of_a_scenario_or_a_change_is_told_once(path, where):
     changes = {f"{where}.zoning": {"file": "gone.gpkg", "column": "zone"}}
     [problem] = Study.from_file(path, changes).check().problems
     assert problem.startswith(f"{where.replace('a.changes', 'a: changes')}: zoning (gone.gpkg)")
+
+
+def test_a_driver_that_follows_a_scenarios_zoning_does_not_repeat_its_fault(path):
+    zones = {"file": "lots à bâtir.gpkg", "column": "old"}
+    changes = {"zoning": zones, "drivers.zone": zones, "scenarios.a.zoning.file": "gone.gpkg"}
+    [problem] = Study.from_file(path, changes).check().problems
+    assert problem.startswith("scenarios.a: zoning (gone.gpkg)")
