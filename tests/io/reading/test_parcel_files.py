@@ -207,13 +207,13 @@ def test_the_row_numbers_of_a_geopackage_can_be_the_id(tmp_path):
 def test_neighbours_need_no_shared_vertex_and_isolates_and_overlaps_are_counted():
     lots = [(0, 0, 20, 30), (20.001, 10, 40, 20), (39.999, -5, 60, 35), (75, 0, 95, 30)]
     lots += [(900, 0, 920, 30), (80, 5, 90, 15)]
-    inputs = read(parcels([shapely.box(*lot) for lot in lots], use=USES))
-    touching = inputs.space.neighbourhood(0).to_networkx()
+    layer = parcels([shapely.box(*lot) for lot in lots], use=USES)
+    touching = read(layer).space.neighbourhood(0).to_networkx()
     assert {tuple(sorted(edge)) for edge in touching.edges} == {(0, 1), (1, 2), (3, 5)}
-    assert inputs.notes == [
+    assert study_of(layer).check().notes == [
         "Parcels trimmed by the land of smaller ones on top: 1.",
-        "demand asks for 0.4 ha; 0.2 ha can change.",
         "Parcels with no neighbour within 100 m: 1.",
+        "demand asks for 0.4 ha; 0.2 ha can change.",
     ]
 
 
