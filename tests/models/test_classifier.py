@@ -61,6 +61,17 @@ def test_adjacency_to_an_attribute_and_to_an_external_zone_is_learnt():
     assert not result.cells.query("start == 'lake'")["freq_change"].any()
 
 
+def test_a_rule_on_protected_land_follows_the_protection_that_is_simulated():
+    use, drivers = landscape()
+    zone = np.random.default_rng(1).choice(3, use.shape, p=[0.94, 0.03, 0.03])
+    by_former, by_present = (ndimage.binary_dilation(zone == z, MOORE) for z in (1, 2))
+    zoning = {"file": raster(zone), "protected_in_training": [1], "protected": [2]}
+    result = learnt(use, drivers, by_former & (zone != 1), zoning=zoning)
+    assert strongest_change(result)["rule"].endswith("where it touches protected land.")
+    frequency = result.cells["freq_change"].to_numpy()
+    assert frequency[by_present.ravel()].sum() > 0.7 * frequency.sum()
+
+
 def test_enlarged_adjacency_finds_what_touching_cannot():
     use, drivers = landscape()
     use[use == WORKS] = FIELD

@@ -71,7 +71,9 @@ class Classifier(Model):
         samples = self._samples(evidence, training)
         cells = np.sort(np.concatenate([sample.cells for sample in samples.values()]))
         facts = Facts.fit(evidence.scheme, drivers, cells, self.driver_classes, self.cuts)
-        surroundings = self._surroundings(facts, evidence, evidence.conditions)
+        surroundings = self._surroundings(
+            facts, evidence, evidence.conditions, evidence.was_protected
+        )
         breeding = Breeding(**self.model_dump(include=set(Breeding.__dataclass_fields__)))
 
         def learn(m: int) -> tuple[Rules, pd.DataFrame]:
@@ -106,7 +108,7 @@ class Classifier(Model):
             require(condition.shape == (len(action), len(facts.wording())))
             require(strength.shape == action.shape)
             require(np.isin([m, *action], range(scheme.size)).all())
-        around = self._surroundings(facts, evidence, outlook.conditions)
+        around = self._surroundings(facts, evidence, outlook.conditions, outlook.is_protected)
         fill = partial(fill_chances, RuleBook.of(fit.rules, scheme.size), around)
 
         def score(cells: np.ndarray) -> np.ndarray:
@@ -121,11 +123,11 @@ class Classifier(Model):
         return Binding(rule, lambda: Explanation({}, {}, _unseen(fit, scheme, outlook)))
 
     def _surroundings(
-        self, facts: Facts, evidence: Evidence, conditions: Conditions
+        self, facts: Facts, evidence: Evidence, conditions: Conditions, is_protected: np.ndarray
     ) -> Surroundings:
         visible, touching = evidence.scheme.visible, evidence.neighbourhood(0).adjacency
-        around = conditions.drivers, evidence.was_protected, touching, visible[evidence.start]
-        key = "attributes", *facts.attributes
+        around = conditions.drivers, is_protected, touching, visible[evidence.start]
+        key = "attributes", np.packbits(is_protected).tobytes(), *facts.attributes
         bits = evidence.shared(key, lambda: facts.attribute_bits(*around), under=conditions)
         adjacency = self.neighbourhood(evidence).adjacency
         return Surroundings(bits, adjacency, evidence.space.areas, visible)
