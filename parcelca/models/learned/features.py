@@ -1,5 +1,7 @@
 """What the model knows of a cell: its near surroundings, the far rings, its drivers and form."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
@@ -12,9 +14,11 @@ from parcelca.factors.composition import areas_around
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.models.learned.bins import Values
-from parcelca.models.learned.lots import lots_around
-from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.runtime.compiled import kernel
+from parcelca.space.neighbourhood import Adjacency, Neighbourhood, links, neighbour, reach
 
+SIZE_SPREAD = 0.5
+"""The standard deviation, in log area, of the bell that says how alike two sizes are."""
 SECONDS_ALONG_ROADS = 4
 FAR_RINGS = (1, 4, 12)
 """Their borders, as multiples of the near radius."""
@@ -22,6 +26,51 @@ MOST_CLASSES_SEEN = 8
 """The growing classes and then the largest. The cost of a fit grows with the cube of this."""
 # Class shares are many and vary together, and the far ones can memorise where a boom was.
 NEAR_SPREAD, FAR_SPREAD = 0.5, 0.4
+
+
+class LotsAround(NamedTuple):
+    """Sums over the neighbours, each as [cell, band, class]."""
+
+    lots: np.ndarray
+    similar: np.ndarray  # A lot of the same size counts 1, and one twice as large 0.38.
+    log_ratio: np.ndarray  # Of the cell's area to the neighbour's.
+
+
+def lots_around(
+    neighbourhood: Neighbourhood,
+    cells: np.ndarray,
+    land_use: np.ndarray,
+    visible: np.ndarray,
+    radii: Sequence[float],
+) -> LotsAround:
+    """Bands run up to the first radius, from there to the next, and so on."""
+    edges = np.array([reach(radius) for radius in radii], np.float32)
+    sums = LotsAround(*np.zeros((3, len(cells), len(edges), len(visible))))
+    around = neighbourhood.adjacency, land_use, visible, neighbourhood.space.areas, edges
+    _add_lots(cells.astype(np.int32), *around, sums)
+    return sums
+
+
+@kernel
+def _add_lots(
+    cells: np.ndarray,
+    adjacency: Adjacency,
+    land_use: np.ndarray,
+    visible: np.ndarray,
+    areas: np.ndarray,
+    edges: np.ndarray,
+    sums: LotsAround,
+) -> None:
+    for row, cell in enumerate(cells):
+        for link in links(adjacency, cell):
+            other, band = neighbour(adjacency, cell, link), 0
+            while band < len(edges) and adjacency.distance[link] > edges[band]:
+                band += 1
+            if other >= 0 and band < len(edges) and visible[land_use[other]]:
+                k, log_ratio = land_use[other], math.log(areas[cell] / areas[other])
+                sums.lots[row, band, k] += 1
+                sums.similar[row, band, k] += math.exp(-0.5 * (log_ratio / SIZE_SPREAD) ** 2)
+                sums.log_ratio[row, band, k] += log_ratio
 
 
 class Feature(NamedTuple):

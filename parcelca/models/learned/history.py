@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcelca.factors.composition import areas_around
-from parcelca.models.evidence import Evidence
 from parcelca.models.learned.bins import BINS
-from parcelca.models.learned.features import Feature, Features
-from parcelca.models.learned.lots import lots_around
+from parcelca.models.learned.features import Feature, Features, lots_around
 
 
 def expected_flows(flows: np.ndarray, supply: np.ndarray, periods: float) -> np.ndarray:
@@ -71,7 +69,7 @@ class History:
 
     def bins(self, cells: np.ndarray) -> np.ndarray:
         """[cell, feature]. A gain is a share of the neighbours that could have made it."""
-        evidence: Evidence = self.features.evidence
+        evidence = self.features.evidence
         before, scheme = evidence.first_map, evidence.scheme
         could = self._around(before, cells) @ scheme.convertible[:, self.targets]
         share = self._around(self.gained, cells)[:, self.targets] / (could + 1)

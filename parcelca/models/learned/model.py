@@ -16,8 +16,7 @@ from parcelca.models.learned.explanation import explanation_tables, reasons
 from parcelca.models.learned.features import Features, FeatureSet
 from parcelca.models.learned.forest import default_forest
 from parcelca.models.learned.history import History, expected_flows
-from parcelca.models.learned.odds import LearnedFit, Odds
-from parcelca.models.learned.scores import Scores
+from parcelca.models.learned.odds import LearnedFit, Odds, Scores
 from parcelca.models.learned.training import TrainingSet, gather_training_sets
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
@@ -140,9 +139,7 @@ class Learned(Model):
         if history := History.of(features, 1, 0, 0):
             *gains, former = history.bins(cells).T
             shares = [*(gain / (BINS - 1) for gain in gains), former > 0]
-            columns |= {
-                f.factor: share for f, share in zip(history.describe(), shares, strict=True)
-            }
+            columns |= dict(zip((f.factor for f in history.describe()), shares, strict=True))
         return columns
 
     def _feature_set(self, evidence: Evidence) -> FeatureSet:

@@ -74,9 +74,8 @@ def _sample(
     is_source = np.isin(np.arange(evidence.scheme.size), sources)
     if training and from_change:
         before, after = training.before, training.after
-        was_open = (is_source if is_own else evidence.scheme.gives)[
-            before
-        ] & ~evidence.was_protected
+        giving = is_source if is_own else evidence.scheme.gives
+        was_open = giving[before] & ~evidence.was_protected
         stayed = was_open & (after == before) & ~np.isin(np.arange(len(is_source)), targets)[before]
         changed = [was_open & (after == k) & (before != k) for k in targets]
     else:
