@@ -24,7 +24,7 @@ def simulate(model):
         study = parcel_study(town_parcels(maps, slope), model=model)
     else:
         study = grid_study(maps, slope, model=model)
-    with patch("parcelca.factors.buffers.CELLS_AT_UNIT_SPACING", 100):  # Python is slow.
+    with patch("parcelca.factors.curves.CELLS_AT_UNIT_SPACING", 100):  # Python is slow.
         return study.run(workers=1, progress=False).cells
 
 
