@@ -14,6 +14,7 @@ from pydantic import (
     InstanceOf,
     PlainSerializer,
     PositiveFloat,
+    field_validator,
     model_validator,
 )
 from pyproj import CRS
@@ -44,6 +45,8 @@ def file_or_data(value: Any) -> Any:
 
 def described(data: Any) -> str:
     """Data given in Python is recorded by its type, so that none of it reaches an output."""
+    if isinstance(data, list):
+        return ", ".join(map(described, data))
     return data.as_posix() if isinstance(data, Path) else f"<{type(data).__name__}>"
 
 
@@ -55,13 +58,18 @@ def _known_crs(value: Any) -> str:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | dict | Path) else value
+
+
+def _as_pair(value: Any) -> Any:
+    return (value, value) if isinstance(value, str) else value
 
 
 Data = Annotated[Any, AfterValidator(file_or_data), PlainSerializer(described)]
 """A path or, from Python, the data itself."""
 Crs = Annotated[Any, AfterValidator(_known_crs)]
 Labels = Annotated[list[bool | int | float | str], BeforeValidator(_as_list)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Year = Annotated[int, Field(ge=1, le=9999)]
 
 
@@ -85,8 +93,60 @@ class Source(Settings):
         return self.file
 
 
-class CellsTable(Source):
+def _files_or_data(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return file_or_data(value)
+    files = [file_or_data(one) for one in value]
+    if not files or not all(isinstance(one, Path | gpd.GeoDataFrame) for one in files):
+        raise ValueError("a list of files needs a name for each town.")
+    if len({one if isinstance(one, Path) else id(one) for one in files}) < len(files):
+        raise ValueError("a file is listed twice.")
+    return files if len(files) > 1 else files[0]
+
+
+class Sources(Source):
+    """One file, or one for each town. `layer` is then a list as well, or a pattern with *."""
+
+    file: Annotated[Any, AfterValidator(_files_or_data), PlainSerializer(described)] = None
+    layer: str | list[str] | None = None  # type: ignore[assignment]
+
+    @field_validator("layer")
+    @classmethod
+    def _one_is_no_list(cls, layer: Any) -> Any:
+        return layer[0] if isinstance(layer, list) and len(layer) == 1 else layer
+
+    def parts(self, default_file: Any = None) -> list[Source]:
+        files = default_file if self.file is None else self.file
+        layers = self.layer if isinstance(self.layer, list) else [self.layer]
+        files = files if isinstance(files, list) else [files] * len(layers)
+        layers = layers if isinstance(self.layer, list) else layers * len(files)
+        if len(files) != len(layers) or not layers:
+            raise ValueError(f"give one layer for each of the {len(files)} files, or one pattern.")
+        common = {key: getattr(self, key) for key in ("crs", "encoding") if getattr(self, key)}
+        pairs = zip(files, layers, strict=True)
+        return [Source(file=file, layer=layer, **common) for file, layer in pairs]
+
+
+class Join(Sources):
+    """A table or buildings whose columns the lots take. By default it is in the cells' own file.
+
+    A lot with several rows takes the values of its main building, but for `earliest` and `sum`.
+    """
+
+    on: Annotated[tuple[str, str] | None, BeforeValidator(_as_pair)] = None
+    """The key in the lots and in the table. Without one, buildings join by position."""
+    main: str | None = None
+    """A column that is largest for the main building, such as its floor area."""
+    earliest: Names = Field(default_factory=list)
+    """Columns of dates, beside the study's `year_built`."""
+    sum: Names = Field(default_factory=list)
+
+
+class CellsTable(Sources):
     id: str | None = None
+    join: Annotated[list[Join], BeforeValidator(_as_list)] = Field(default_factory=list)
+    fill_blanks: dict[str, str] = Field(default_factory=dict)
+    """For a column, the one whose values stand in where it is blank."""
     split_above_ha: PositiveFloat | None = None
     cell_size: PositiveFloat | None = None
     transform: Annotated[InstanceOf[Affine], PlainSerializer(lambda t: t[:6])] | None = None
@@ -95,7 +155,15 @@ class CellsTable(Source):
     def _needs_file(self) -> Self:
         if self.file is None:
             raise ValueError('name the cells\' file, as in file = "parcels.gpkg".')
+        self.parts()
+        for join in self.join:
+            join.parts(self.file)
         return self
+
+    @property
+    def is_assembled(self) -> bool:
+        """Whether the cells are more than one layer as it stands."""
+        return bool(self.join or self.fill_blanks or len(self.parts()) > 1)
 
 
 class Values(Source):

@@ -16,7 +16,7 @@ from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
-from parcelca.io.reading.files import Files, named_paths, try_each_source
+from parcelca.io.reading.files import Files, named_paths, names_in, try_each_source
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader, prevailing_label
 from parcelca.io.reading.roads import read_roads
@@ -140,9 +140,9 @@ def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = 
             _raise_each_once(own)
     problems.raise_any()
     checksums = files.checksums()
-    cells = study.cells.file.as_posix() if isinstance(study.cells.file, Path) else ""
-    if inputs.checksums.get(cells, checksums.get(cells)) != checksums.get(cells):
-        raise InputError(f"{cells} has changed since the study was fitted. Fit it again.")
+    for cells in map(Path.as_posix, names_in(study.cells)):
+        if inputs.checksums.get(cells, checksums.get(cells)) != checksums.get(cells):
+            raise InputError(f"{cells} has changed since the study was fitted. Fit it again.")
     for case in (updated, *scenarios.values()):
         case.notes_by_table["files"] = list(files.repairs)
     scenarios = {name: replace(case, checksums=checksums) for name, case in scenarios.items()}

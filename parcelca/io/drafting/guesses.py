@@ -20,11 +20,11 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Source
 from parcelca.errors import InputError, Problems, listed, prefix_errors
 from parcelca.factors.classes import Role, spelling
+from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.files import Files, column_of
 from parcelca.io.reading.land_use import MOST_CLASSES
 from parcelca.io.reading.layers import LayerReader, prevailing_label, spelt_alike
 from parcelca.io.reading.vector_files import SeveralLayersError
-from parcelca.io.reading.year_built import read_years
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 USE = r"(?<!ho)use|\blu|\blc|cover|class|\buso|usage|nutz"

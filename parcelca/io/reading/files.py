@@ -15,7 +15,7 @@ from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import Source
+from parcelca.config.sources import Join, Source
 from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
 from parcelca.io.reading.rasters import (
     RASTER_DRIVERS,
@@ -33,6 +33,7 @@ from parcelca.space.raster import Raster
 
 SIDECARS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".dbf": (".cpg",),
     ".tab": (".dat", ".dbf", ".map", ".id", ".ind"),
     ".gml": (".xsd",),
     ".xml": (".xsd",),
@@ -76,11 +77,7 @@ class Files:
         if self.is_raster(source) or not isinstance(layer, Path | gpd.GeoDataFrame):
             raise InputError("a vector layer is needed here, not a raster or an array.")
         if isinstance(layer, Path):
-            key = self.path(layer), source.layer, source.encoding
-            stamps = self.stamps(layer)
-            if key not in self._layers or self._layers[key][0] != stamps:
-                self._layers[key] = stamps, read_layer(*key)
-            layer = self._layers[key][1]
+            layer = self._read(source, None)
         has_geometry = isinstance(layer, gpd.GeoDataFrame) and layer.active_geometry_name
         if not has_geometry or (layer.geometry.isna() | layer.geometry.is_empty).all():
             raise InputError("it has no geometries.")
@@ -88,6 +85,24 @@ class Files:
         if crs is None:
             raise InputError(NO_CRS)
         return layer if crs is layer.crs else layer.set_crs(crs, allow_override=True)
+
+    def table(self, source: Source, key: str | None = None) -> pd.DataFrame:
+        """Any rows, with or without geometries. In a spreadsheet `key` marks the header."""
+        if self.is_raster(source) or not isinstance(source.data, Path | gpd.GeoDataFrame):
+            raise InputError("a table is needed here, not a raster or an array.")
+        table = self._read(source, key or "") if isinstance(source.data, Path) else source.data
+        if table.empty:
+            raise InputError("it has no rows.")
+        return table
+
+    def _read(self, source: Source, key: str | None) -> Any:
+        named = self.path(source.data), source.layer, source.encoding
+        # Where no layer is named, the choice depends on whether tables count.
+        kept = *named, source.layer is None and key is None
+        stamps = self.stamps(source.data)
+        if kept not in self._layers or self._layers[kept][0] != stamps:
+            self._layers[kept] = stamps, read_layer(*named, key)
+        return self._layers[kept][1]
 
     def raster(
         self,
@@ -193,8 +208,8 @@ class Files:
         return raster
 
 
-def column_of(layer: gpd.GeoDataFrame, name: str | None) -> Any:
-    columns = layer.columns.drop(layer.geometry.name)
+def column_of(layer: pd.DataFrame, name: str | None) -> Any:
+    columns = layer.columns.drop(getattr(layer, "active_geometry_name", None) or [])
     if name is None:
         raise InputError(
             f'say which column to use, as in column = "...". It has {listed(columns)}.'
@@ -226,7 +241,7 @@ def checksum(path: Path) -> str:
 
 
 def is_sidecar(name: str) -> bool:
-    ends = {end for ends in SIDECARS.values() for end in ends} - SIDECARS.keys()
+    ends = {end for ends in SIDECARS.values() for end in ends} - {".tab"}
     return name.lower().endswith((*ends, *APPENDED_SIDECARS))
 
 
@@ -252,16 +267,23 @@ def about(setting: str, source: Source) -> AbstractContextManager[None]:
 
 
 def named_paths(study: StudyFile) -> list[Path]:
-    return [study.folder / value for _, value in _settings(study) if isinstance(value, Path)]
+    return [study.folder / name for name in names_in(study)]
+
+
+def names_in(table: Settings) -> list[Path]:
+    """The files that some settings name, as they name them."""
+    return [value for _, value in _settings(table) if isinstance(value, Path)]
 
 
 def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
     """Find the faults that show without any cells: missing files, layers, columns and CRSs."""
     tried = set()
     for setting, source in _settings(study):
-        if not isinstance(source, Source):
+        if not isinstance(source, Source) or isinstance(source, Join):
             continue
         own = study.cells if source.data is None else source
+        if own is study.cells and study.cells.is_assembled:
+            continue
         column = getattr(source, "column", None)
         key = own.data, own.layer, own.band, column
         if not isinstance(own.data, Path) or key in tried:
@@ -283,6 +305,6 @@ def try_each_source(study: StudyFile, files: Files, problems: Problems) -> None:
 def _settings(table: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Every table and value under its dotted key."""
     yield key, table
-    if isinstance(table, Settings | dict):
-        for name, inner in dict(table).items():
-            yield from _settings(inner, f"{key}.{name}" if key else name)
+    if isinstance(table, Settings | dict | list):
+        for name, inner in enumerate(table) if isinstance(table, list) else dict(table).items():
+            yield from _settings(inner, f"{key}.{name}" if key else str(name))

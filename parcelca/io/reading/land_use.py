@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import ClassEntry
+from parcelca.config.sources import ClassEntry, DatedMap
 from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, LandClass, Role, spelling
+from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.layers import LayerReader, spelt_alike
 from parcelca.io.reading.year_built import BuildingYears
+from parcelca.space.cellspace import CellSpace
 from parcelca.space.shares import Shares
 
 MOST_CLASSES = 64
+STRIP = "(strip)"
+"""The code of a parcel that has no label, and the shape of a street."""
 
 
 def read_land_use(
@@ -36,6 +40,7 @@ def read_land_use(
             if not study.classes:
                 _check_are_classes(shares)
             labels = _labels(shares, scheme)
+            labels = _with_blanks_classed(labels, source, reader, scheme)
             if len(new := labels.categories.difference(scheme.names)):
                 if study.classes:
                     reader.flag(f"a label in {year} that no class lists", labels.isin(new))
@@ -78,6 +83,30 @@ def _labels(shares: Shares, scheme: ClassScheme) -> pd.Categorical:
         ]
         shares = shares.of_values(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
     return shares.largest(gaps_compete=False).remove_unused_categories()
+
+
+def _with_blanks_classed(
+    labels: pd.Categorical, source: DatedMap, reader: LayerReader, scheme: ClassScheme
+) -> pd.Categorical:
+    """A cell with no label and no dated building goes to the class that lists "", if any does."""
+    of_blank, of_strip = scheme.numbers_of(["", STRIP])
+    if of_blank == of_strip == scheme.unknown:
+        return labels
+    is_empty = labels.isna()
+    if source.year_built:
+        years = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
+        dated = reader.shares(source, pd.Series("built", range(len(years))).where(years > 0))
+        is_empty &= dated.matrix.sum(axis=1) == 0
+    names = np.array([*scheme.names, None])
+    filled = np.where(is_empty, names[of_blank], labels.to_numpy(object))
+    if of_strip != scheme.unknown:
+        filled[is_empty & are_strips(reader.space)] = names[of_strip]
+    return pd.Categorical(filled)
+
+
+def are_strips(space: CellSpace) -> np.ndarray:
+    """Whether each cell is as narrow as a street or stream: fifty times as long as wide."""
+    return space.form("compactness") < 0.06 if space.has_form else np.zeros(space.size, bool)
 
 
 @prefix_errors("classes")

@@ -18,6 +18,7 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import CellsTable, DatedMap, Source, Values, ZoningTable
 from parcelca.errors import InputError, Problems
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
+from parcelca.io.reading.cadastre import read_cadastre
 from parcelca.io.reading.files import Codes, Files, about, column_of
 from parcelca.io.reading.rasters import is_any_of
 from parcelca.io.reading.spreadsheet import as_measurements
@@ -73,6 +74,9 @@ class LayerReader:
         numbers = _as_numbers(pd.Index(list(roles), object))
         cells, codes = study.cells, dict(zip(numbers, roles.values(), strict=True))
         is_grid = files.is_raster(cells) or isinstance(cells.file, np.ndarray)
+        if cells.is_assembled:
+            lots = read_cadastre(study, files, findings.notes)
+            cells = cells.model_copy(update={"file": lots, "layer": None, "crs": None})
         space = _grid_space(study, files, codes) if is_grid else _parcel_space(cells, files)
         return cls(space, files, cells, findings, codes)
 

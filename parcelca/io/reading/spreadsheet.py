@@ -15,11 +15,23 @@ import pandas as pd
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import spelling
 from parcelca.factors.drivers import MOST_LEVELS
+from parcelca.runtime.memory import check_fits
 
 MOST_BYTES = 50_000_000
+WORKBOOKS = (".xlsx", ".xlsm")
+TOP_ROWS = 30
+"""Those that show a table's width and its delimiter."""
 GROUPING = r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))"
 ERROR_VALUE = r"#[^\W\d]\S*|#+|#[¡¿]\S+|Err:\d+"
 """What a formula leaves when it fails, such as #DIV/0!, in any language."""
+
+
+class SeveralSheetsError(InputError):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(
+            f'the sheets {listed(names)} all hold a table. Choose one with sheet = "...".'
+        )
+        self.names = names
 
 
 class MergedText(str):
@@ -39,11 +51,23 @@ def read_table(path: Path, key: str, sheet: str | None, encoding: str | None) ->
     """The rows under the header that names the column `key`, by line number. Blanks are ""."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"it is over {MOST_BYTES // 10**6} MB: too large for such a table.")
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    table = _read_workbook(path, key, sheet) if is_workbook else _read_csv(path, key, encoding)
-    if table is None:
+    if (table := _read_rows(path, key, sheet, encoding)) is None:
         raise InputError(f"no row has a column called '{key}' beside others. Add that header.")
     return table
+
+
+def read_roll(path: Path, key: str, sheet: str | None, encoding: str | None) -> pd.DataFrame:
+    """A table of any size, with None for blanks. Without `key` the first full row is the header."""
+    check_fits(30 * path.stat().st_size, "the table", "Cut it down to the study area.")
+    for name in dict.fromkeys([heading(key), ""]):
+        if (table := _read_rows(path, name, sheet, encoding)) is not None:
+            return table.mask(table == "", None).reset_index(drop=True)
+    raise InputError("it has no header that names two or more columns. Add one.")
+
+
+def _read_rows(path: Path, key: str, sheet: str | None, encoding: str | None) -> Any:
+    is_workbook = path.suffix.lower() in WORKBOOKS
+    return _read_workbook(path, key, sheet) if is_workbook else _read_csv(path, key, encoding)
 
 
 def decimal_mark(cells: Iterable[object]) -> str | None:
@@ -105,7 +129,10 @@ def as_measurements(values: pd.Index) -> np.ndarray | None:
 def _read_csv(path: Path, key: str, encoding: str | None) -> pd.DataFrame | None:
     try:
         lines = path.read_text(encoding=encoding or "utf-8-sig").split("\n")
-        for mark in ",;\t|":
+        marks = ",;\t|"
+        if not key:  # The delimiter is the mark that most lines have.
+            marks = max(marks, key=lambda m: sum(m in line for line in lines[:TOP_ROWS]))
+        for mark in marks:
             rows = list(csv.reader([*lines, ""], delimiter=mark, skipinitialspace=True))
             table = _under_header([[cell.strip() for cell in row] for row in rows], key)
             if table is not None:
@@ -140,9 +167,7 @@ def _read_workbook(path: Path, key: str, chosen: str | None) -> pd.DataFrame | N
         and (table := _under_header(_shown(sheet, formulas[sheet.title]), key)) is not None
     }
     if len(tables) > 1:
-        raise InputError(
-            f'the sheets {listed(tables)} all hold a table. Choose one with sheet = "...".'
-        )
+        raise SeveralSheetsError(list(tables))
     for name, table in tables.items():
         if hidden := [row for row in table.index if book[name].row_dimensions[row].hidden]:
             raise InputError(
@@ -173,9 +198,14 @@ def _shown(sheet: Any, formulas: Any) -> list[list[Any]]:
 
 def _under_header(rows: list[list[Any]], key: str) -> pd.DataFrame | None:
     """Of a header of several rows, the last names the columns."""
-    is_header = [key in (names := {*map(heading, row)} - {""}) and len(names) > 1 for row in rows]
-    for at, row_is_header in enumerate(is_header):
-        if row_is_header and not any(is_header[at + 1 : at + 2]):
+    width = max((sum(cell != "" for cell in row) for row in rows[:TOP_ROWS]), default=0)
+
+    def is_header(row: list[Any]) -> bool:
+        names = {*map(heading, row)} - {""}
+        return len(names) > 1 and (key in names if key else len(names) > 0.7 * width)
+
+    for at, row in enumerate(rows):
+        if is_header(row) and not (key and any(map(is_header, rows[at + 1 : at + 2]))):
             columns = dict(enumerate(zip_longest(*rows[at:], fillvalue="")))
             table = pd.DataFrame(columns, range(at + 1, len(rows) + 1), dtype=object)
             table = table.loc[(table != "").any(axis=1), (table != "").any(axis=0)]

@@ -7,12 +7,15 @@ content is looked at first, and GDAL gets no file that could send it elsewhere.
 import json
 import re
 import shutil
+import struct
 import warnings
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -23,11 +26,13 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from parcelca.errors import InputError, listed, suggestion
+from parcelca.io.reading.spreadsheet import WORKBOOKS, SeveralSheetsError, read_roll
 
 # How each format begins. A zero byte ends GDAL's search for the marks of the text formats.
 BEGINNINGS = {
     ".gpkg": rb"SQLite format 3\x00",
     ".shp": rb"\x00\x00\x27\x0a",
+    ".dbf": rb"[\x02-\x05\x30-\x32\x43\x83\x8b\xf5].{0,14}\x00",
     ".fgb": rb"fgb.fgb",
     ".gml": rb"[^<]{0,9}<.*opengis\.net/gml",
     ".xml": rb"[^<]{0,9}<.*opengis\.net/gml",
@@ -35,8 +40,10 @@ BEGINNINGS = {
     ".tab": rb"!table",
 }
 POINTS_ELSEWHERE = rb"<OGR\w+DataSource|_Capabilities"
-GML, JSON, PARQUET = (".gml", ".xml"), (".geojson", ".json"), (".parquet", ".geoparquet")
-VECTOR_SUFFIXES = (*BEGINNINGS, *JSON, *PARQUET, ".gdb", ".zip")
+GML, JSON = (".gml", ".xml"), (".geojson", ".json", ".topojson")
+PARQUET, SPREADSHEETS = (".parquet", ".geoparquet"), (".csv", ".tsv", ".txt", *WORKBOOKS)
+TABLES = (".dbf", *SPREADSHEETS)
+VECTOR_SUFFIXES = (*(s for s in BEGINNINGS if s not in TABLES), *JSON, *PARQUET, ".gdb", ".zip")
 GDAL_OPTIONS = {
     "GML_DOWNLOAD_SCHEMA": "NO",
     "GML_DOWNLOAD_WFS_SCHEMA": "NO",
@@ -48,17 +55,29 @@ GDAL_OPTIONS = {
 
 
 class SeveralLayersError(InputError):
-    def __init__(self, names: list[str]) -> None:
-        super().__init__(f'it has the layers {listed(names)}. Choose one with layer = "...".')
+    def __init__(self, names: list[str], missing: str | None = None) -> None:
+        lack = f"no layer '{missing}', but " if missing else ""
+        super().__init__(f'it has {lack}the layers {listed(names)}. Choose one with layer = "...".')
         self.names = names
 
 
-def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDataFrame:
-    """A layer of a file, of a zip archive or of a folder."""
+@dataclass(frozen=True)
+class _Request:
+    layer: str | None
+    encoding: str | None
+    key: str | None
+    scratch: Path
+
+
+def read_layer(path: Path, layer: str | None, encoding: str | None, key: str | None = None) -> Any:
+    """A layer of a file, of a zip archive or of a folder. Its name may be a pattern with *.
+
+    With a `key`, a plain table will do. It is the name of one column, or "" if none is known.
+    """
     try:
         # GDAL warns of what it mends or leaves out, such as open rings and measures.
         with _offline_scratch() as scratch, warnings.catch_warnings(action="ignore"):
-            return _read_any(path, layer, encoding, scratch)
+            return _read_any(path, _Request(layer, encoding, key, scratch))
     except InputError:
         raise
     except (UnicodeError, LookupError) as error:
@@ -74,69 +93,100 @@ def read_layer(path: Path, layer: str | None, encoding: str | None) -> gpd.GeoDa
         raise InputError(f"it cannot be read ({cause}). {remedy}") from None
 
 
-def _read_any(path: Path, layer: str | None, encoding: str | None, scratch: Path) -> Any:
+def _read_any(path: Path, wanted: _Request) -> Any:
     suffix = path.suffix.lower()
     if path.is_dir() and suffix != ".gdb":
-        return _read_folder(path, layer, encoding, scratch)
+        return _read_folder(path, wanted)
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             if twice := [name for name, n in Counter(archive.namelist()).items() if n > 1]:
                 raise InputError(f"it holds {listed(twice)} twice. Zip the right one anew.")
-            archive.extractall(folder := mkdtemp(dir=scratch))
-        return _read_folder(Path(folder), layer, encoding, scratch)
+            archive.extractall(folder := mkdtemp(dir=wanted.scratch))
+        return _read_folder(Path(folder), wanted)
+    if suffix in SPREADSHEETS and wanted.key is not None:
+        sheet = None if wanted.layer == path.stem else wanted.layer
+        try:
+            return read_roll(path, wanted.key, sheet, wanted.encoding)
+        except SeveralSheetsError as several:
+            raise SeveralLayersError(several.names) from None
     if suffix in PARQUET:
         import pyarrow.parquet
 
-        table = gpd.read_parquet(path)
+        is_plain = b"geo" not in (pyarrow.parquet.read_schema(path).metadata or {})
+        table = pd.read_parquet(path) if is_plain else gpd.read_parquet(path)
         table = table.reset_index(drop=bool({None, *table.columns} & {*table.index.names}))
         return _with_exact_values(table, partial(pyarrow.parquet.read_table, path))
     driver, header = _json_header(path) if suffix in JSON else ("", _vetted_header(path))
     # pyogrio cuts a path at '!' and ';', and GDAL writes a file beside a GML.
     if suffix in GML or re.search("[!;]", str(path)):
-        path = _copy_parts(path, Path(mkdtemp(dir=scratch)))
-    return _read_with_gdal(f"{driver}{path}", header, layer, encoding)
+        path = _copy_parts(path, Path(mkdtemp(dir=wanted.scratch)))
+    table = _read_with_gdal(f"{driver}{path}", header, wanted)
+    # Like GeoJSON, TopoJSON is in degrees unless it says otherwise.
+    is_in_degrees = driver == "TopoJSON:" and not table.crs and abs(table.total_bounds).max() <= 180
+    return table.set_crs("EPSG:4326") if is_in_degrees else table
 
 
-def _read_folder(folder: Path, layer: str | None, encoding: str | None, scratch: Path) -> Any:
-    """`layer` is a file's name or path, and then perhaps a slash and a layer of that file."""
-    found = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if _holds_layers(path)]
-    names = {folder / f: (f.stem, f.with_suffix("").as_posix(), f.as_posix()) for f in found}
+def _read_folder(folder: Path, wanted: _Request) -> Any:
+    """The layer is a file's name or path, and then perhaps a slash and a layer of that file."""
+    paths = [
+        p for p in sorted(folder.rglob("*")) if not re.search(r"/(\._|__MACOSX)", p.as_posix())
+    ]
+    spatial = [path for path in paths if _holds_layers(path)]
+    found = spatial + [path for path in paths if wanted.key is not None and _is_table(path)]
     if not found:
         raise InputError(f"it holds no layer in any of the formats {listed(VECTOR_SUFFIXES, 20)}.")
+    inner = {path: path.relative_to(folder) for path in found}
+    names = {p: (f.stem, f.with_suffix("").as_posix(), f.as_posix()) for p, f in inner.items()}
     uses = Counter(name for own in names.values() for name in set(own))
     files = {name: path for path, own in names.items() for name in own if uses[name] == 1}
-    wanted = (layer or "").replace("\\", "/")
-    chosen = max((n for n in files if f"{wanted}/".startswith(f"{n}/")), key=len, default="")
-    if len(found) == 1 and chosen in ("", found[0].stem):
-        return _read_any(folder / found[0], layer, encoding, scratch)
+    shortest = [min(own, key=uses.__getitem__) for own in names.values()]
+    first, slash, rest = (wanted.layer or "").replace("\\", "/").partition("/")
+    layer = _matching(first, shortest) + slash + rest
+    chosen = max((n for n in files if f"{layer}/".startswith(f"{n}/")), key=len, default="")
+    if len(found) == 1 and chosen in ("", found[0].stem) and not (chosen and rest):
+        return _read_any(found[0], wanted)
+    if not chosen and layer and len(spatial) == 1 and spatial[0].suffix.lower() != ".shp":
+        return _read_any(spatial[0], wanted)
     if not chosen:
-        raise SeveralLayersError([min(own, key=uses.__getitem__) for own in names.values()])
+        raise SeveralLayersError(shortest, wanted.layer)
     try:
-        return _read_any(files[chosen], wanted[len(chosen) + 1 :] or None, encoding, scratch)
+        return _read_any(files[chosen], replace(wanted, layer=layer[len(chosen) + 1 :] or None))
     except SeveralLayersError as several:
         raise SeveralLayersError([f"{chosen}/{name}" for name in several.names]) from None
 
 
+def _matching(pattern: str, names: list[str]) -> str:
+    """The name that a pattern stands for, or else the pattern."""
+    found = [name for name in names if "*" in pattern and fnmatch(name.lower(), pattern.lower())]
+    if len(found) > 1:
+        raise SeveralLayersError(found)
+    return found[0] if found else pattern
+
+
 def _holds_layers(path: Path) -> bool:
     suffix = path.suffix.lower()
-    if path.name.startswith("._") or "__MACOSX" in path.parts:
-        return False
     if suffix in (".json", ".xml") and path.is_file():  # Most of these are metadata.
-        return bool(re.search(rb'"features"\s*:\s*\[|FeatureCollection|featureMember', _head(path)))
+        marks = rb'"(features|arcs)"\s*:\s*\[|FeatureCollection|featureMember'
+        return bool(re.search(marks, _head(path)))
     return suffix in VECTOR_SUFFIXES and path.is_dir() == (suffix == ".gdb")
 
 
-def _read_with_gdal(
-    name: str, header: dict[str, Any], layer: str | None, encoding: str | None
-) -> Any:
+def _is_table(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    is_sidecar = suffix == ".dbf" and {".shp", ".tab"} & _parts(path).keys()
+    return suffix in TABLES and path.is_file() and not is_sidecar
+
+
+def _read_with_gdal(name: str, header: dict[str, Any], wanted: _Request) -> Any:
     import pyogrio
 
-    names = [found for found, geometry in pyogrio.list_layers(name) if geometry is not None]
+    names = [n for n, shape in pyogrio.list_layers(name) if shape or wanted.key is not None]
+    layer = wanted.layer and _matching(wanted.layer, names)
     if layer is None and len(names) > 1:
         raise SeveralLayersError(names)
     if layer is not None and layer not in names:
         raise InputError(f"it has no layer '{layer}'. {suggestion(layer, names)}")
-    source = {"layer": layer or next(iter(names), None), "encoding": encoding}
+    source = {"layer": layer or next(iter(names), None), "encoding": wanted.encoding}
     # Not through Arrow, which takes the readable part of a damaged file for the whole.
     table = pyogrio.read_dataframe(name, **source, on_invalid="fix", fid_as_index=True)
     _check_complete(header, len(table) if len(names) == 1 else header.get("numberreturned", 0))
@@ -147,7 +197,9 @@ def _read_with_gdal(
             table[numbers] = table.index
     # Without ADJUST_TYPE, a shapefile's integers of 19 digits are read as floats.
     # Arrow takes an encoding for shapefiles alone.
-    options = {"ADJUST_TYPE": "YES"} if name.lower().endswith(".shp") else {"encoding": None}
+    options = (
+        {"ADJUST_TYPE": "YES"} if name.lower().endswith((".shp", ".dbf")) else {"encoding": None}
+    )
     again = partial(pyogrio.read_arrow, name, **source | options, read_geometry=False)
     table = table.reset_index(drop=True)
     return _with_exact_values(table, lambda columns: again(columns=columns)[1])
@@ -202,6 +254,8 @@ def _json_header(path: Path) -> tuple[str, dict[str, Any]]:
 
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = json.load(file, object_pairs_hook=outline, parse_float=len, strict=False)
+    if isinstance(header, dict) and header.get("type") == "Topology":
+        return "TopoJSON:", {}
     if not isinstance(header, dict) or not isinstance(header.get("features"), list):
         return "GeoJSON:", {}
     if isinstance(header.get("properties"), dict):
@@ -231,6 +285,9 @@ def _vetted_header(path: Path) -> dict[str, Any]:
         )
     if suffix == ".shp":
         _check_shapefile(path)
+    rows, start, width = struct.unpack("<IHH", head[4:12].ljust(8))
+    if suffix == ".dbf" and path.stat().st_size < start + rows * width:
+        raise InputError("it is incomplete: the .dbf is cut short. Download or copy it again.")
     return _gml_header(path) if suffix in GML else {}
 
 

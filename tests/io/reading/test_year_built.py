@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from parcelca import InputError
-from parcelca.io.reading.year_built import read_years
+from parcelca.io.reading.dates import read_years
 from tests.io.reading.street import CLASSES, read, street, uses
 
 DATED = {"column": "use", "year_built": "built"}

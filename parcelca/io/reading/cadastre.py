@@ -1,0 +1,255 @@
+"""One layer of lots from a raw cadastre: several towns, with their rolls and buildings joined."""
+
+from itertools import chain, count
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from parcelca.config.schema import StudyFile
+from parcelca.config.sources import Join, Source, Values
+from parcelca.errors import InputError, listed, prefix_errors
+from parcelca.factors.classes import match_labels, spelling
+from parcelca.io.reading.dates import read_years
+from parcelca.io.reading.files import Files, about, column_of
+from parcelca.io.reading.spreadsheet import decimal_mark, parse_number
+from parcelca.space.geometry.parts import valid_polygons
+
+JOINED_ROWS = "joined_rows"
+"""The column that counts each lot's rows. As with any name that is taken, later joins add _2."""
+LEAST_MATCHED = 0.5
+"""Of the lots or of the rows. Few rural lots have a building, and a roll may cover more towns."""
+LEAST_COVERED = 0.2
+"""A building also stands on each other lot of which it covers this share, as in a terrace."""
+
+
+def read_cadastre(study: StudyFile, files: Files, notes: list[str]) -> gpd.GeoDataFrame:
+    """The cells' layer: a row for each feature of each town, with the joined columns."""
+    cells = study.cells
+    lots, town = _stacked("cells", cells.parts(), files.layer, _columns_used(study))
+    for at, join in enumerate(cells.join):
+        setting = "cells.join" if len(cells.join) == 1 else f"cells.join.{at}"
+        lots = _joined(lots, town, join, setting, study, files, notes)
+    for name, other in cells.fill_blanks.items():
+        with about("cells.fill_blanks", cells):
+            own, instead = column_of(lots, name).astype(object), column_of(lots, other)
+        lots = lots.assign(**{name: own.mask(is_blank(own), instead)})
+    return lots
+
+
+def has_shapes(table: pd.DataFrame) -> bool:
+    return isinstance(table, gpd.GeoDataFrame) and bool(table.geometry.notna().any())
+
+
+def is_blank(column: pd.Series) -> np.ndarray:
+    return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy(bool)
+
+
+def shared_keys(of_lots: pd.Series, of_rows: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each key of the lots, on both sides. It is -1 for blanks and other keys.
+
+    >>> shared_keys(pd.Series(["007", "a1", " "]), pd.Series([7.0, " A1", "", 8]))
+    (array([ 0,  1, -1]), array([ 0,  1, -1, -1]))
+    """
+    (lot, lot_keys), (row, row_keys) = pd.factorize(of_lots), pd.factorize(of_rows)
+    number, known = pd.factorize(pd.Series([spelling(key) or None for key in lot_keys]))
+    return np.append(number, -1)[lot], np.append(match_labels(row_keys, known), -1)[row]
+
+
+def as_amounts(column: pd.Series) -> np.ndarray:
+    """Numbers, also from text with a currency or grouped digits. NaN for the rest."""
+    position, values = pd.factorize(column)
+    cells = [v.strip(" \xa0$€£") if isinstance(v, str) else v for v in values.tolist()]
+    decimal = decimal_mark(cells) or "."
+    return np.array([*(parse_number(cell, decimal) for cell in cells), None], float)[position]
+
+
+def _columns_used(study: StudyFile) -> set[str]:
+    sources = [*study.land_use.values(), *study.drivers.values(), study.zoning, study.regions]
+    own = [source for source in sources if isinstance(source, Values) and source.data is None]
+    names = {getattr(source, key, None) for source in own for key in ("column", "year_built")}
+    return {name for name in (*names, study.cells.id) if name}
+
+
+def _stacked(
+    setting: str, sources: list[Source], read: Any, used: set[str]
+) -> tuple[Any, np.ndarray]:
+    """The tables under each other, and each row's table. Columns may differ in case."""
+    tables: list[Any] = []
+    names: dict[str, str] = {}
+    for source in sources:
+        with about(setting, source):
+            table = read(source)
+            for name in used.intersection(table.columns):
+                column_of(table, name)
+        table = table.loc[:, ~table.columns.duplicated()]
+        if tables:
+            known = {c: names.get(str(c).casefold(), c) for c in table.columns}
+            table = table.rename(columns={c: n for c, n in known.items() if n not in table})
+            if getattr(table, "crs", None) and getattr(tables[0], "crs", None):
+                table = table.to_crs(tables[0].crs)
+        names = {str(name).casefold(): name for name in table.columns} | names
+        tables.append(table)
+    for source, table in zip(sources, tables, strict=True):
+        with about(setting, source):  # Or a whole town would be blank.
+            for name in sorted(used.intersection(names.values())):
+                column_of(table, name)
+    whole = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
+    return whole, np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+
+
+def _joined(
+    lots: gpd.GeoDataFrame,
+    town: np.ndarray,
+    join: Join,
+    setting: str,
+    study: StudyFile,
+    files: Files,
+    notes: list[str],
+) -> gpd.GeoDataFrame:
+    sources, used = join.parts(study.cells.file), _columns_used(study)
+    lot_key, row_key = join.on or (None, None)
+
+    def read(source: Source) -> Any:
+        table = files.table(source, row_key)
+        if row_key is None and not has_shapes(table):
+            raise InputError(
+                f'it has no shapes to join by. Name its key, as in on = "...", among '
+                f"{listed(table.columns)}."
+            )
+        return table if row_key else files.layer(source)
+
+    needed = {name for name in (row_key, join.main, *join.earliest, *join.sum) if name}
+    rows, table = _stacked(setting, sources, read, needed | used.difference(lots.columns))
+    rows, is_by_town = rows.reset_index(drop=True), 1 < len(sources) == town.max() + 1
+    with about(setting, sources[0] if len(sources) == 1 else join):
+        if lot_key is None:
+            group, pairs = _by_position(lots, rows)
+        else:
+            with prefix_errors("the cells' layer"):
+                keys = column_of(lots, lot_key)
+            group, of_row = shared_keys(keys, column_of(rows, row_key))
+            if is_by_town:  # Two towns may each have a lot 1-1.
+                group = np.where(group < 0, -1, group * len(sources) + town)
+                of_row = np.where(of_row < 0, -1, of_row * len(sources) + table)
+            pairs = pd.DataFrame({"group": of_row, "is_home": True})
+            pairs = pairs[(of_row >= 0) & np.isin(of_row, group)]
+        merged = _merged(rows, pairs, join, study)
+    has_rows, has_lot = np.isin(group, pairs["group"]), rows.index.isin(pairs.index)
+    for at, source in enumerate(sources if is_by_town or len(sources) == 1 else [join]):
+        own_lots, own_rows = (town == at) | (not is_by_town), (table == at) | (not is_by_town)
+        if max(has_rows[own_lots].mean(), has_lot[own_rows].mean()) < LEAST_MATCHED:
+            with about(setting, source):
+                unmatched = lots[own_lots & ~has_rows], rows[own_rows & ~has_lot]
+                raise _mismatch(join, has_rows[own_lots], has_lot[own_rows], *unmatched)
+    notes.append(
+        f"{setting}: lots without a row: {(~has_rows).sum():,} of {len(lots):,}; rows without a "
+        f"lot: {(~has_lot).sum():,} of {len(rows):,}."
+    )
+    merged = merged.reindex(group).set_axis(lots.index)
+    # A lot that is drawn in several parts has its homes once, on the largest.
+    by_size = np.argsort(-shapely.area(lots.geometry.to_numpy()), kind="stable")
+    is_copy = pd.Index(group[by_size]).duplicated()[np.argsort(by_size)]
+    for name in (*join.sum, JOINED_ROWS):
+        merged[name] = merged[name].mask(is_copy & has_rows, 0)
+    merged[JOINED_ROWS] = merged[JOINED_ROWS].fillna(0).astype(int)
+    if row_key and row_key == lot_key:
+        del merged[row_key]
+    for name, column in merged.items():
+        free = free_name(str(name), lots.columns)
+        if free != name and name in used:
+            notes.append(f"'{name}' is the lots' own column. That of {setting} is '{free}'.")
+        lots = lots.assign(**{free: column})
+    return lots
+
+
+def free_name(name: str, taken: Any) -> str:
+    """
+    >>> free_name("use", ["id"]), free_name("use", ["use", "use_2"])
+    ('use', 'use_3')
+    """
+    return next(n for n in chain([name], (f"{name}_{k}" for k in count(2))) if n not in taken)
+
+
+def _by_position(lots: gpd.GeoDataFrame, rows: gpd.GeoDataFrame) -> tuple[np.ndarray, Any]:
+    """Each lot's number, which stacked copies share; and by row, the lots that it stands on."""
+    group = pd.factorize(shapely.to_wkb(shapely.normalize(lots.geometry.to_numpy())))[0]
+    land = valid_polygons(lots.geometry.to_numpy())[0]
+    shapes = shapely.make_valid(rows.geometry.to_crs(lots.crs).to_numpy())
+    row, lot = shapely.STRtree(land).query(shapes, "intersects")
+    inside = shapely.intersects(land[lot], shapely.point_on_surface(shapes)[row])
+    area = shapely.area(land)[lot]
+    covered = np.zeros(len(row))
+    covered[~inside] = shapely.area(shapely.intersection(shapes[row[~inside]], land[lot[~inside]]))
+    pairs = pd.DataFrame({"group": group[lot], "row": row, "inside": inside, "area": area})
+    pairs = pairs[inside | (covered >= LEAST_COVERED * area)]
+    # Of lots on top of each other, the land belongs to the smallest.
+    pairs = pairs.sort_values(["inside", "area"], ascending=[False, True], kind="stable")
+    pairs = pairs.assign(is_home=~pairs.duplicated("row")).drop_duplicates(["row", "group"])
+    return group, pairs[pairs["is_home"] | ~pairs["inside"]].set_index("row")
+
+
+def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.DataFrame:
+    """A row for each group: the main building's values, the earliest years and the sums."""
+    maps = [source for source in study.land_use.values() if source.data is None]
+    dates = {*join.earliest, *(m.year_built for m in maps if m.year_built in rows.columns)}
+    uses = [str(m.column) for _, m in sorted(study.land_use.items()) if m in maps]
+    use = next((name for name in reversed(uses) if name in rows.columns), None)
+    years = pd.DataFrame({n: read_years(column_of(rows, n)) for n in sorted(map(str, dates))})
+    amounts = pd.DataFrame({name: _amounts(rows, name) for name in join.sum}, rows.index)
+
+    rank = pd.DataFrame({"year": years.reindex(rows.index).min(axis=1), "size": 0.0, "use": ""})
+    if use:
+        position, labels = pd.factorize(column_of(rows, use))
+        rank["use"] = np.array([*map(spelling, labels), ""])[position]
+    if join.main:
+        rank["size"] = _amounts(rows, join.main)
+    if isinstance(rows, gpd.GeoDataFrame):
+        if not join.main:
+            rank["size"] = shapely.area(rows.geometry.to_numpy())
+        rows = pd.DataFrame(rows.drop(columns=rows.geometry.name))
+    open_codes = [k for n, c in study.classes.items() if c.role == "open" for k in c.codes or [n]]
+    position, labels = pd.factorize(rank["use"])
+    rank["is_open"] = (match_labels(labels, [*open_codes, ""]) >= 0)[position]
+    rank = rank.loc[pairs.index].assign(group=pairs["group"].to_numpy(), row=pairs.index)
+    alike = rank.groupby(["group", "use"])["size"]
+    # Twenty flats outweigh the one larger shop below them.
+    rank = rank.assign(total=-alike.transform("sum"), rows=-alike.transform("size"))
+    rank = rank.assign(size=-rank["size"], is_undated=rank["year"].isna())
+    rank = rank.sort_values(["is_open", "is_undated", "total", "rows", "size", "year", "use"])
+
+    merged = rows.convert_dtypes().loc[rank["row"]].groupby(rank["group"].to_numpy()).first()
+    for name in years:
+        merged[name] = years[name][pairs.index].groupby(pairs["group"].to_numpy()).min()
+    homes = pairs[pairs["is_home"]]
+    sums = amounts.assign(**{JOINED_ROWS: 1}).loc[homes.index].groupby(homes["group"].to_numpy())
+    return merged.assign(**sums.sum(min_count=1).reindex(merged.index, fill_value=0))
+
+
+def _amounts(rows: pd.DataFrame, name: str) -> np.ndarray:
+    column = column_of(rows, name)
+    amounts = as_amounts(column)
+    if (is_text := np.isnan(amounts) & ~is_blank(column)).sum() > np.isfinite(amounts).sum():
+        raise InputError(f"'{name}' must hold numbers, not {listed(column[is_text].unique(), 3)}.")
+    return amounts
+
+
+def _mismatch(
+    join: Join, has_rows: np.ndarray, has_lot: np.ndarray, lots: Any, rows: Any
+) -> InputError:
+    found = (
+        f"only {has_rows.sum():,} of {len(has_rows):,} lots and {has_lot.sum():,} of "
+        f"{len(has_lot):,} rows found a partner"
+    )
+    if join.on is None:
+        return InputError(f"{found} by position. Check that it is of the same place, and its CRS.")
+    own, other = (
+        listed(table[key].dropna().unique()[:3]) or "only blanks"
+        for table, key in zip((lots, rows), join.on, strict=True)
+    )
+    return InputError(
+        f"{found}. The lots' '{join.on[0]}' has {own}, and the table's '{join.on[1]}' has {other}. "
+        "Check that it is of the same town, and that 'on' names the same id on both sides."
+    )
