@@ -94,3 +94,11 @@ def tile(pieces: Sequence[Polygon], uses: Sequence[str]) -> tuple[np.ndarray, np
     inside = shapely.point_on_surface(faces)
     _, source = shapely.STRtree(pieces).query_nearest(inside, all_matches=False)
     return absorb_slivers(faces, np.array(uses, dtype=object)[source], narrowest_m=11)
+
+
+def share_vertices(shapes: np.ndarray) -> np.ndarray:
+    """Give each shape the vertices of others that lie on its edges, as at a T-junction."""
+    vertices = np.unique(shapely.get_coordinates(shapes) @ np.array([1, 1j]))
+    points = shapely.points(vertices.real, vertices.imag)
+    shape, point = shapely.STRtree(points).query(shapes)
+    return np.asarray(shapely.snap(shapes, shapely.multipoints(points[point], indices=shape), 1e-6))

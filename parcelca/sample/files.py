@@ -1,18 +1,17 @@
-"""Make the town, place it on the globe and write it as a study."""
+"""Write the town as a study."""
 
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import geopandas as gpd
 import numpy as np
 import rasterio
-from rasterio.transform import Affine, rowcol
+from rasterio.transform import Affine
 
 from parcelca.errors import InputError, listed
-from parcelca.sample.growth import PRODUCTIVE_ZONES, PROTECTED_ZONES, grow
-from parcelca.sample.landscape import CENTRES, terrain
-from parcelca.sample.plan import cut_parcels, draw_zones, lay_out_streets
+from parcelca.sample.growth import PRODUCTIVE_SHARE, PROTECTED_ZONES
+from parcelca.sample.landscape import terrain
+from parcelca.sample.town import CRS, ORIGIN, make_sample_town
 
 FILES = (
     "study.toml",
@@ -22,9 +21,8 @@ FILES = (
     "centres.geojson",
     "slope.tif",
     "elevation.tif",
+    "past.gpkg",
 )
-# In the middle of the North Atlantic, so that nobody takes it for a real town.
-CRS, ORIGIN = "EPSG:32624", (500_000, 3_500_000)
 
 STUDY = f"""\
 title = "Sample town (synthetic)"
@@ -61,7 +59,7 @@ targets = "centres.geojson"
 file = "zoning.gpkg"
 column = "zone"
 protected = {json.dumps(PROTECTED_ZONES)}  # closed to change
-only = {{ productive = {json.dumps(PRODUCTIVE_ZONES)} }}
+only = {{ productive = {json.dumps(list(PRODUCTIVE_SHARE))} }}
 
 [demand]
 source = "observed"  # as many hectares as were really built on
@@ -82,11 +80,6 @@ def _write_raster(values: np.ndarray, grid: Affine, path: Path) -> None:
         raster.write(values.astype("float32"), 1)
 
 
-def _write_layer(layer: gpd.GeoDataFrame, path: Path) -> None:
-    path.unlink(missing_ok=True)  # A GeoPackage would keep its old layers.
-    layer.set_geometry(layer.translate(*ORIGIN), crs=CRS).to_file(path)
-
-
 def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     """Write `FILES` into a folder, replacing any that exist, and return the study file's path.
 
@@ -98,21 +91,18 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
         Zero or more. It decides the streets, the lots and the growth. The outline, the terrain and
         the main roads are the same for all seeds.
     """
-    roads, blocks = lay_out_streets(seed)
-    zones = draw_zones(blocks)
-    parcels = cut_parcels(roads, blocks, seed)
+    town = make_sample_town(seed=seed)
     height, slope, grid = terrain()
-    inside = parcels.representative_point()
-    maps = grow(parcels, roads, zones, slope[rowcol(grid, inside.x, inside.y)], seed)
-    ids = [f"P{number:04d}" for number in range(1, len(parcels) + 1)]
-    columns = {"parcel_id": ids} | {f"use_{year}": use for year, use in maps.items()}
-    centres = gpd.GeoDataFrame({"name": list(CENTRES)}, geometry=list(CENTRES.values()))
-
     folder.mkdir(parents=True, exist_ok=True)
-    _write_layer(gpd.GeoDataFrame(columns, geometry=parcels.geometry), folder / "parcels.gpkg")
-    _write_layer(roads, folder / "roads.gpkg")
-    _write_layer(zones, folder / "zoning.gpkg")
-    _write_layer(centres, folder / "centres.geojson")
+    for name in FILES:
+        (folder / name).unlink(missing_ok=True)  # A GeoPackage would keep its old layers.
+    town.parcels.to_file(folder / "parcels.gpkg")
+    town.roads.to_file(folder / "roads.gpkg")
+    town.zones.to_file(folder / "zoning.gpkg")
+    town.centres.to_file(folder / "centres.geojson")
+    for kind, layers in {"parcels": town.past_parcels, "roads": town.past_roads}.items():
+        for year, layer in layers.items():
+            layer.to_file(folder / "past.gpkg", layer=f"{kind}_{year}", SPATIAL_INDEX="NO")
     _write_raster(slope, grid, folder / "slope.tif")
     _write_raster(height, grid, folder / "elevation.tif")
     (folder / "study.toml").write_text(STUDY, encoding="utf-8")
@@ -122,7 +112,7 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
 def ensure_sample_town(folder: Path) -> Path:
     """Write the town unless it is there already, perhaps edited. No file is ever replaced."""
     present = [name for name in FILES if (folder / name).exists()]
-    if len(present) == len(FILES):
+    if set(FILES) - set(present) <= {"past.gpkg"}:  # Earlier versions wrote no past layers.
         return folder / "study.toml"
     if present:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The town's plan: main roads with street grids between them, zones, and lots."""
+"""The town's first plan: main roads with street grids between them, zones, and lots."""
 
 import geopandas as gpd
 import numpy as np
@@ -27,13 +27,16 @@ MAIN_ROADS = [
     curve((2050, 2000), (2130, 850), (1980, 150), (2100, -480), (2350, -1900)),
     curve((-1300, -2000), (-1270, -700), (-1300, 60), (-1800, 800), (-2000, 2000)),
 ]
-TOWN = affinity.scale(CENTRES["Town centre"].buffer(1), 1380, 1100)
-VILLAGE = CENTRES["East village"].buffer(300)
-INDUSTRIAL_ESTATE = Point(720, -720).buffer(500)
+LANES = [
+    curve((-1800, 800), (-1000, 480), (-220, 900), (450, 820), (1050, 1150), (1150, 2000)),
+    curve((-1270, -700), (-1900, -250), (-2500, -200)),
+    curve((1000, 430), (1050, -150), (900, -1000), (1000, -2000)),
+]
+TOWN = affinity.scale(CENTRES["Town centre"].buffer(1), 880, 700)
+VILLAGE = CENTRES["East village"].buffer(220)
+INDUSTRIAL_ESTATE = shapely.box(300, -1150, 1350, -250)
 MIXED_USE = CENTRES["Town centre"].buffer(230) | CENTRES["East village"].buffer(110)
-PARKS_AND_SCHOOLS = shapely.MultiPoint(
-    [(-130, 150), (-700, 420), (420, 560), (-820, -260), (-330, -780), (-60, 800), (2230, 740)]
-)
+PARKS_AND_SCHOOLS = shapely.MultiPoint([(-130, 150), (320, 400), (-520, -200), (2230, 740)])
 
 
 def _lot_scale(place: Polygon) -> float:
@@ -60,7 +63,7 @@ def _planned_blocks(seed: int) -> list[Polygon]:
     return [
         block
         for bank in polygons(site)
-        for sector in cut(bank, MAIN_ROADS)
+        for sector in cut(bank, MAIN_ROADS + LANES)
         for neighbourhood in halve(sector, seed, above_m2=240_000, skew=0.3)
         for block in _street_grid(neighbourhood, seed)
         if settled.contains(block.centroid) and allowed.contains(block) and block.area > 4000
@@ -71,7 +74,7 @@ def lay_out_streets(seed: int) -> tuple[gpd.GeoDataFrame, list[Polygon]]:
     """Return the centrelines, from junction to junction, and the town blocks that they enclose."""
     plan = _planned_blocks(seed)
     main = shapely.MultiLineString(MAIN_ROADS)
-    edges = cutting.noded([main, *shapely.boundary(plan)])
+    edges = cutting.noded([main, *LANES, *shapely.boundary(plan)])
     network = shapely.line_merge(shapely.multilinestrings(edges))
     links = shapely.get_parts(warp(network) & OUTLINE)
     clusters = polygons(shapely.union_all(shapely.buffer(links, 0.001, quad_segs=1)))
@@ -84,18 +87,14 @@ def lay_out_streets(seed: int) -> tuple[gpd.GeoDataFrame, list[Polygon]]:
     return roads, [face for face in faces if (face & planned).area > 0.9 * face.area]
 
 
-def draw_zones(blocks: list[Polygon]) -> gpd.GeoDataFrame:
+def draw_zones() -> gpd.GeoDataFrame:
     """Return zones that tile the municipality; where two overlap, the earlier one wins."""
-
-    def blocks_in(area: Geometry) -> Geometry:
-        return shapely.union_all([block for block in blocks if block.centroid.within(area)])
-
     claims = {
         "riverbank": RIVERBANK,
         "hill_reserve": HILL_RESERVE,
-        "industrial": blocks_in(INDUSTRIAL_ESTATE),
-        "mixed": blocks_in(MIXED_USE),
-        "residential": shapely.union_all(blocks),
+        "industrial": warp(INDUSTRIAL_ESTATE),
+        "mixed": MIXED_USE,
+        "residential": warp((TOWN | VILLAGE).buffer(450).simplify(40)),
         "rural": OUTLINE,
     }
     free, zones = OUTLINE, []
@@ -127,7 +126,7 @@ def _country_lots(land: Geometry, roads: gpd.GeoDataFrame, seed: int) -> list[Po
         road, rng = road.normalize(), local_rng(seed, road)
         for side in (1, -1):
             for run in np.arange(20, road.length - 200, 200):
-                if rng.random() < 0.3:
+                if rng.random() < 0.85:
                     continue
                 strip = substring(road, run, run + 200)
                 strip = strip.buffer(side * rng.uniform(60, 105), single_sided=True)
@@ -141,12 +140,12 @@ def _country_lots(land: Geometry, roads: gpd.GeoDataFrame, seed: int) -> list[Po
     for tract in tracts:
         for farm in halve(tract, seed, above_m2=220_000, skew=0.25):
             to_town = farm.centroid.distance(CENTRES["Town centre"])
-            lots += halve(farm, seed, above_m2=9000 + 0.011 * to_town**2, skew=0.05)
+            lots += halve(farm, seed, above_m2=45_000 + 0.015 * to_town**2, skew=0.05)
     return lots
 
 
 def cut_parcels(roads: gpd.GeoDataFrame, blocks: list[Polygon], seed: int) -> gpd.GeoDataFrame:
-    """Return parcels that tile the municipality, north to south, each with its first `use`."""
+    """Return parcels that tile the municipality, each with its first `use`."""
     is_main = roads["speed_kmh"] == MAIN_KMH
     half_width = np.where(is_main, 10, 6)
     right_of_way = shapely.union_all(shapely.buffer(roads.geometry, half_width, quad_segs=2))
@@ -170,5 +169,4 @@ def cut_parcels(roads: gpd.GeoDataFrame, blocks: list[Polygon], seed: int) -> gp
     pieces += [(lot, "vacant") for lot in country_lots]
 
     shapes, uses = cutting.tile([shape for shape, _ in pieces], [use for _, use in pieces])
-    order = np.argsort(-shapely.get_y(shapely.centroid(shapes)), kind="stable")
-    return gpd.GeoDataFrame({"use": uses[order]}, geometry=shapes[order])
+    return gpd.GeoDataFrame({"use": uses}, geometry=shapes)
