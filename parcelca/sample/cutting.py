@@ -76,7 +76,7 @@ def absorb_slivers(
     """Join each narrow face to the neighbour that shares most border, of its own kind if any."""
     kept = ~shapely.is_empty(shapely.buffer(faces, -narrowest_m / 2, quad_segs=1))
     tree, faces = shapely.STRtree(faces), faces.copy()
-    for sliver in np.flatnonzero(~kept):
+    for sliver in sorted(np.flatnonzero(~kept), key=lambda index: -faces[index].area):
         near = tree.query(faces[sliver])
         near = near[kept[near]]
         border = shapely.length(shapely.intersection(faces[near], faces[sliver]))
@@ -100,5 +100,5 @@ def share_vertices(shapes: np.ndarray) -> np.ndarray:
     """Give each shape the vertices of others that lie on its edges, as at a T-junction."""
     vertices = np.unique(shapely.get_coordinates(shapes) @ np.array([1, 1j]))
     points = shapely.points(vertices.real, vertices.imag)
-    shape, point = shapely.STRtree(points).query(shapes)
+    shape, point = shapely.STRtree(points).query(shapes, "dwithin", 1e-6)
     return np.asarray(shapely.snap(shapes, shapely.multipoints(points[point], indices=shape), 1e-6))

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import rasterio
@@ -11,8 +12,9 @@ from rasterio.transform import Affine
 from parcelca.errors import InputError, listed
 from parcelca.sample.growth import PRODUCTIVE_SHARE, PROTECTED_ZONES
 from parcelca.sample.landscape import terrain
-from parcelca.sample.town import CRS, ORIGIN, make_sample_town
+from parcelca.sample.town import CRS, ORIGIN, SampleTown, make_sample_town
 
+PAST = "past.gpkg.zip"
 FILES = (
     "study.toml",
     "parcels.gpkg",
@@ -21,7 +23,7 @@ FILES = (
     "centres.geojson",
     "slope.tif",
     "elevation.tif",
-    "past.gpkg",
+    PAST,
 )
 
 STUDY = f"""\
@@ -31,10 +33,10 @@ title = "Sample town (synthetic)"
 file = "parcels.gpkg"
 id = "parcel_id"
 
-[land_use]  # observed maps by year
-2000 = {{ column = "use_2000" }}
-2010 = {{ column = "use_2010" }}
-2020 = {{ column = "use_2020" }}
+[land_use]  # today's use, turned back by the year built
+2000 = {{ column = "use", year_built = "year_built" }}
+2010 = {{ column = "use", year_built = "year_built" }}
+2020 = {{ column = "use", year_built = "year_built" }}
 
 [classes]  # open land only gives, urban only takes, fixed never changes
 vacant = {{ role = "open" }}
@@ -46,12 +48,13 @@ road = {{ role = "ignored" }}
 
 [drivers]  # what may explain where the town grows
 slope = "slope.tif"
-to_road = {{ distance_to = "roads.gpkg" }}
+to_road = {{ distance_to = "{PAST}", layer = "roads_2000" }}  # later streets would tell
 to_centre = {{ distance_to = "centres.geojson" }}
 lot_area = {{ shape = "area" }}
 
 [roads]  # travel time over the network
-file = "roads.gpkg"
+file = "{PAST}"
+layer = "roads_2000"
 speed = "speed_kmh"
 targets = "centres.geojson"
 
@@ -80,6 +83,15 @@ def _write_raster(values: np.ndarray, grid: Affine, path: Path) -> None:
         raster.write(values.astype("float32"), 1)
 
 
+def _write_past(town: SampleTown, path: Path) -> None:
+    with TemporaryDirectory() as staging, ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        package = Path(staging, path.stem)
+        for kind, layers in {"parcels": town.past_parcels, "roads": town.past_roads}.items():
+            for year, layer in layers.items():
+                layer.to_file(package, layer=f"{kind}_{year}", SPATIAL_INDEX="NO")
+        archive.write(package, package.name, compresslevel=1)
+
+
 def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     """Write `FILES` into a folder, replacing any that exist, and return the study file's path.
 
@@ -100,9 +112,7 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     town.roads.to_file(folder / "roads.gpkg")
     town.zones.to_file(folder / "zoning.gpkg")
     town.centres.to_file(folder / "centres.geojson")
-    for kind, layers in {"parcels": town.past_parcels, "roads": town.past_roads}.items():
-        for year, layer in layers.items():
-            layer.to_file(folder / "past.gpkg", layer=f"{kind}_{year}", SPATIAL_INDEX="NO")
+    _write_past(town, folder / PAST)
     _write_raster(slope, grid, folder / "slope.tif")
     _write_raster(height, grid, folder / "elevation.tif")
     (folder / "study.toml").write_text(STUDY, encoding="utf-8")
@@ -112,7 +122,7 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
 def ensure_sample_town(folder: Path) -> Path:
     """Write the town unless it is there already, perhaps edited. No file is ever replaced."""
     present = [name for name in FILES if (folder / name).exists()]
-    if set(FILES) - set(present) <= {"past.gpkg"}:  # Earlier versions wrote no past layers.
+    if set(FILES) - set(present) <= {PAST}:  # Earlier versions wrote no past layers.
         return folder / "study.toml"
     if present:
         raise InputError(

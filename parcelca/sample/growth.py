@@ -27,18 +27,19 @@ class LogOdds(NamedTuple):
     log_hectares: float
     built_share: float
     newness: float
+    decades_since_2000: float
 
 
-LOT = LogOdds(-3.5, -0.15, -0.6, -0.8, 0.0, 1.0, 3.2)
-TRACT = LogOdds(-2.6, -0.2, -0.6, -1.0, 0.4, 2.0, 0.0)
-LARGEST_LOT_HA, SMALLEST_SUBDIVISION_HA = 0.6, 1.5
-SUBDIVIDED, BUILT_UNCUT = 0.3, 0.08
+LOT = LogOdds(-3.5, -0.1, -0.4, -0.5, 0.0, 1.0, 3.2, 0.0)
+TRACT = LogOdds(-3.1, -0.2, -0.6, -0.8, 0.5, 3.0, 0.0, 0.35)
+LARGEST_LOT_HA, SMALLEST_SUBDIVISION_HA, LARGEST_UNCUT_HA = 0.6, 1.5, 5
+SUBDIVIDED, BUILT_UNCUT = 0.5, 0.1
 """Shares of the developed tracts. The others lose one lot on the road."""
 NEWNESS_YEARS = 6
 WINDOW_M = 300
 PROTECTED_ZONES = ["riverbank", "hill_reserve"]
 PRODUCTIVE_SHARE = {"industrial": 0.9, "mixed": 0.4}
-FOUNDED, FIRST_CUT, TODAY = 1880, 1950, 2020
+FOUNDED, FIRST_CUT, TODAY = 1880, 1960, 2020
 
 CHANCE_PER_DECADE, CHANCE_PRODUCTIVE = 0.05, 0.1
 LEAST_SHARE_BUILT = 0.25
@@ -80,7 +81,8 @@ class History:
     ) -> None:
         self.zones, self.slope, self.grid, self.seed = zones, slope, grid, seed
         self.main_roads = roads[roads["speed_kmh"] == MAIN_KMH].union_all()
-        self.roads = roads.assign(year_built=FOUNDED).to_dict("list")
+        self.roads, self.speeds = roads.geometry.to_numpy(), roads["speed_kmh"].to_numpy()
+        self.road_years = np.full(len(roads), FOUNDED)
         self.built_m2 = np.zeros(slope.shape)
         self.parcels: list[Parcel] = []
         self._register(list(parcels.geometry), list(parcels["use"]), FOUNDED)
@@ -93,7 +95,8 @@ class History:
             age = np.array([year - p.year_cut if p.is_platted else np.inf for p in parcels])
             site = np.array([p.site_terms for p in parcels])
             near = [built_share[p.pixel] for p in parcels]
-            terms = np.column_stack([site, near, np.exp(-age / NEWNESS_YEARS)])
+            decades = np.full(len(parcels), (year - 2000) / 10)
+            terms = np.column_stack([site, near, np.exp(-age / NEWNESS_YEARS), decades])
             is_lot = (site[:, -1] < np.log(LARGEST_LOT_HA)) | np.isfinite(age)
             chance = np.where(is_lot, expit(terms @ LOT), expit(terms @ TRACT) * (year > FIRST_CUT))
             for index in np.flatnonzero([p.rng.random() for p in parcels] < chance):
@@ -124,20 +127,21 @@ class History:
 
     def _develop(self, parcel: Parcel, year: int, *, is_lot: bool) -> None:
         rng, shape, roads = parcel.rng, parcel.shape, self._roads_in(year)
-        if shape.area < 200 or not shapely.dwithin(shape, roads, FRONTAGE_WITHIN_M).any():
+        shapely.prepare(shape)
+        if not shapely.dwithin(shape, roads, FRONTAGE_WITHIN_M).any():
             return
-        draw = rng.random()
-        if is_lot or draw < BUILT_UNCUT:
+        draw, hectares = rng.random(), shape.area / 10_000
+        if is_lot or (draw < BUILT_UNCUT and hectares < LARGEST_UNCUT_HA):
             is_productive = rng.random() < PRODUCTIVE_SHARE.get(parcel.zone, 0)
             self._build(parcel, "productive" if is_productive else "residential", year)
-        elif draw < BUILT_UNCUT + SUBDIVIDED and shape.area > SMALLEST_SUBDIVISION_HA * 10_000:
+        elif draw > 1 - SUBDIVIDED and hectares > SMALLEST_SUBDIVISION_HA:
             width = 42 if parcel.zone == "industrial" else rng.uniform(20, 36)
             self._record(parcel, subdivide(shape, roads, width, rng), year)
         else:
             self._record(parcel, cut_frontage_lot(shape, roads, rng), year)
 
     def _roads_in(self, year: int) -> np.ndarray:
-        return np.array(self.roads["geometry"])[np.array(self.roads["year_built"]) <= year]
+        return np.asarray(self.roads[self.road_years <= year])
 
     def _build(self, parcel: Parcel, use: str, year: int) -> None:
         parcel.use, parcel.year_built = use, year
@@ -146,9 +150,10 @@ class History:
     def _record(self, tract: Parcel, plat: Plat, year: int) -> list[Parcel]:
         """Put the pieces in the place of their tract, and return the lots among them."""
         tract.year_ended = year
-        self.roads["geometry"] += plat.streets
-        self.roads["speed_kmh"] += [STREET_KMH] * len(plat.streets)
-        self.roads["year_built"] += [year] * len(plat.streets)
+        for street in plat.streets:
+            self.roads = np.append(self.roads, street)
+            self.speeds = np.append(self.speeds, STREET_KMH)
+            self.road_years = np.append(self.road_years, year)
         land = plat.lots + plat.remainders
         uses = ["vacant"] * len(land) + ["road"] * len(plat.rights_of_way)
         lots = self._register(land + plat.rights_of_way, uses, year)[: len(plat.lots)]

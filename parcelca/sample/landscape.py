@@ -1,5 +1,7 @@
 """What was there before the town, in metres east and north of its centre."""
 
+from functools import cache
+
 import numpy as np
 import shapely
 from rasterio.transform import Affine
@@ -57,6 +59,7 @@ def _elevation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return 40 - 0.002 * x + upland * (10 + 0.008 * to_river + hills + ripples)
 
 
+@cache
 def terrain() -> tuple[np.ndarray, np.ndarray, Affine]:
     """Return elevation in metres, slope in degrees, and the grid that they share."""
     west, south, east, north = np.round(OUTLINE.buffer(100).bounds, -2)

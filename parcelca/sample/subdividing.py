@@ -31,9 +31,9 @@ def _complex(point: Point) -> complex:
 
 def _entrance(tract: Polygon, roads: np.ndarray, along: float) -> tuple[complex, complex]:
     """Return a point on the tract's frontage, or nearest to a road, and the road's point there."""
-    gaps = shapely.distance(tract, roads)
-    reach = max(FRONTAGE_WITHIN_M, gaps.min() + 7)
-    near = shapely.multilinestrings(roads[gaps <= reach])
+    gap = shapely.STRtree(roads).query_nearest(tract, return_distance=True)[1].min()
+    reach = max(FRONTAGE_WITHIN_M, gap + 7)
+    near = shapely.multilinestrings(roads[shapely.dwithin(tract, roads, reach)])
     border = tract.exterior.normalize()
     points = shapely.line_interpolate_point(border, np.arange(0, border.length, 4))
     points = points[shapely.dwithin(near, points, reach + 1)]
@@ -60,13 +60,13 @@ def _lay_streets(
     """Run a curving street into the tract, with side streets where there is room."""
     gate, junction = _entrance(tract, roads, 0.3 * rng.random())
     inward = _complex(tract.centroid) - gate
-    reach = max(90, abs(inward) * rng.uniform(1, 2.8))
+    reach = max(90, abs(inward) * rng.uniform(1.2, 3.2))
     steps = np.arange(int(reach / 20))
     turn = rng.uniform(-0.05, 0.05) * (steps - len(steps) / 3)
     headings = inward / abs(inward) * np.exp(1j * turn)
     # A street that runs on to the far border opens up the land behind.
     room = (
-        tract if rng.random() < 0.5 else tract.buffer(-0.5 * depth) | _line(gate, gate).buffer(70)
+        tract if rng.random() < 0.7 else tract.buffer(-0.5 * depth) | _line(gate, gate).buffer(70)
     )
 
     def within(points: np.ndarray, land: Polygon) -> np.ndarray:
@@ -78,9 +78,9 @@ def _lay_streets(
     if len(spine) < 3:
         return []
     streets, inner = [_line(junction, gate, *spine)], tract.buffer(-0.6 * depth)
-    for step in range(2, len(spine), round(depth / 10) + 1):
+    for step in range(4, len(spine) - 1, round(depth / 10) + 1):
         for side in (1j, -1j):
-            offsets = 20 * np.arange(1, rng.integers(4, 9))
+            offsets = 20 * np.arange(1, rng.integers(5, 11))
             branch = within(spine[step] + side * headings[step] * offsets, inner)
             if len(branch) > 2 and rng.random() < 0.7:
                 streets.append(_line(spine[step], branch[-1]))
@@ -97,11 +97,12 @@ def subdivide(tract: Polygon, roads: np.ndarray, width: float, rng: np.random.Ge
     paved = network.buffer(STREET_HALF_WIDTH_M, quad_segs=1, cap_style="square")
     site = network.buffer(depth + STREET_HALF_WIDTH_M, cap_style="square", join_style="mitre")
     plat, land = Plat([], [], [], streets), []
-    for face in cut(tract, [paved.boundary, site.boundary]):
-        inside = face.point_on_surface()
-        if paved.contains(inside):
+    faces = np.array(cut(tract, [paved.boundary, site.boundary]))
+    is_paved = shapely.contains(paved, shapely.point_on_surface(faces))
+    for face, is_street in zip(*absorb_slivers(faces, is_paved, narrowest_m=9), strict=True):
+        if is_street:
             plat.rights_of_way.append(face)
-        elif site.contains(inside) or face.buffer(-0.5 * depth).is_empty:
+        elif site.contains(face.point_on_surface()) or face.buffer(-0.5 * depth).is_empty:
             land.append(face)
         else:
             plat.remainders.append(face)

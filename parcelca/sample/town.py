@@ -75,7 +75,7 @@ def make_sample_town(*, seed: int = 1, by_chance: bool = False) -> SampleTown:
         Zero or more. It decides the streets, the lots and the growth. The outline, the terrain and
         the main roads are the same for all seeds.
     by_chance : bool
-        In each decade from 1950, give all open land the same chance of being built on, whatever
+        In each decade from 1960, give all open land the same chance of being built on, whatever
         its parcel, zone or neighbours, so that no model can predict where the town grows.
     """
     roads, blocks = lay_out_streets(seed)
@@ -88,7 +88,9 @@ def make_sample_town(*, seed: int = 1, by_chance: bool = False) -> SampleTown:
             history.grow_by_chance(start)
 
     all_parcels = gpd.GeoDataFrame(map(vars, history.parcels), geometry="shape")
-    all_roads = gpd.GeoDataFrame(history.roads)
+    all_roads = gpd.GeoDataFrame(
+        {"speed_kmh": history.speeds, "year_built": history.road_years}, geometry=history.roads
+    )
     today = _cadastre_of(all_parcels, TODAY)
     return SampleTown(
         parcels=today.assign(**{f"use_{year}": _use_in(today, year) for year in MAP_YEARS}),

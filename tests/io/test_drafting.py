@@ -15,7 +15,9 @@ def runs(study):
 
 
 def test_the_sample_towns_layers_give_nearly_its_own_study(parcelca, tmp_path):
-    layers = [path for path in SAMPLE.parent.iterdir() if path.suffix not in (".toml", ".md")]
+    layers = [
+        path for path in SAMPLE.parent.iterdir() if path.suffix not in (".toml", ".md", ".zip")
+    ]
     assert parcelca("init", *layers, "--out", tmp_path)[0] == 0
     drafted, own = (Study.from_file(path) for path in (tmp_path / "study.toml", SAMPLE))
     assert roles(drafted) == roles(own)

@@ -4,14 +4,18 @@ from pathlib import Path
 import geopandas as gpd
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import shapely
 
-from parcelca.sample import FILES, write_sample_town
+from parcelca.sample import FILES, make_sample_town, write_sample_town
 
 SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
 USES = ["use_2000", "use_2010", "use_2020"]
+PAST_YEARS = [1980, 1990, 2000, 2010]
+KINDS = ["parcels", "roads"]
+BUILT = ["residential", "productive"]
 
 
 @pytest.fixture(scope="module")
@@ -29,32 +33,113 @@ def town(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(scope="module")
+def chance_town():
+    return make_sample_town(seed=3, by_chance=True)
+
+
+@pytest.fixture(params=["default_town", "other_town", "chance_town"])
+def dates(request):
+    """The parcels and the roads of each date."""
+    town = request.getfixturevalue(request.param)
+    if request.param == "chance_town":
+        past = {year: (town.past_parcels[year], town.past_roads[year]) for year in PAST_YEARS}
+        return past | {2020: (town.parcels, town.roads)}
+    past = {
+        year: [gpd.read_file(town / "past.gpkg.zip", layer=f"{kind}_{year}") for kind in KINDS]
+        for year in PAST_YEARS
+    }
+    return past | {2020: [gpd.read_file(town / f"{kind}.gpkg") for kind in KINDS]}
+
+
+def parents_of(later, earlier):
+    inner, outer = earlier.sindex.query(later.representative_point(), predicate="within")
+    assert list(inner) == list(range(len(later)))
+    return earlier.iloc[outer].set_index(later.index)
+
+
 def read_parcels(folder):
     return gpd.read_file(folder / "parcels.gpkg")
 
 
-def test_writes_the_listed_files_in_under_three_megabytes(town):
+def test_writes_the_listed_files_in_under_five_megabytes(town):
     assert {path.name for path in town.iterdir()} == set(FILES)
-    assert sum(path.stat().st_size for path in town.iterdir()) < 3_000_000
+    assert sum(path.stat().st_size for path in town.iterdir()) < 5_000_000
 
 
-def test_parcels_are_valid_and_tile_without_gaps_or_overlaps(town):
-    parcels = read_parcels(town)
-    assert 3000 <= len(parcels) <= 4500
-    assert parcels["parcel_id"].is_unique
-    assert parcels.is_valid.all()
-    assert set(parcels.geom_type) == {"Polygon"}
-    whole = shapely.union_all(parcels.geometry)
+def test_each_date_tiles_the_same_land(dates):
+    whole = shapely.union_all(dates[2020][0].geometry)
     assert whole.geom_type == "Polygon"
     assert not whole.interiors
-    assert parcels.area.sum() == pytest.approx(whole.area, abs=0.1)
+    assert 3000 <= len(dates[2020][0]) <= 4500
+    for parcels, _ in dates.values():
+        assert parcels["parcel_id"].is_unique
+        assert parcels.is_valid.all()
+        assert set(parcels.geom_type) == {"Polygon"}
+        assert shapely.coverage_is_valid(parcels.geometry)
+        assert parcels.area.sum() == pytest.approx(whole.area, abs=0.1)
 
 
-def test_roads_are_connected_through_shared_vertices(town):
-    network = nx.Graph()
-    for line in gpd.read_file(town / "roads.gpkg").geometry:
-        nx.add_path(network, line.coords)
-    assert nx.is_connected(network)
+def test_later_parcels_nest_in_earlier_ones_and_only_vacant_land_is_cut(dates):
+    for year in PAST_YEARS:
+        earlier, later = dates[year][0], dates[year + 10][0]
+        parents = parents_of(later, earlier)
+        is_cut = later.area < parents.area - 0.01
+        assert len(later) > len(earlier)
+        assert (later.difference(parents).area < 0.01).all()
+        assert set(parents["use"][is_cut]) == {"vacant"}
+        assert set(later["use"][is_cut]) == {"vacant", "road", *BUILT}
+
+
+def test_uses_follow_from_the_years_built(dates):
+    today = dates[2020][0]
+    assert today["year_built"].notna().equals(today["use"].isin(BUILT))
+    assert today["year_built"].min() < 1900
+    land = today[today["use"] != "road"]
+    for year, (parcels, _) in dates.items():
+        expected = land["use"].mask(land["year_built"].fillna(0) > year, "vacant")
+        assert list(parents_of(land, parcels)["use"]) == list(expected)
+        assert parcels["year_built"].max() <= year
+        if year >= 2000:
+            assert list(land[f"use_{year}"]) == list(expected)
+
+
+def test_roads_of_each_date_are_connected_through_shared_vertices(dates):
+    today = dates[2020][1]
+    for year, (_, roads) in dates.items():
+        network = nx.Graph()
+        for line in roads.geometry:
+            nx.add_path(network, line.coords)
+        assert nx.is_connected(network)
+        assert roads.length.sum() == pytest.approx(today.length[today["year_built"] <= year].sum())
+    assert today.length.sum() > dates[1980][1].length.sum() + 5000
+
+
+def test_about_half_of_a_decades_lots_were_cut_after_its_start(town):
+    today = read_parcels(town)
+    for year in PAST_YEARS:
+        built = today[today["year_built"].between(year + 1, year + 10)]
+        parents = parents_of(built, gpd.read_file(town / "past.gpkg.zip", layer=f"parcels_{year}"))
+        assert 0.25 < (built.area < parents.area - 1).mean() < 0.75
+
+
+def test_chance_favours_neither_size_nor_place(chance_town):
+    decades = []
+    for town in [chance_town, *(make_sample_town(seed=seed, by_chance=True) for seed in (4, 5))]:
+        for year, parcels in town.past_parcels.items():
+            is_new = town.parcels["year_built"].between(year + 1, year + 10).fillna(False)
+            built = town.parcels[is_new]
+            built_m2 = built.area.groupby(parents_of(built, parcels)["parcel_id"]).sum()
+            land = parcels[parcels["use"] == "vacant"]
+            columns = {
+                "share": land["parcel_id"].map(built_m2).fillna(0) / land.area,
+                "is_large": land.area > 6000,
+                "is_central": land.distance(town.centres.geometry[0]) < 1200,
+            }
+            decades.append(pd.DataFrame(columns))
+    shares = pd.concat(decades).groupby(["is_large", "is_central"])["share"]
+    assert len(shares) == 4
+    assert ((shares.mean() - 0.05).abs() < 3 * shares.sem()).all()
 
 
 def test_rasters_cover_all_parcels(town):
@@ -72,8 +157,8 @@ def test_only_vacant_land_changes_and_plenty_is_left(town, start, end):
     assert set(changed[start]) == {"vacant"}
     assert set(changed[end]) == {"residential", "productive"}
     assert (changed[end] == "residential").sum() > 150
-    assert (changed[end] == "productive").sum() > 12
-    assert (parcels[end] == "vacant").sum() > 1000
+    assert (changed[end] == "productive").sum() > 5
+    assert (parcels[end] == "vacant").sum() > 500
 
 
 def test_growth_obeys_the_zoning_in_the_study_file(town):
