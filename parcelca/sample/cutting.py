@@ -76,13 +76,14 @@ def absorb_slivers(
     """Join each narrow face to the neighbour that shares most border, of its own kind if any."""
     kept = ~shapely.is_empty(shapely.buffer(faces, -narrowest_m / 2, quad_segs=1))
     tree, faces = shapely.STRtree(faces), faces.copy()
+    owner = np.arange(len(faces))
     for sliver in sorted(np.flatnonzero(~kept), key=lambda index: -faces[index].area):
-        near = tree.query(faces[sliver])
+        near = owner[tree.query(faces[sliver])]
         near = near[kept[near]]
         border = shapely.length(shapely.intersection(faces[near], faces[sliver]))
         if border.any():
             host = near[np.argmax(border * np.where(kinds[near] == kinds[sliver], 1000, 1))]
-            faces[host] = faces[host].union(faces[sliver])
+            faces[host], owner[sliver] = faces[host].union(faces[sliver]), host
         else:
             kept[sliver] = True
     return faces[kept], kinds[kept]

@@ -3,7 +3,7 @@
 import geopandas as gpd
 import numpy as np
 import shapely
-from shapely import Geometry, Point, Polygon, affinity
+from shapely import Geometry, Polygon, affinity
 from shapely.ops import substring
 
 from parcelca.sample import cutting

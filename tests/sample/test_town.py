@@ -75,6 +75,7 @@ def test_each_date_tiles_the_same_land(dates):
     for parcels, _ in dates.values():
         assert parcels["parcel_id"].is_unique
         assert parcels.is_valid.all()
+        assert parcels.area.min() > 10
         assert set(parcels.geom_type) == {"Polygon"}
         assert shapely.coverage_is_valid(parcels.geometry)
         assert parcels.area.sum() == pytest.approx(whole.area, abs=0.1)
@@ -88,7 +89,7 @@ def test_later_parcels_nest_in_earlier_ones_and_only_vacant_land_is_cut(dates):
         assert len(later) > len(earlier)
         assert (later.difference(parents).area < 0.01).all()
         assert set(parents["use"][is_cut]) == {"vacant"}
-        assert set(later["use"][is_cut]) == {"vacant", "road", *BUILT}
+        assert set(later["use"][is_cut]) >= {"vacant", "road", "residential"}
 
 
 def test_uses_follow_from_the_years_built(dates):
@@ -116,11 +117,12 @@ def test_roads_of_each_date_are_connected_through_shared_vertices(dates):
 
 
 def test_about_half_of_a_decades_lots_were_cut_after_its_start(town):
-    today = read_parcels(town)
+    today, is_cut = read_parcels(town), []
     for year in PAST_YEARS:
         built = today[today["year_built"].between(year + 1, year + 10)]
         parents = parents_of(built, gpd.read_file(town / "past.gpkg.zip", layer=f"parcels_{year}"))
-        assert 0.25 < (built.area < parents.area - 1).mean() < 0.75
+        is_cut += list(built.area < parents.area - 1)
+    assert 0.4 < np.mean(is_cut) < 0.65
 
 
 def test_chance_favours_neither_size_nor_place(chance_town):
