@@ -297,9 +297,7 @@ def test_the_sample_town_saved_carelessly_gives_the_clean_result(tmp_path):
     clean = Study.from_file(SAMPLE, {"model": "mugica", "run.runs": 30})
     layer = gpd.read_file(SAMPLE.parent / "parcels.gpkg")
     messy = pd.concat([layer, layer[::7]]).to_crs("EPSG:4326").sample(frac=1, random_state=0)
-    messy["use_2010"] = messy["use_2010"].mask(
-        np.arange(len(messy)) % 3 == 0, lambda u: u.str.upper()
-    )
+    messy["use"] = messy["use"].mask(np.arange(len(messy)) % 3 == 0, lambda u: u.str.upper())
     (tmp_path / "shapes").mkdir()
     messy.to_file(tmp_path / "shapes" / "parcels.shp")
     archive = shutil.make_archive(tmp_path / "parcels", "zip", tmp_path / "shapes")
