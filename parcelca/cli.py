@@ -146,13 +146,24 @@ def init(
     crs: Annotated[
         str | None, typer.Option("--crs", metavar="CRS", help="For layers that have none.")
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For files that are not UTF-8, as cp1252.")
+    ] = None,
     quiet: Quiet = False,
 ) -> None:
     """Look at some layers, and write a commented study file to start from."""
     from parcelca import Study
 
     path = out if out.suffix.lower() == ".toml" else out / "study.toml"
-    Study.from_layers(*files, save_as=path, use=use, year_built=year_built, until=until, crs=crs)
+    Study.from_layers(
+        *files,
+        save_as=path,
+        use=use,
+        year_built=year_built,
+        until=until,
+        crs=crs,
+        encoding=encoding,
+    )
     if not quiet:
         typer.echo(path.read_text(encoding="utf-8"))
         typer.echo(f"Wrote {path}. Correct its guesses, then run: parcelca check {path}")

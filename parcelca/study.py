@@ -88,13 +88,14 @@ class Study:
         year_built: str | None = None,
         until: int | None = None,
         crs: str | None = None,
+        encoding: str | None = None,
     ) -> Study:
         """Guess a study from some layers, and save it as a commented file, as `parcelca init` does.
 
         Parameters
         ----------
         *files : str or Path
-            Parcels or land-use rasters, and any other layers.
+            Parcels or land-use rasters, and any other layers, tables or zips of them.
         save_as : str or Path
             The study file to write.
         use, year_built : str, optional
@@ -103,10 +104,14 @@ class Study:
             Forecast to this year, instead of simulating an observed period.
         crs : str, optional
             The CRS of layers that have none.
+        encoding : str, optional
+            That of files which are not in UTF-8 and do not name theirs, such as "cp1252".
         """
         paths, path = [Path(file) for file in files], Path(save_as)
         with refusing_excess():
-            write_draft(paths, path, use=use, year_built=year_built, until=until, crs=crs)
+            write_draft(
+                paths, path, use=use, year_built=year_built, until=until, crs=crs, encoding=encoding
+            )
         return cls.from_file(path)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Study:

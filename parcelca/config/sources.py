@@ -173,7 +173,8 @@ class Values(Source):
 
     @model_validator(mode="after")
     def _needs_something(self) -> Self:
-        if self.data is None and self.column is None and getattr(self, "shape", None) is None:
+        is_measured = getattr(self, "shape", None) or getattr(self, "distance_to_streets", False)
+        if self.data is None and self.column is None and not is_measured:
             raise ValueError("give a 'file' or a 'column'.")
         return self
 
@@ -196,6 +197,8 @@ class DatedMap(Values):
 class DriverEntry(Values):
     categorical: bool = False
     distance_to: Data = None
+    distance_to_streets: bool = False
+    """To the streets of a cadastre: its ignored parcels, and the gaps between the others."""
     cover: Data = None
     shape: str | None = None
 
@@ -206,7 +209,7 @@ class DriverEntry(Values):
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
         kinds = (self.column if self.file is None else self.file, self.distance_to, self.cover)
-        if sum(kind is not None for kind in (*kinds, self.shape)) > 1:
+        if sum(kind is not None for kind in (*kinds, self.shape)) + self.distance_to_streets > 1:
             raise ValueError(
                 "give just one of 'file' or 'column', 'distance_to', 'cover', 'shape'."
             )

@@ -182,4 +182,5 @@ def _zones_that_apply(parts: Mapping[Zones, float]) -> Zones:
 
 
 def _has_any(sets: Iterable[Zones], wanted: Collection[str]) -> np.ndarray:
-    return np.array([not zones.isdisjoint(wanted) for zones in sets], bool)
+    """The name "" stands for the land outside all zones."""
+    return np.array([not (zones or {""}).isdisjoint(wanted) for zones in sets], bool)

@@ -21,7 +21,8 @@ def test_the_sample_towns_layers_give_nearly_its_own_study(parcelca, tmp_path):
     assert parcelca("init", *layers, "--out", tmp_path)[0] == 0
     drafted, own = (Study.from_file(path) for path in (tmp_path / "study.toml", SAMPLE))
     assert roles(drafted) == roles(own)
-    assert drafted.settings.run == own.settings.run
+    assert drafted.settings.run == own.settings.run.model_copy(update={"train": None})
+    assert drafted.settings.train == own.settings.train
     assert drafted.settings.cells.id == "parcel_id"
     assert drafted.settings.roads.speed == "speed_kmh"
     assert drafted.settings.zoning.column == "zone"

@@ -19,6 +19,8 @@ from parcelca.space.geometry.parts import valid_polygons
 
 JOINED_ROWS = "joined_rows"
 """The column that counts each lot's rows. As with any name that is taken, later joins add _2."""
+BUILDING = "(building)"
+"""The use of a lot whose buildings have none, so that it is not taken for open land."""
 LEAST_MATCHED = 0.5
 """Of the lots or of the rows. Few rural lots have a building, and a roll may cover more towns."""
 LEAST_COVERED = 0.2
@@ -40,7 +42,7 @@ def read_cadastre(study: StudyFile, files: Files, notes: list[str]) -> gpd.GeoDa
 
 
 def has_shapes(table: pd.DataFrame) -> bool:
-    return isinstance(table, gpd.GeoDataFrame) and bool(table.geometry.notna().any())
+    return isinstance(table, gpd.GeoDataFrame) and not table.geometry.isna().all()
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
@@ -206,6 +208,7 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
         rank["use"] = np.array([*map(spelling, labels), ""])[position]
     if join.main:
         rank["size"] = _amounts(rows, join.main)
+    are_buildings = has_shapes(rows)
     if isinstance(rows, gpd.GeoDataFrame):
         if not join.main:
             rank["size"] = shapely.area(rows.geometry.to_numpy())
@@ -221,6 +224,8 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     rank = rank.sort_values(["is_open", "is_undated", "total", "rows", "size", "year", "use"])
 
     merged = rows.convert_dtypes().loc[rank["row"]].groupby(rank["group"].to_numpy()).first()
+    if use and are_buildings:
+        merged[use] = merged[use].astype(object).mask(is_blank(merged[use]), BUILDING)
     for name in years:
         merged[name] = years[name][pairs.index].groupby(pairs["group"].to_numpy()).min()
     homes = pairs[pairs["is_home"]]

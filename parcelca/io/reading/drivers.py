@@ -9,7 +9,9 @@ from parcelca.config.sources import DriverEntry
 from parcelca.errors import InputError, Problems
 from parcelca.factors.drivers import MOST_LEVELS, Drivers
 from parcelca.io.reading.layers import LayerReader, prevailing_label
+from parcelca.space.parcels import ParcelSpace
 from parcelca.space.shares import Shares
+from parcelca.space.streets import distance_to_streets
 
 NO_VALUE = "(none)"
 
@@ -42,9 +44,21 @@ def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:
         return reader.space.form(entry.shape)
     if entry.distance_to is not None:
         return reader.space.distance_to(reader.nearby(entry).geometry)
+    if entry.distance_to_streets:
+        if not isinstance(reader.space, ParcelSpace):
+            raise InputError("a grid shows no streets. Use distance_to with a layer of roads.")
+        return distance_to_streets(reader.space, _are_streets(reader))
     if entry.cover is not None:
         return reader.cover(entry)
     return reader.shares(entry) if entry.categorical else reader.numbers(entry)
+
+
+def _are_streets(reader: LayerReader) -> np.ndarray:
+    """The cells that are ignored on the first map, which cannot be later than the start."""
+    scheme, maps = reader.findings.scheme, reader.findings.maps
+    if scheme is None or not maps:
+        return np.zeros(reader.space.size, bool)
+    return scheme.having("ignored")[maps[min(maps)]]
 
 
 def _categories(name: str, shares: Shares, notes: list[str]) -> pd.Categorical:

@@ -37,6 +37,7 @@ def read_zoning(
             # A zone of the layer may lie outside the study area, and is no typing error.
             known = [*reader.column(table).dropna().unique(), *known]
         ruled = [*table.protected, *table.protected_in_training, *chain(*table.only.values())]
+        known.append("")  # The land outside all zones, which `only` may list.
         found = {label: match_labels([label], known)[0] for label in ruled}
         if unknown := [label for label, at in found.items() if at < 0]:
             raise InputError(*(f"it has no zone '{z}'. {suggestion(z, known)}" for z in unknown))
