@@ -39,7 +39,7 @@ def street_edges(space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray,
 def distance_to_streets(space: ParcelSpace, is_street: np.ndarray) -> np.ndarray:
     """Metres from each cell's border, 0 for a cell on a street. NaN if there are no streets."""
     cell, middle, _ = street_edges(space, is_street)
-    distance = np.full(space.size, 0 if len(cell) else np.nan)
+    distance = np.full(space.size, 0.0 if len(cell) else np.nan)
     behind = np.setdiff1d(np.flatnonzero(~is_street), cell)
     tree = shapely.STRtree(shapely.points(middle))
     (at, _), metres = tree.query_nearest(space.polygons[behind], return_distance=True)

@@ -31,6 +31,7 @@ from parcelca.io.reading.files import Files, column_of
 
 BUILDINGS = r"build|bldg|struct|footprint|edific|constru|batiment|geba(e|u)|gebä|\bpand|address"
 NO_KEY = r"^(object ?id|[fo]id|ogc fid|gml id)( ?\d)?$|own|addr|shape|area|val|date|version"
+NO_BUILDING = "no building"
 Table = dict[str, Any]
 
 
@@ -137,7 +138,7 @@ def _join_tables(
         elif not found.use and not use and table.kind != "table":
             found.use = free_name(JOINED_ROWS, taken)
             counts = found.cells.table[found.use].unique()
-            found.descriptions = {str(n): "built" if n else "no building" for n in counts}
+            found.descriptions = {str(n): "built" if n else NO_BUILDING for n in counts}
     if unjoined and not found.use:
         table = max(unjoined, key=lambda table: len(table.table))
         raise InputError(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from parcelca.config.schema import StudyFile
 from parcelca.factors.classes import Role, spelling
-from parcelca.io.drafting.cadastre import Cadastre
+from parcelca.io.drafting.cadastre import NO_BUILDING, Cadastre
 from parcelca.io.drafting.columns import BUILDING_SIZE, amount_column
 from parcelca.io.drafting.words import WORDS, group_of
 from parcelca.io.reading.cadastre import as_amounts
@@ -66,7 +66,7 @@ def guess_classes(
     by_start = {label for y, m in maps.items() if y <= start for label in m.categories}
     groups = [_group(label, texts, built_on.get(spelling(label))) for label in labels]
     is_of_buildings = bool(cadastre and cadastre.is_of_buildings)
-    tells_open = is_of_buildings or "vacant" in groups
+    tells_open = is_of_buildings or not {"vacant", "farmland"}.isdisjoint(groups)
 
     classes: dict[str, GuessedClass] = {}
     for at in np.argsort(-extent, kind="stable"):
@@ -97,7 +97,7 @@ def guess_classes(
             name += " (class)"
         guessed = classes.setdefault(name, GuessedClass(role))
         guessed.codes.append(Code(label, text, counts[at], extent[at]))
-        guessed.is_doubtful |= role == "open" and not (group or gives)
+        guessed.is_doubtful |= role == "open" and (text == NO_BUILDING or not (group or gives))
     rest, productive = classes.get("built"), classes.get("productive")
     if rest and productive and texts and 3 * rest.hectares < productive.hectares:
         productive.codes += classes.pop("built").codes  # Too few to learn from on their own.

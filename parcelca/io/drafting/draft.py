@@ -186,6 +186,8 @@ def _classes(classes: dict[str, GuessedClass], unit: str) -> Iterator[str]:
     yield "[classes]"
     yield "# open only gives land, urban only takes it, dynamic does both, fixed never changes,"
     yield "# and ignored takes no part. To merge classes, list their codes in one."
+    if not any(c.hectares for c in classes.values() if c.role in ("open", "dynamic")):
+        yield "# CHECK: no code seems to be land that can be built on. Give those the role open."
     for name, guessed in classes.items():
         codes, hectares = _codes(guessed), f"{guessed.hectares:,.0f} ha"
         if guessed.is_doubtful:

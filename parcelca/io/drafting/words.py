@@ -6,9 +6,8 @@ from parcelca.factors.classes import Role, spelling
 
 HOUSING = (
     r"resid|\bhous|famil|\bfam\b|condo|\bcndo|apartm|\bapts?\b|dwelling|\bres\b(?! dev)|\bsfr\b"
-    r"|[^m]plex\b"
-    r"|town ?h(ome|ouse)|(mobile|manufactured) home|boarding|vivienda|habita|logement|maison|wohn"
-    r"|woon|woning|abitaz"
+    r"|[^m]plex\b|town ?h(ome|ouse)|(mobile|manufactured) home|boarding|vivienda|habita|logement"
+    r"|maison|wohn|woon|woning|abitaz"
 )
 BUSINESS = (
     r"product(ive$|iv[oa]|ion)|commerc|industr|retail|offic|warehous|factory|\bworks|manuf|store"
@@ -30,33 +29,33 @@ WORDS: dict[str, tuple[Role, str]] = {
         r"\b(un|non?|not) ?(develop?able|buildable|usable|urbaniz|edifica|construct|productive)"
         r"|\bundev\b|\budv?\b|conserv|prote[cg]|preserv|wetl|wet land|marsh|swamp|submerged"
         r"|open space|common (land|area|elem)|\bhoa\b|easement|restrict|land trust|wildlife"
-        r"|landlock|waste ?land|unsuitable|non ?dev|sliver"
-        r"|\breserv[ea]s?\b|inconstruct|inedifica|improductiv|humedal|zona verde|schutz|natuur",
+        r"|landlock|waste ?land|unsuitable|non ?dev|sliver|flood|under ?water|\breserv[ea]s?\b"
+        r"|inconstruct|inedifica|improductiv|humedal|zona verde|schutz|natuur",
     ),
     "utility": (
         "fixed",
-        r"\butil(it|\b)(?!y shed)|electric(?!al)|\belec\b|transmi|substation"
-        r"|\btele(ph|com|\b)|pipeline|sewer"
-        r"|sewage|\bgas (prod|press|control|stor)|solar (farm|array|field)|use solar|\brail|airport"
-        r"|landfill|quarry|mining|\bgrave?l|ferro|ferrea|cantera|bahn",
+        r"\butil(it|\b)(?!y shed)|electric(?!al)|\belec\b|transmi|substation|\btele(ph|com|\b)"
+        r"|pipeline|sewer|sewage|\bgas (prod|press|control|stor)|solar (farm|array|field)"
+        r"|use solar|\brail|airport|landfill|quarry|mining|\bgrave?l|ferro|ferrea|cantera|bahn",
     ),
     "public": (
         "fixed",
         r"public|publiq|pubblic|offentl|school|church|cemeter|burial|munici?p|govern|\bgovt?\b"
-        r"|instit|fraternal|postal|post office|(?<!non )exempt|authorit|\btown\b(?! ?ho)"
-        r"|\b(city|county|state|federal|township|borough)\b"
-        r"|village of|united states|commonwealth|\bcomm of\b|\bdept\b|department of|division of"
-        r"|district|non ?profit|charit|relig|rectory|parsonage|educ|\bed(u)?\b|college|universit"
+        r"|instit|fraternal|postal|post office|(?<!non )(?<!homestead )exempt|authorit"
+        r"|\btown\b(?! ?ho)|\b(city|county|state|federal|township|borough)\b|village of"
+        r"|united states|commonwealth|\bcomm of\b|\bdept\b|department of|division of|district"
+        r"|non ?profit|charit|relig|rectory|parsonage|educ|\bed(u)?\b|college|universit"
         r"|hospitals?\b|librar|museum|\bfire\b(?! arm)|police|militar|judici|tax title"
-        r"|highway|^parks?\b|playground|equipamiento|dotacion|escuela|colegio|iglesia|cementerio"
-        r"|ayuntamiento|parque|ecole|eglise|cimetiere|communal|schule|kirche|friedhof"
-        r"|gemein|gemeente|scuola|chiesa",
+        r"|highway(?! comm)|national|tribal|mausol|^parks?\b|playground|equipamiento|dotacion"
+        r"|escuela|colegio|iglesia|cementerio|ayuntamiento|parque|ecole|eglise|cimetiere|communal"
+        r"|schule|kirche|friedhof|gemein|gemeente|scuola|chiesa",
     ),
     "vacant": (
         "open",
         r"\bvac(an|nt|\b)|undeveloped|developable|buildable|unbuilt|unimproved|no building"
-        r"|\b(p?dv|dev) (land|ld|lnd)|\b(land|ld|lnd) (p?dv|dev)\b|^solar(es)?$|sin edificar|baldio"
-        r"|urbanizable|a batir|non bati|unbebaut|bauland|bauplatz|onbebouwd|bouwgrond|edificabile",
+        r"|\b(p?dv|dev) (land|ld|lnd)|\b(land|ld|lnd) (p?dv|dev)\b|^solar(es)?$|sin edificar"
+        r"|baldio|urbanizable|a batir|non bati|unbebaut|bauland|bauplatz|onbebouwd|bouwgrond"
+        r"|edificabile",
     ),
     "recreation": (
         "fixed",
@@ -66,9 +65,9 @@ WORDS: dict[str, tuple[Role, str]] = {
     "water": ("fixed", r"\bwater\b|\blake|\briver|\bpond|\bagua|\brio\b|\beau\b|wasser|\bacqua"),
     "farmland": (
         "open",
-        r"farm|agr[iaí]|crop|\bcp\b|pastur|forest|field|wood|timber|orchard|vineyard|grazing|meadow"
-        r"|tobacco|chapter \d|cultiv|labor\b|pasto|olivar|prado|foret|prairie|landwirt|acker|wald"
-        r"|grunland|landbouw|seminativ|bosco",
+        r"farm|agr[iaí]|crop|\bcp\b|pastur|forest|field|wood|timber|orchard|vineyard|grazing"
+        r"|meadow|tobacco|chapter \d|cultiv|labor\b|pasto|olivar|prado|foret|prairie|landwirt"
+        r"|acker|wald|grunland|landbouw|seminativ|bosco",
     ),
     "residential": ("urban", HOUSING),
     "productive": ("urban", BUSINESS),
@@ -77,8 +76,8 @@ WORDS: dict[str, tuple[Role, str]] = {
 ASIDE = r"\b(not (classified|included|in|ch|under)|see also|except|excluding|other than)\b[^);]*"
 """What a description says that the land is not."""
 BARE_LAND = r"\b(res|com|ind)\w* (land|lots?|acreage|sites?)\b"
-YIELDING = ("recreation", "water", "farmland")
-"""These also describe what lies around a house, as in "residential, some forest"."""
+YIELDING = ("road", "recreation", "water", "farmland")
+"""Their words also describe buildings, as in "row house" and "residential, some forest"."""
 
 
 def group_of(description: str, is_built: bool | None = None) -> str | None:

@@ -105,8 +105,11 @@ def _with_blanks_classed(
 
 
 def are_strips(space: CellSpace) -> np.ndarray:
-    """Whether each cell is as narrow as a street or stream: fifty times as long as wide."""
-    return space.form("compactness") < 0.06 if space.has_form else np.zeros(space.size, bool)
+    """Whether each cell is like a street: under 30 m wide, and over thirty times as long."""
+    if not space.has_form:
+        return np.zeros(space.size, bool)
+    length = space.form("perimeter") / 2
+    return space.areas / length < np.minimum(30, length / 30)
 
 
 @prefix_errors("classes")
