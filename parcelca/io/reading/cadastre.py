@@ -114,17 +114,15 @@ def _joined(
     sources, used = join.parts(study.cells.file), _columns_used(study)
     lot_key, row_key = join.on or (None, None)
 
-    def read(source: Source) -> Any:
-        table = files.table(source, row_key)
-        if row_key is None and not has_shapes(table):
-            raise InputError(
-                f'it has no shapes to join by. Name its key, as in on = "...", among '
-                f"{listed(table.columns)}."
-            )
-        return table if row_key else files.layer(source)
-
     needed = {name for name in (row_key, join.main, *join.earliest, *join.sum) if name}
-    rows, table = _stacked(setting, sources, read, needed | used.difference(lots.columns))
+    needed |= used.difference(lots.columns)
+
+    def read(source: Source) -> Any:
+        table = files.table(source, row_key) if row_key else _footprints(source, files)
+        spelt = {name.casefold(): name for name in needed if name not in table}
+        return table.rename(columns=lambda name: spelt.get(str(name).casefold(), name))
+
+    rows, table = _stacked(setting, sources, read, needed)
     rows, is_by_town = rows.reset_index(drop=True), 1 < len(sources) == town.max() + 1
     with about(setting, sources[0] if len(sources) == 1 else join):
         if lot_key is None:
@@ -150,6 +148,7 @@ def _joined(
         f"{setting}: lots without a row: {(~has_rows).sum():,} of {len(lots):,}; rows without a "
         f"lot: {(~has_lot).sum():,} of {len(rows):,}."
     )
+    notes += _unlisted_uses(rows[has_lot], study)
     merged = merged.reindex(group).set_axis(lots.index)
     # A lot that is drawn in several parts has its homes once, on the largest.
     by_size = np.argsort(-shapely.area(lots.geometry.to_numpy()), kind="stable")
@@ -167,12 +166,39 @@ def _joined(
     return lots
 
 
+def _use_among(rows: pd.DataFrame, study: StudyFile) -> str | None:
+    """The column of the latest map that the rows give."""
+    maps = (m for _, m in sorted(study.land_use.items(), reverse=True) if m.data is None)
+    return next((m.column for m in maps if m.column in rows.columns), None)
+
+
+def _unlisted_uses(rows: pd.DataFrame, study: StudyFile) -> list[str]:
+    """A misspelt use that is no lot's main one would pass unseen."""
+    if not (study.classes and (use := _use_among(rows, study))):
+        return []
+    labels = column_of(rows, use).dropna().unique()
+    codes = ["", *(code for name, c in study.classes.items() for code in c.codes or [name])]
+    unlisted = labels[match_labels(labels, codes) < 0]
+    return (
+        [f"Uses of joined rows that no class lists: {listed(unlisted)}."] if len(unlisted) else []
+    )
+
+
 def free_name(name: str, taken: Any) -> str:
     """
     >>> free_name("use", ["id"]), free_name("use", ["use", "use_2"])
     ('use', 'use_3')
     """
     return next(n for n in chain([name], (f"{name}_{k}" for k in count(2))) if n not in taken)
+
+
+def _footprints(source: Source, files: Files) -> gpd.GeoDataFrame:
+    if not has_shapes(table := files.table(source)):
+        raise InputError(
+            f'it has no shapes to join by. Name its key, as in on = "...", among '
+            f"{listed(table.columns)}."
+        )
+    return files.layer(source)
 
 
 def _by_position(lots: gpd.GeoDataFrame, rows: gpd.GeoDataFrame) -> tuple[np.ndarray, Any]:
@@ -197,8 +223,7 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     """A row for each group: the main building's values, the earliest years and the sums."""
     maps = [source for source in study.land_use.values() if source.data is None]
     dates = {*join.earliest, *(m.year_built for m in maps if m.year_built in rows.columns)}
-    uses = [str(m.column) for _, m in sorted(study.land_use.items()) if m in maps]
-    use = next((name for name in reversed(uses) if name in rows.columns), None)
+    use = _use_among(rows, study)
     years = pd.DataFrame({n: read_years(column_of(rows, n)) for n in sorted(map(str, dates))})
     amounts = pd.DataFrame({name: _amounts(rows, name) for name in join.sum}, rows.index)
 

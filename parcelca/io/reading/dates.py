@@ -7,6 +7,8 @@ from parcelca.errors import InputError, listed
 
 YEAR = r"(?<!\d)(1\d{3}|20\d\d)(?:(?:0\d|1[0-2])(?:\d\d){0,4})?(?!\d)"
 """On its own, or at the head of a date such as 20040131."""
+GROUPED = "^([12])[,.' \u00a0\u202f]([0-9]{3})$"
+"""As a spreadsheet may format it, like any number."""
 UNKNOWN_AGE = r"\D*|-?(0+|1|9{3,})(\.0*)?"
 
 
@@ -22,7 +24,7 @@ def read_years(column: pd.Series) -> np.ndarray:
     position, values = pd.factorize(column)
     text = pd.Series(values, dtype=object).astype(str).str.strip()
     text = text.mask(text.str.fullmatch(UNKNOWN_AGE))
-    years = text.str.replace(r"^(\d),(?=\d{3}$)", r"\1", regex=True).str.extract(YEAR)[0]
+    years = text.str.replace(GROUPED, r"\1\2", regex=True).str.extract(YEAR)[0]
     years, numbers = years.astype(float), pd.to_numeric(text, errors="coerce").astype(float)
     rows = np.bincount(position[position >= 0], minlength=len(values))
     large = numbers.abs() >= 1e5

@@ -97,8 +97,8 @@ class Files:
 
     def _read(self, source: Source, key: str | None) -> Any:
         named = self.path(source.data), source.layer, source.encoding
-        # Where no layer is named, the choice depends on whether tables count.
-        kept = *named, source.layer is None and key is None
+        # A file may have only one layer with shapes, and yet several if its tables count.
+        kept = *named, source.layer is None and key is None and (*named, False) not in self._layers
         stamps = self.stamps(source.data)
         if kept not in self._layers or self._layers[kept][0] != stamps:
             self._layers[kept] = stamps, read_layer(*named, key)

@@ -105,6 +105,19 @@ def test_keys_match_as_numbers_or_text(tmp_path, spell):
     assert uses(joined(tmp_path, {"file": "roll.gpkg", "on": ["lot", "key"]})) == TODAY
 
 
+def test_a_spreadsheets_capitals_and_grouped_years_are_read(tmp_path):
+    roll = ROLL.assign(built=[f"{year:,}".replace(",", ".") for year in ROLL["built"]])
+    save(roll.rename(columns=str.upper), tmp_path / "roll.csv")
+    inputs = joined(tmp_path, {"file": "roll.csv", "on": "lot"})
+    assert (uses(inputs), column(inputs, "built")) == (TODAY, [-1, 2004, -1, 1990, 2018, -1])
+
+
+def test_an_unlisted_use_is_noted_though_it_is_no_lots_main_one(tmp_path):
+    save(ROLL.assign(kind=["shed", *ROLL["kind"][1:]]), tmp_path / "roll.csv")
+    notes = joined(tmp_path, {"file": "roll.csv", "on": "lot"}).notes
+    assert "Uses of joined rows that no class lists: 'shed'." in notes
+
+
 def test_blank_keys_match_nothing_and_a_lot_in_two_parts_has_its_homes_once(tmp_path):
     save(ROLL.assign(lot=ROLL["lot"].replace("099", None)), tmp_path / "roll.csv")
     cells = lots().assign(lot=[None, "001", "002", "003", "004", "001"])
