@@ -60,6 +60,14 @@ def with_two_tables_in_a_database(folder, lots, roll):
     return [zipped(town)]
 
 
+def with_points_and_loose_parts(folder, lots, roll):
+    """The lots' own class says nothing, and the points' use is known only by its labels."""
+    lots.assign(CLASS=["a", "b"] * 120).to_file(folder / "a.shp")
+    points = lots[["geometry"]].assign(geometry=lots.centroid, YRBLT=roll["year"])
+    points.assign(CAT=roll["code"].map(TEXTS)).to_file(folder / "b.gpkg")
+    return sorted(folder.iterdir())
+
+
 def with_dated_footprints(folder, lots, roll):
     lots.assign(landuse=roll["code"].map(TEXTS)).to_file(folder / "a.gpkg")
     houses = lots[["geometry"]].assign(geometry=lots.buffer(-7), bouwjaar=roll["year"])
@@ -77,6 +85,7 @@ def with_dated_footprints(folder, lots, roll):
         with_workbook_of_numbers,
         with_two_tables_in_a_database,
         with_dated_footprints,
+        with_points_and_loose_parts,
     ],
 )
 def test_a_download_gives_each_lot_its_role_and_its_past(tmp_path, layout):

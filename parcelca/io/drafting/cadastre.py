@@ -22,6 +22,7 @@ from parcelca.io.drafting.columns import (
     is_like,
     names_of,
     use_column,
+    use_merit,
     year_column,
 )
 from parcelca.io.drafting.layers import InputLayer, year_in
@@ -30,7 +31,7 @@ from parcelca.io.reading.cadastre import JOINED_ROWS, free_name, is_blank, read_
 from parcelca.io.reading.files import Files, column_of
 
 BUILDINGS = r"build|bldg|struct|footprint|edific|constru|batiment|geba(e|u)|gebä|\bpand|address"
-NO_KEY = r"^(object ?id|[fo]id|ogc fid|gml id)( ?\d)?$|own|addr|shape|area|val|date|version"
+NO_KEY = r"^(object ?id|[fo]id|ogc fid|gml id)( ?\d)?$|own|addr|shape|area|sq|size|val|date|version"
 NO_BUILDING = "no building"
 Table = dict[str, Any]
 
@@ -43,6 +44,8 @@ class Cadastre:
     """The layers that went into it."""
     use: str | None
     year_built: str | None
+    use_from: InputLayer | None = None
+    """The joined table that gives the use."""
     is_of_buildings: bool = False
     """Whether the use is that of buildings, so that a lot without one has none."""
     descriptions: dict[str, str] = field(default_factory=dict)
@@ -74,11 +77,15 @@ def find_cadastre(
     cells = _assembled(replace(lots, source=_sources(towns)), files)
     found = Cadastre(cells, towns.copy(), *_use_and_year(cells.table, use, year_built))
     found.town = np.repeat(np.arange(len(towns)), [len(town.table) for town in towns])
-    tables = [s for s in layers if s.kind == "table" or are_buildings(s, polygons)]
-    tables = [table for table in tables if table not in towns]
+    buildings = [s for s in layers if s not in towns and are_buildings(s, polygons)]
+    rolls = [
+        s for s in layers if s.kind == "table" or (s.kind == "points" and year_column(s.table))
+    ]
+    tables = list(dict.fromkeys([*rolls, *buildings]))
     has_maps = sum(bool(year_in(c)) and has_labels(cells.table, c) for c in cells.columns) > 1
     has_maps = (has_maps and bool(found.use)) or any(s.kind == "codes" and s.year for s in layers)
     codes = [] if has_maps else _join_tables(found, towns, tables, files, use, year_built)
+    found.is_of_buildings = any(found.use_from is layer for layer in buildings)
     if found.use:
         _describe_codes(found, codes, [table for table in tables if table not in found.parts])
         _fill_blanks(found, lots)
@@ -117,6 +124,8 @@ def _join_tables(
     for table in tables:
         own_use, own_year = offers[table]
         gives_use, gives_year = own_use and not found.use, own_year and not found.year_built
+        if own_use and found.use and not (use or found.use_from):
+            gives_use = use_merit(table.table, own_use) > use_merit(found.cells.table, found.use)
         alike = [other for other in tables if _has_layout_of(table, other)]
         is_last_resort = not found.use and table.kind != "table" and not any(offers[table])
         if table in found.parts or not (gives_use or gives_year or is_last_resort):
@@ -133,7 +142,7 @@ def _join_tables(
         if gives_year:
             found.year_built = free_name(str(own_year), taken)
         if gives_use:
-            found.use, found.is_of_buildings = free_name(str(own_use), taken), table.kind != "table"
+            found.use, found.use_from = free_name(str(own_use), taken), table
             codes = [c for t in alike if own_use in t.table for c in t.table[own_use].unique()]
         elif not found.use and not use and table.kind != "table":
             found.use = free_name(JOINED_ROWS, taken)
@@ -144,7 +153,7 @@ def _join_tables(
         raise InputError(
             f"{table.name} looks like the roll of {found.cells.name}, but they share no key. The "
             f"lots have {listed(towns[0].columns)}, and it has {listed(table.columns)}. Check that "
-            "both are of the same place, and that each has the parcels' ids."
+            "both are of the same place, and that each has the parcels' ids under the same name."
         )
     return codes
 
@@ -195,19 +204,23 @@ def _best_key(lots: pd.DataFrame, rows: pd.DataFrame) -> tuple[float, tuple[str,
     """The pair of columns that joins most, and the share of the lots or rows that it joins."""
     best: tuple[float, float, tuple[str, str] | None] = (0, 0, None)
     of_rows = _keys(rows, 0.1)
-    for own, own_keys in _keys(lots, 0.5).items():
+    for own, own_keys in _keys(lots, 0.2).items():
         for other, other_keys in of_rows.items():
             is_same, are_ids = (
                 spelling(own) == spelling(other),
                 is_like(own, ID) + is_like(other, ID),
             )
-            # Any two columns of small numbers have much in common.
+            # Any two columns of small numbers have much in common, unless these are sparse.
             is_plain = own_keys.index[:100].str.fullmatch(r"\d{1,6}").all()
-            if is_plain and not is_same and are_ids < 2:
+            is_dense = is_plain and pd.to_numeric(own_keys.index, errors="coerce").max() < 5 * len(
+                own_keys
+            )
+            if is_dense and not is_same and are_ids < 2:
                 continue
             common = own_keys.index.intersection(other_keys.index)
             shares = own_keys[common].sum() / len(lots), other_keys[common].sum() / len(rows)
             merit = sum(shares) + 0.01 * (is_same + are_ids) - 0.5 * is_plain
+            merit += len(own_keys) / len(lots)
             merit += 0.02 * is_like(own, "ref") * is_like(other, "ref")
             if max(shares) >= 0.5 and (best[2] is None or merit > best[0]):
                 best = merit, max(shares), (own, other)

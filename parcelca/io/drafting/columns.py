@@ -1,6 +1,7 @@
 """Which columns of a cadastre seem to hold the use, the year built and the like."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -15,7 +16,7 @@ from parcelca.io.reading.files import column_of
 
 PLAIN_USE = r"(?<!ho)use(?!r)|\blu(?![a-z]{2})|\blu ?(code|desc)|\buc\b|\buso|usage|nutz|gebruik"
 USE = rf"{PLAIN_USE}|\blc|cover|class|destin|prop\w* ?(type|code)"
-NO_USE = r"val|area|acre|date|future|propos|style|bldg|constr|road|own|zon"
+NO_USE = r"val|area|acre|date|future|propos|style|bldg|constr|road|own|zon|addr|legal"
 DESCRIPTION = r"desc|dsc|name|text|label|meaning|nombre|libelle|bezeich|omschr"
 YEAR_BUILT = (
     r"(y(ea)?r|an+[oe]e?|date|fecha).*(bui?lt|blt|constr)|(bui?lt|blt|constr\w*).?(y|date)|^built$"
@@ -31,6 +32,7 @@ BUILDING_SIZE = (
     r"(gross|floor|liv\w*|res|bld|bldg|building) ?(area|sq)|sup\w* ?constr",
 )
 ID = r"(\b|parcel|lot|gis|loc|object|\bp)id\b|\b(apn|pin)\b|refcat|reference"
+TELLING = {"vacant", "residential"}
 MOST_LABELS = 1_000
 
 
@@ -48,17 +50,23 @@ def has_labels(table: pd.DataFrame, column: str) -> bool:
 
 
 def use_column(table: pd.DataFrame) -> str | None:
-    """Of several, one that tells open land from built comes first, and a code before its text."""
+    """By its name or else by its labels. A code comes before its text."""
+    names = [n for n in names_of(table) if not is_like(n, NO_USE) and has_labels(table, n)]
+    names = [n for n in names if is_like(n, USE)] or [
+        n for n in names if _groups(column_of(table, n).unique()) >= TELLING | {"productive"}
+    ]
+    ranks = {name: (*use_merit(table, name), not is_like(name, DESCRIPTION)) for name in names}
+    return max(ranks, key=ranks.__getitem__, default=None)
 
-    def merit(name: str) -> tuple[bool, ...]:
-        texts = descriptions_beside(table, name).values()
-        groups = {group_of(str(text)) for text in texts or column_of(table, name).unique()}
-        is_filled = is_blank(table[name]).mean() < 0.5
-        tells = {"vacant", "residential"} <= groups, is_like(name, PLAIN_USE)
-        return is_filled, *tells, not is_like(name, DESCRIPTION)
 
-    names = [n for n in names_of(table) if is_like(n, USE) and not is_like(n, NO_USE)]
-    return max((name for name in names if has_labels(table, name)), key=merit, default=None)
+def use_merit(table: pd.DataFrame, name: str) -> tuple[bool, ...]:
+    """Whether a column is filled, tells open land from built, and is plainly called the use."""
+    texts = descriptions_beside(table, name).values() or column_of(table, name).unique()
+    return is_blank(table[name]).mean() < 0.5, _groups(texts) >= TELLING, is_like(name, PLAIN_USE)
+
+
+def _groups(texts: Iterable[object]) -> set[str | None]:
+    return {group_of(str(text)) for text in texts}
 
 
 def year_column(table: pd.DataFrame) -> str | None:

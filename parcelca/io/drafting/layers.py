@@ -17,7 +17,7 @@ from parcelca.config.sources import Source
 from parcelca.errors import InputError, Problems, prefix_errors
 from parcelca.io.drafting.columns import has_labels, is_like, names_of
 from parcelca.io.reading.cadastre import has_shapes, is_blank
-from parcelca.io.reading.files import Files
+from parcelca.io.reading.files import SIDECARS, Files, is_sidecar
 from parcelca.io.reading.land_use import MOST_CLASSES
 from parcelca.io.reading.vector_files import SeveralLayersError
 
@@ -122,7 +122,15 @@ def inspect_layers(
                 raise
             add(source | {"encoding": encoding})
 
-    for path in paths:
+    # A shell's * also gives the parts of a shapefile.
+    whole = tuple(
+        f"{path.with_suffix('')}."
+        for path in paths
+        if path.suffix.lower() in SIDECARS.keys() - {".dbf"}
+    )
+    for path in dict.fromkeys(paths):
+        if is_sidecar(path.name) and str(path).startswith(whole):
+            continue
         count = len(layers)
         with problems.collect(), prefix_errors(str(path)):
             add({"file": _as_named_from(files.folder, path)})

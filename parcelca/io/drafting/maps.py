@@ -32,7 +32,8 @@ def find_cells_and_maps(
     if cells:
         raise InputError(
             f"{cells.source['file']}: no column looks like land use. Name it with --use; there are "
-            f"{listed(cells.columns, 40)}."
+            f"{listed(cells.columns, 40)}.",
+            *(f"{s.name} has {listed(s.columns, 40)}." for s in layers if s.kind == "table"),
         )
     raise InputError(
         "no file looks like a map of land use. Give parcels with a column of their use, or "
