@@ -131,6 +131,15 @@ def test_a_zone_first_built_in_after_the_start_is_closed_in_a_hindcast(tmp_path)
     assert draft(tmp_path / "b", *files, until=2040).settings.zoning.only == {}
 
 
+def test_zones_that_only_buildings_have_are_not_used(tmp_path):
+    lots, roll = lots_and_roll()
+    lots.assign(use=roll["code"].map(TEXTS)).drop(columns="zone").to_file(tmp_path / "a.gpkg")
+    houses = roll.assign(zone=lots["zone"]).rename(columns={"year": "year_built"})
+    save(houses[roll["year"] > 0], tmp_path / "b.csv")
+    study = draft(tmp_path, tmp_path / "a.gpkg", tmp_path / "b.csv").settings
+    assert (len(study.land_use), study.zoning, "zone" in study.drivers) == (3, None, False)
+
+
 def test_without_years_the_title_says_that_the_demand_is_assumed(tmp_path):
     lots, roll = lots_and_roll()
     study = draft(tmp_path, *with_list_of_codes(tmp_path, lots, roll.assign(year=0)))

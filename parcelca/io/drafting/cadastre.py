@@ -28,6 +28,7 @@ from parcelca.io.drafting.columns import (
 from parcelca.io.drafting.layers import InputLayer, year_in
 from parcelca.io.drafting.words import group_of
 from parcelca.io.reading.cadastre import JOINED_ROWS, free_name, is_blank, read_cadastre
+from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.files import Files, column_of
 
 BUILDINGS = r"build|bldg|struct|footprint|edific|constru|batiment|geba(e|u)|gebä|\bpand|address"
@@ -52,6 +53,14 @@ class Cadastre:
     """For every code of the roll. A blank if it has none."""
     town: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     """Of each lot."""
+
+    def is_only_for_built(self, column: str) -> bool:
+        """Such a column, as from a table of buildings, shows which lots were built on later."""
+        if self.year_built is None:
+            return False
+        is_dated = read_years(self.cells.table[self.year_built]) > 0
+        blanks = pd.Series(is_blank(self.cells.table[column])).groupby(is_dated).mean()
+        return bool(blanks.get(False, 0) - blanks.get(True, 0) > 0.3)
 
 
 def least_study(**tables: Any) -> StudyFile:

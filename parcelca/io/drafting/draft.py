@@ -74,7 +74,9 @@ def write_draft(
     classed = least_study(cells=cells.source, land_use=maps, run=run, classes=entries)
     others = [s for s in layers if s not in parts and s.source not in map_of.values()]
     others = [layer for layer in others if layer.kind != "table"]
-    others += cells.versions_of(cells.column_like(ZONING), cells.year if end in maps else 0)
+    zone = cells.column_like(ZONING)
+    if zone and not (cadastre and cadastre.is_only_for_built(zone)):
+        others += cells.versions_of(zone, cells.year if end in maps else 0)
     left_out = {s: why_left_out(s, others, start) or _why_unfit(s, layers, parts) for s in others}
     current = [layer for layer in others if not left_out[layer]]
     current.sort(key=lambda layer: -layer.year)  # One without a year may be today's.
