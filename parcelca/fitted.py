@@ -1,6 +1,6 @@
 """A study that has been read and fitted once, and is run under any number of changes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis import allocation
+from parcelca.analysis.allocation import demand_table, district_table
 from parcelca.analysis.consensus import consensus, ranks_of_changes
-from parcelca.analysis.ensemble import Scorer, run_ensemble
-from parcelca.analysis.scores import all_scores
+from parcelca.analysis.ensemble import Ensemble, Scorer, run_ensemble
+from parcelca.analysis.members import Members
+from parcelca.analysis.scores import baseline_scores, unvalidated_scores, validated_scores
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import keys_needing_fit, with_changes
-from parcelca.engine.inputs import Rule
-from parcelca.engine.simulation import Simulation
+from parcelca.engine.inputs import Land, Limits, Rule
+from parcelca.engine.simulation import Changes, Simulation
 from parcelca.errors import InputError, listed, prefix_errors
-from parcelca.io.inputs import Inputs, update_inputs
+from parcelca.io.inputs import Inputs, update_inputs, with_classes_of_tracts
+from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods
 from parcelca.models.archive import reading_model
-from parcelca.models.evidence import Conditions, Evidence, Outlook, Training
+from parcelca.models.evidence import Conditions, Evidence, Outlook
 from parcelca.models.fitted import FittedModel
 from parcelca.models.model import Binding
 from parcelca.models.signature import Adapter, Signature
@@ -33,7 +35,6 @@ from parcelca.runtime.memory import hand_back_freed, refusing_excess
 from parcelca.runtime.stages import Stages
 from parcelca.runtime.threads import Remote, using_cluster, using_workers
 from parcelca.settings import is_same
-from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.timeline import rule_if_other, set_up_simulation
 
 
@@ -57,34 +58,23 @@ class FittedStudy:
     50.0
     """
 
-    def __init__(self, inputs: Inputs, adapter: Adapter, model: FittedModel | None = None) -> None:
-        self.inputs, self.settings, self.adapter, self._model = inputs, inputs.study, adapter, model
-        self.seconds: dict[str, float] = {}
+    def __init__(
+        self, inputs: Inputs, adapter: Adapter, model: FittedModel | None = None, graph: Any = None
+    ) -> None:
+        self.inputs, self.settings, self.adapter = inputs, inputs.study, adapter
+        self._model, self._graph, self.seconds = model, graph, dict[str, float]()
 
     @classmethod
     def of(cls, inputs: Inputs, graph: Any = None) -> "FittedStudy":
         """The model is fitted when it is first needed. `graph` is the user's own neighbourhood."""
-        study, training = inputs.study, None
-        if study.train is not None:
-            first, last = study.train
-            training = Training(inputs.maps[first], inputs.maps[last], last - first)
-        with prefix_errors("neighbourhood"):
-            own = None if graph is None else Neighbourhood.from_any(graph, inputs.space)
-        evidence = Evidence(
-            space=inputs.space,
-            scheme=inputs.scheme,
-            start=inputs.start,
-            training=training,
-            conditions=inputs.conditions,
-            was_protected=inputs.zoning.was_protected,
-            own_neighbourhood=own,
-            shape_drivers={name: d.shape for name, d in study.drivers.items() if d.shape},
-        )
+        study, inputs = inputs.study, with_classes_of_tracts(inputs)
+        evidence = evidence_in(inputs, study.run.simulate[0], study.train, graph)
         with prefix_errors("model"):
             file = study.model.file
             saved = FittedModel.load(study.model, study.folder / file) if file else None
             signature = saved.signature if saved else Signature.of(evidence)
-            return cls(inputs, Adapter(signature, evidence, study.model.shared_categories), saved)
+            adapter = Adapter(signature, evidence, study.model.shared_categories)
+        return cls(inputs, adapter, saved, graph)
 
     def __repr__(self) -> str:
         return f"<FittedStudy {self.settings.title!r}: {self.settings.model.name}>"
@@ -100,7 +90,7 @@ class FittedStudy:
             settings, evidence = self.settings.model, self.adapter.evidence
             with prefix_errors("model"):
                 key = "fit", repr(settings.fit_settings)
-                fit = evidence.shared(key, lambda: settings.fit(evidence))
+                fit = evidence.shared(key, lambda: settings.fit(self._evidence_to_fit()))
             self._model = FittedModel(
                 settings, self.adapter.signature, fit, self.settings.fitted_years
             )
@@ -200,8 +190,37 @@ class FittedStudy:
     def with_inputs(self, inputs: Inputs) -> "FittedStudy":
         model, settings = self._model, inputs.study.model
         if model and is_same(model.settings.fit_settings, settings.fit_settings):
-            return FittedStudy(inputs, self.adapter, replace(model, settings=settings))
-        return FittedStudy(inputs, self.adapter)
+            return FittedStudy(inputs, self.adapter, replace(model, settings=settings), self._graph)
+        return FittedStudy(inputs, self.adapter, None, self._graph)
+
+    def _evidence_to_fit(self) -> Evidence:
+        """Each period on the lot lines of its own start."""
+        model, evidence, train = self.settings.model, self.adapter.evidence, self.settings.train
+        most = model.most_periods
+        if most is None:
+            is_other = (
+                train
+                and (self.inputs.tracts_in(train[0]) or self.inputs.space) is not evidence.space
+            )
+            if not (is_other and model.learns_from_change):
+                return evidence
+
+        def gather() -> Evidence:
+            periods = map(
+                self.adapter.see_period, past_periods(self.inputs, most or 1, self._graph)
+            )
+            return (
+                next(periods).as_training()
+                if most is None
+                else replace(evidence, periods=[*periods])
+            )
+
+        return evidence.shared(("periods", most), gather)
+
+    @cached_property
+    def on_past_lines(self) -> tuple[Inputs, Members]:
+        """The study on the lot lines of its start, and the way from these to today's lots."""
+        return on_lines_of_start(self.inputs)
 
     @cached_property
     def validation(self) -> Validation | None:
@@ -211,11 +230,17 @@ class FittedStudy:
             return None
         return Validation(inputs.start, inputs.maps[last], inputs.space.areas, inputs.scheme)
 
-    def bind(self, conditions: Conditions, notes: list[str]) -> Binding:
-        """The fit under some drivers and roads, for the study's years, demand and zoning."""
-        inputs, run, file = self.inputs, self.settings.run, self.settings.model.file
+    def bind(self, conditions: Conditions | None, notes: list[str]) -> Binding:
+        """The fit under some drivers and roads, by default the study's, and under its demand."""
+        inputs, run, file = self.on_past_lines[0], self.settings.run, self.settings.model.file
         demand = inputs.demand.total if inputs.demand else None
-        outlook = Outlook(conditions, run.simulate, demand, inputs.zoning.is_protected, run.seed)
+        outlook = Outlook(
+            conditions or inputs.conditions,
+            run.simulate,
+            demand,
+            inputs.zoning.is_protected,
+            run.seed,
+        )
         model = self.model
         with prefix_errors("model"), reading_model(file) if file else nullcontext():
             binding = model.bind(self.adapter, outlook, notes)
@@ -226,64 +251,68 @@ class FittedStudy:
     def simulation(self, rule: Rule | None = None, notes: list[str] | None = None) -> Simulation:
         """The engine, set up to run the study. `rule` stands in for the model's own."""
         notes = [] if notes is None else notes
-        rule = rule or self.bind(self.inputs.conditions, notes).rule
-        return set_up_simulation(self.inputs, rule, self.bind, notes)
+        rule = rule or self.bind(None, notes).rule
+        return set_up_simulation(self.on_past_lines[0], rule, self.bind, notes)
 
     def simulate(self, stages: Stages, score: Scorer | None = None) -> Result:
         """The study without its scenarios. `score` replaces the usual scores of each run."""
-        inputs, run, validation, notes = (
-            self.inputs,
-            self.settings.run,
-            self.validation,
-            self.inputs.notes,
-        )
-        space, scheme, districts = inputs.space, inputs.scheme, inputs.districts()
+        (cells, members), run, notes = self.on_past_lines, self.settings.run, self.inputs.notes
+        scheme, districts = self.inputs.scheme, cells.districts()
+        score = score or (self.validation.scores if self.validation else None)
+        scorer = members.scoring(score) if score else None
         with stages.stage("prepare"):
-            binding = self.bind(inputs.conditions, notes)
+            binding = self.bind(None, notes)
             explanation = binding.explain()
             simulation = self.simulation(binding.rule, notes)
         with stages.stage("simulate", run.runs):
-            score = score or (validation.scores if validation else None)
             ensemble = run_ensemble(
                 simulation,
                 run.runs,
                 run.seed,
-                score=score,
+                score=scorer,
                 district=districts[1],
                 advance=stages.advance,
             )
         with stages.stage("consensus"):
-            land, limits, ranks = (
-                simulation.land,
-                simulation.limits,
-                ranks_of_changes(ensemble, simulation),
-            )
+            land, limits = simulation.land, simulation.limits
+            ranks = ranks_of_changes(ensemble, simulation)
             del simulation, binding  # Their arrays are the largest, and what follows makes its own.
             hand_back_freed()
-            simulated = consensus(ensemble, ranks, land, limits, run.seed)
-        placed = ensemble, simulated
-        demand = allocation.demand_table(
-            inputs.demand, scheme, land, *placed, run.simulate, run.seed
-        )
-        local = self.adapter.evidence.neighbourhood() if validation else None
-        notes += explanation.notes
-        notes += allocation_notes(inputs, demand, *placed)
+            placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed)
+        demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)
+        on_lots = members.ensemble(ensemble, self.inputs.start), members.changes(placed[1])
+        notes += [*explanation.notes, *allocation_notes(self.inputs, demand, *on_lots)]
         return Result(
             study=self.settings,
-            inputs=inputs,
-            ensemble=ensemble,
-            simulated=simulated,
-            validation=validation,
+            inputs=self.inputs,
+            ensemble=on_lots[0],
+            simulated=on_lots[1],
+            validation=self.validation,
             tables=explanation.tables,
-            model_columns=explanation.columns,
+            model_columns={n: members.values(v) for n, v in explanation.columns.items()},
             demand=demand,
-            districts=allocation.district_table(districts, scheme, space.areas, *placed),
+            districts=district_table(districts, scheme, land.areas, *placed),
             notes=list(dict.fromkeys(notes)),
-            score=partial(
-                all_scores, space, scheme, local, run.seed, land, limits, *placed, validation
-            ),
+            score=self._scores(land, limits, *on_lots),
             seconds=stages.seconds,
         )
+
+    def _scores(
+        self, land: Land, limits: Limits, ensemble: Ensemble, simulated: Changes
+    ) -> Callable[[], dict[str, Any]]:
+        """What works out a result's scores, and does not hold on to the fit."""
+        space, validation, members = self.inputs.space, self.validation, self.on_past_lines[1]
+        if validation is None:
+            return partial(unvalidated_scores, space, self.inputs.scheme, ensemble, simulated)
+        if limits.is_none:  # The baselines then change as much as the model did.
+            limits = Limits.of_flows(limits.years, ensemble.flows)
+        local, tabulate = self.adapter.evidence.neighbourhood(), members.scoring(validation.tables)
+        baselines = partial(baseline_scores, land, limits, local, tabulate, self.settings.run.seed)
+        is_open = (
+            members.values((land.convertible @ land.may_admit.T)[land.start, land.zone])
+            & members.follows
+        )
+        return partial(validated_scores, space, validation, ensemble, simulated, is_open, baselines)
 
     def simulate_with_scenarios(self, stages: Stages) -> Result:
         result = self.simulate(stages)
@@ -300,7 +329,13 @@ class FittedStudy:
         with prefix_errors(f"scenarios.{name}"):
             scenario = self.with_inputs(self.inputs.scenarios[name])
             result = scenario.simulate(stages)
-            rule_if_other(self.inputs, scenario.inputs, self.bind, "The scenario", result.notes)
+            rule_if_other(
+                self.on_past_lines[0],
+                scenario.on_past_lines[0],
+                self.bind,
+                "The scenario",
+                result.notes,
+            )
         result.notes[:] = dict.fromkeys(result.notes)
         return result
 

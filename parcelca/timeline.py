@@ -23,7 +23,8 @@ Bind = Callable[[Conditions, list[str]], Binding]
 
 
 def set_up_simulation(inputs: Inputs, rule: Rule, bind: Bind, notes: list[str]) -> Simulation:
-    study, demand, areas = inputs.study, inputs.demand, inputs.space.areas
+    study, demand, areas = inputs.study, inputs.demand, inputs.open_areas
+    areas = inputs.space.areas if areas is None else areas
     rules, zonings = _changes(inputs, bind, notes)
     land = inputs.zoning.land(inputs.start, areas, inputs.scheme, zonings)
     if demand and demand.regions:

@@ -1,6 +1,6 @@
 """All scores of a study's results, as metrics.json holds them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,48 +29,45 @@ MOST_DRAWS = 100
 CELLS_TO_DRAW_OVER = 500_000
 
 
-def all_scores(
+def unvalidated_scores(
+    space: CellSpace, scheme: ClassScheme, ensemble: Ensemble, simulated: Changes
+) -> dict[str, Any]:
+    """Without an observed end year there is only the simulated map's pattern."""
+    patterns = _patterns({"simulated": simulated.applied_to(ensemble.start)}, space, scheme)
+    return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {"pattern": patterns}
+
+
+def validated_scores(
     space: CellSpace,
-    scheme: ClassScheme,
-    local: Neighbourhood | None,
-    seed: int,
-    land: Land,
-    limits: Limits,
+    validation: Validation,
     ensemble: Ensemble,
     simulated: Changes,
-    validation: Validation | None,
+    is_open: np.ndarray,
+    baselines: Callable[[], dict[str, dict[str, float]]],
 ) -> dict[str, Any]:
-    """Without an observed end year there is only the simulated map's pattern.
-
-    `local` is what the baseline `neighbours` looks at.
-    """
-    end = simulated.applied_to(land.start)
-    if validation is None or local is None:
-        patterns = _patterns({"simulated": end}, space, scheme)
-        return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {"pattern": patterns}
-    if limits.is_none:  # The baselines then change as much as the model did.
-        limits = Limits.of_flows(limits.years, ensemble.flows)
-    baselines = baseline_scores(land, limits, local, validation, seed)
+    """Frequencies are scored where a cell `is_open`: other land would be right for free."""
+    scheme, end = validation.scheme, simulated.applied_to(validation.start)
     is_scored, unknown = validation.is_scored, np.uint8(scheme.unknown)
     start, observed, end = (
-        np.where(is_scored, classes, unknown) for classes in (land.start, validation.observed, end)
+        np.where(is_scored, classes, unknown)
+        for classes in (validation.start, validation.observed, end)
     )
     return {
         **validation.summary(simulated),
-        "baselines": baselines,
-        **_frequency_scores(ensemble, land, validation),
+        "baselines": baselines(),
+        **_frequency_scores(ensemble, is_open, validation),
         "fom_by_distance": _columns(figure_of_merit_by_distance(start, observed, end, space)),
         "pattern": _patterns({"simulated": end, "observed": observed}, space, scheme),
     }
 
 
-def _frequency_scores(ensemble: Ensemble, land: Land, validation: Validation) -> dict[str, Any]:
-    # Land that no run could have changed would be right for free.
-    is_open = (land.convertible @ land.may_admit.T)[land.start, land.zone]
+def _frequency_scores(
+    ensemble: Ensemble, is_open: np.ndarray, validation: Validation
+) -> dict[str, Any]:
     table = frequencies.tabulate_frequencies(
         ensemble.frequency_of_change(),
-        validation.observed != land.start,
-        areas=land.areas,
+        validation.observed != validation.start,
+        areas=validation.areas,
         among=is_open & validation.is_scored,
     )
     return {
@@ -97,16 +94,23 @@ def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def baseline_scores(
-    land: Land, limits: Limits, local: Neighbourhood, validation: Validation, seed: int
+    land: Land,
+    limits: Limits,
+    local: Neighbourhood,
+    tabulate: Callable[[list[Changes]], np.ndarray],
+    seed: int,
 ) -> dict[str, dict[str, float]]:
-    """The headline scores of simple rules to beat, under the same demand, roles and zoning."""
+    """The headline scores of simple rules to beat, under the same demand, roles and zoning.
+
+    `local` is what `neighbours` looks at, and `tabulate` compares runs with the observed map.
+    """
     none = np.zeros(0, int)
     nothing = Changes(none, none, none, fallback_share=0)
-    tables = {"persistence": validation.tables([nothing])}
+    tables = {"persistence": tabulate([nothing])}
     for name, rule in _baseline_rules(land, local):
         simulation = Simulation(land.timeless(), rule, limits.at_once())
         draws = int(np.clip(CELLS_TO_DRAW_OVER // (len(simulation.cells) + 1), 1, MOST_DRAWS))
-        tables[name] = validation.tables([simulation.run(seed, draw) for draw in range(draws)])
+        tables[name] = tabulate([simulation.run(seed, draw) for draw in range(draws)])
         del simulation  # On a large grid, two at once would be the peak of memory.
     scores = {name: metrics.headline_scores(table) for name, table in tables.items()}
     return {name: {s: float(v.mean()) for s, v in own.items()} for name, own in scores.items()}

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import geopandas as gpd
 import numpy as np
@@ -147,6 +147,7 @@ class CellsTable(Sources):
     join: Annotated[list[Join], BeforeValidator(_as_list)] = Field(default_factory=list)
     fill_blanks: dict[str, str] = Field(default_factory=dict)
     """For a column, the one whose values stand in where it is blank."""
+    lot_lines: Literal["past", "today"] = "past"
     split_above_ha: PositiveFloat | None = None
     cell_size: PositiveFloat | None = None
     transform: Annotated[InstanceOf[Affine], PlainSerializer(lambda t: t[:6])] | None = None

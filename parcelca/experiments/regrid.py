@@ -17,6 +17,7 @@ from parcelca.errors import listed
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.lot_lines import LotLines
 from parcelca.io.reading.zoning import read_zoning
 from parcelca.planning.zoning import Zoning
 from parcelca.space.transfer import Transfer
@@ -74,6 +75,7 @@ def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
     moved = replace(
         inputs,
         reader=reader,
+        lot_lines=LotLines(transfer.target),
         maps={year: transfer.classes(m, unknown=scheme.unknown) for year, m in inputs.maps.items()},
         notes_by_table=inputs.notes_by_table | {"grid": notes},
         regions=regions,

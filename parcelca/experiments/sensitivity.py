@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -32,7 +32,6 @@ from parcelca.experiments.versions import (
 )
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import update_inputs
-from parcelca.models.signature import Adapter, Signature
 from parcelca.report.pages.sensitivity import sensitivity_page
 from parcelca.runtime.stages import Stages
 
@@ -131,13 +130,14 @@ def _score(spaces: Spaces, task: _Task) -> list[Means]:
         return [space] * len(task.runnings)
     try:
         fitted = _varied(space[0], task.fitting, task.seed)
-        rule = fitted.bind(fitted.inputs.conditions, []).rule
+        rule = fitted.bind(None, []).rule
     except InputError as error:
         return [str(error)] * len(task.runnings)
-    score, answers = partial(_scores_of_runs, fitted, space[1]), list[Means]()
+    (cells, members), answers = fitted.on_past_lines, list[Means]()
+    score = members.scoring(partial(_scores_of_runs, fitted, space[1]))
     for running in task.runnings:
         try:
-            simulation = fitted.simulation(running.applied(rule, fitted.inputs, task.seed))
+            simulation = fitted.simulation(running.applied(rule, cells, task.seed))
             by_run = score_runs(simulation, fitted.settings.sensitivity.runs, task.seed, score)
             answers.append({name: float(v.mean()) for name, v in by_run.items() if name != "run"})
         except InputError as error:
@@ -152,10 +152,7 @@ def _varied(fitted: FittedStudy, fitting: Fitting, seed: int) -> FittedStudy:
     drivers = {name: entry for name, entry in study.drivers.items() if name != dropped}
     run = study.run.model_copy(update={"seed": seed})
     tables = {"model": model_with(study, settings), "drivers": drivers, "run": run}
-    inputs = update_inputs(fitted.inputs, study.model_copy(update=tables))
-    # Evidence of its own, so that the study does not keep every fit that was tried.
-    evidence = replace(fitted.adapter.study, conditions=inputs.conditions)
-    return FittedStudy(inputs, Adapter(Signature.of(evidence), evidence))
+    return FittedStudy.of(update_inputs(fitted.inputs, study.model_copy(update=tables)))
 
 
 def _scores_of_runs(

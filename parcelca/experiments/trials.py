@@ -16,7 +16,6 @@ from parcelca.factors.sampling import spatial_folds
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import Inputs
 from parcelca.models.model import Model
-from parcelca.models.signature import Adapter
 from parcelca.version import __version__
 
 JOURNAL = ".parcelca-calibration.jsonl"
@@ -38,7 +37,7 @@ class CrossValidation:
         if widest is not None:
             with prefix_errors("calibrate.space"):
                 fitted.adapter.evidence.neighbourhood(widest)  # Every smaller one is cut from it.
-        maps, space = fitted.validation, fitted.inputs.space
+        maps, space = fitted.validation, fitted.adapter.evidence.space
         assert maps is not None
         if not (maps.start != maps.observed)[maps.is_scored].any():
             raise InputError(
@@ -48,7 +47,9 @@ class CrossValidation:
         self._folds = [(fitted, maps)]
         if folds > 1:
             lots, lot = space.uncut()
-            fold = spatial_folds(lots.centres().round(2), folds)[lot]
+            fold = fitted.on_past_lines[1].values(
+                spatial_folds(lots.centres().round(2), folds)[lot]
+            )
             self._folds = [_holding_out(fold == n, fitted, maps) for n in np.unique(fold)]
 
     def score(self, trial: Trial) -> Scores | str:
@@ -66,23 +67,19 @@ class CrossValidation:
             zoning = replace(zoning, protected_share=np.zeros_like(zoning.protected_share))
         inputs = replace(fitted.inputs, study=study, zoning=zoning)
         simulation = fitted.with_inputs(inputs).simulation()
-        scored = score_runs(
-            simulation, trial.runs, study.run.seed, lambda runs: {"tables": maps.tables(runs)}
-        )
-        return scored["tables"]
+        score = fitted.on_past_lines[1].scoring(lambda runs: {"tables": maps.tables(runs)})
+        return score_runs(simulation, trial.runs, study.run.seed, score)["tables"]
 
 
 def _holding_out(
     held: np.ndarray, fitted: FittedStudy, maps: Validation
 ) -> tuple[FittedStudy, Validation]:
     """A fit that does not see how the held cells ended, and a score on those alone."""
-    evidence, unknown = fitted.adapter.study, np.uint8(maps.scheme.unknown)
-    assert evidence.training is not None
-    training = replace(evidence.training, after=np.where(held, unknown, maps.observed))
-    adapter = Adapter(fitted.adapter.signature, replace(evidence, training=training))
+    inputs, unknown = fitted.inputs, np.uint8(maps.scheme.unknown)
+    seen = inputs.maps | {inputs.study.run.simulate[1]: np.where(held, unknown, maps.observed)}
     observed = np.where(held, maps.observed, unknown)
     on_held = Validation(maps.start, observed, maps.areas, maps.scheme)
-    return FittedStudy(fitted.inputs, adapter), on_held
+    return FittedStudy.of(replace(inputs, maps=seen)), on_held
 
 
 class Journal:

@@ -44,14 +44,14 @@ def model_with(study: StudyFile, changes: Mapping[str, Any]) -> Model:
 
 
 def over_training_years(fitted: FittedStudy) -> FittedStudy:
-    """The study that simulates its own training period, and knows no other map."""
+    """The study that simulates its own training period, and knows no later map."""
     if (train := fitted.settings.train) is None:
         raise InputError(
             "there is no observed change to score against. Give [land_use] two maps, and name "
             "their years as train = [first, last] in [run]."
         )
-    inputs = replace(fitted.inputs, maps={year: fitted.inputs.maps[year] for year in train})
-    return _over(inputs, train, changes={})
+    maps = {year: m for year, m in fitted.inputs.maps.items() if year <= train[1]}
+    return _over(replace(fitted.inputs, maps=maps), train, changes={})
 
 
 def after_training(fitted: FittedStudy) -> FittedStudy | None:

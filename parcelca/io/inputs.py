@@ -19,6 +19,7 @@ from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.files import Files, named_paths, names_in, try_each_source
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader, prevailing_label
+from parcelca.io.reading.lot_lines import LotLines
 from parcelca.io.reading.roads import read_roads
 from parcelca.io.reading.zoning import read_zoning, subdivided
 from parcelca.models.evidence import Conditions
@@ -26,6 +27,7 @@ from parcelca.planning.demand import Demand
 from parcelca.planning.zoning import Zoning
 from parcelca.settings import is_same
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.tracts import TractSpace
 
 MOST_REGIONS = 5_000
 
@@ -42,6 +44,7 @@ class Inputs:
     conditions: Conditions
     zoning: Zoning
     notes_by_table: dict[str, list[str]]
+    lot_lines: LotLines
     regions: pd.Categorical | None = None
     demand_rows: DemandRows | None = None
     demand: Demand | None = None
@@ -51,6 +54,8 @@ class Inputs:
     scenarios: dict[str, "Inputs"] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was read."""
+    open_areas: np.ndarray | None = None
+    """The square metres of each cell that count towards a demand, if not all do."""
 
     @property
     def space(self) -> CellSpace:
@@ -81,6 +86,16 @@ class Inputs:
         early = (m for year, m in self.maps.items() if year <= self.study.run.simulate[0])
         return not np.sum([np.bincount(m, minlength=self.scheme.size) for m in early], 0)[:-1].all()
 
+    def map_in(self, year: int) -> np.ndarray:
+        """An observed map, or one from the years built that is earlier than all of these."""
+        if year in self.maps:
+            return self.maps[year]
+        return self.lot_lines.earlier_map(self.maps[min(self.maps)], year, self.scheme)
+
+    def tracts_in(self, year: int) -> TractSpace | None:
+        """The cells as they were cut in a year; None if as today."""
+        return self.lot_lines.tracts_in(year, self.map_in(year), self.scheme)
+
     def districts(self) -> tuple[list[str], np.ndarray]:
         """The regions, or else the zones: names and each cell's number, one more for none."""
         if self.regions is None:
@@ -106,8 +121,11 @@ def read_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
             read_drivers(study.drivers, reader, [])
         else:
             zoning, notes = Zoning.none(reader.space.size, scheme), {"maps": findings.notes}
+            lines = (
+                LotLines(reader.space) if problems.found else LotLines.read(study, reader, scheme)
+            )
             bare = Inputs(
-                study.bare(), reader, scheme, findings.maps, Conditions({}), zoning, notes
+                study.bare(), reader, scheme, findings.maps, Conditions({}), zoning, notes, lines
             )
             inputs = update_inputs(bare, study, problems)
     if problems.found:
@@ -121,6 +139,20 @@ def read_space(study: StudyFile) -> CellSpace:
     """The cells that are simulated."""
     reader = LayerReader.open(study, Files(study.folder, study.crs), Findings())
     return (_with_maps(study, reader) if study.cells.split_above_ha else reader).space
+
+
+def with_classes_of_tracts(inputs: Inputs) -> Inputs:
+    """A lot that was part of a farm at the start was farm too, whatever a year built calls it."""
+    tracts, alike = inputs.tracts_in(inputs.study.run.simulate[0]), inputs.scheme.indistinct
+    if tracts is None or not alike:
+        return inputs
+    # Lots that were built on later have the class `before` for want of any other.
+    is_known = inputs.start != inputs.lot_lines.before
+    classes = tracts.largest(inputs.start, among=is_known)[tracts.tract]
+    is_other = classes != inputs.start
+    maps = {y: np.where(is_other & (m == inputs.start), classes, m) for y, m in inputs.maps.items()}
+    scenarios = {name: replace(case, maps=maps) for name, case in inputs.scenarios.items()}
+    return replace(inputs, maps=maps, scenarios=scenarios)
 
 
 def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = None) -> Inputs:

@@ -1,7 +1,7 @@
 """All that a model may see: the evidence for its fit, and the outlook that it is applied to."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -78,11 +78,16 @@ class Evidence:
     conditions: Conditions
     was_protected: np.ndarray
     """For each cell, whether it was closed in the training years."""
+    ages: np.ndarray | None = None
+    """For each cell, the years from its building to the start, if that is known."""
+    periods: Sequence["Period"] = ()
+    """For a model that learns from all history, the latest first."""
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
     shape_drivers: Mapping[str, str] = field(default_factory=dict)
     """The drivers that measure a parcel's form, and the measure of each."""
-    _built: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
+    graphs: dict[float, Neighbourhood] = field(default_factory=dict, repr=False)
+    """By radius, the neighbourhoods that have been built on this space."""
     _memo: _Memo = field(default_factory=_Memo, init=False, repr=False)
 
     @property
@@ -175,8 +180,28 @@ class Evidence:
         return cells, classes[self.first_map[cells]]
 
     def _within(self, radius: float) -> Neighbourhood:
-        if wider := [built for built in list(self._built) if built >= radius]:
-            return self._built[min(wider)].within(radius)
+        if wider := [built for built in list(self.graphs) if built >= radius]:
+            return self.graphs[min(wider)].within(radius)
         among = self.scheme.visible[self.start] | self.scheme.visible[self.first_map]
-        self._built[radius] = self.space.neighbourhood(radius, among=among)
-        return self._built[radius]
+        self.graphs[radius] = self.space.neighbourhood(radius, among=among)
+        return self.graphs[radius]
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """A study area as it was at the start of a past period, and what became of it."""
+
+    evidence: Evidence
+    """On the lot lines of that time. Its `training` is the period before, if that is known."""
+    after: np.ndarray
+    share: np.ndarray | None
+    """How much of each cell went to the class `after`, where a tract may be built on in part."""
+    years: int
+
+    def as_training(self) -> Evidence:
+        """For a model that learns from one period, and from whole cells."""
+        before, after = self.evidence.start, self.after
+        if self.share is not None:
+            is_slight = (self.share < 0.5) & self.evidence.scheme.convertible[before, after]
+            after = np.where(is_slight, before, after)
+        return replace(self.evidence, start=after, training=Training(before, after, self.years))

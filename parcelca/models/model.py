@@ -117,6 +117,11 @@ class Model(Settings):
         return {key: value for key, value in self if key not in free}
 
     @property
+    def most_periods(self) -> int | None:
+        """How many `Evidence.periods` it learns from; None if it takes `Evidence.training`."""
+        return None
+
+    @property
     def saved_years(self) -> tuple[int, int] | None:
         """The first and last map that the model in `file` was fitted on."""
         return self._saved_years

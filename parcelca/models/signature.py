@@ -10,7 +10,8 @@ import pandas as pd
 from parcelca.engine.inputs import Rescore, Rule
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import ClassScheme, LandClass, label_key, match_labels
-from parcelca.models.evidence import Conditions, Evidence, Outlook
+from parcelca.models.evidence import Conditions, Evidence, Outlook, Period
+from parcelca.space.cellspace import CellSpace
 
 UNKNOWN_LEVEL = "(unknown)"
 
@@ -66,27 +67,37 @@ class Adapter:
         self._seen_as = self._match_classes()
         self._is_same = np.array_equal(self._seen_as, np.arange(signature.scheme.size))
         self._foreign = self._foreign_categories(shared)
-        training, specs = study.training, signature.drivers.items()
+        self.evidence = self.see(study, self.notes)
+        """The study as the model sees it."""
+        self.notes += self._unused_and_unlike()
+
+    def see(self, evidence: Evidence, notes: list[str]) -> Evidence:
+        """The study area, now or in the past, as the model sees it."""
+        training, specs = evidence.training, self.signature.drivers.items()
         if training is not None:
             before, after = self._seen(training.before), self._seen(training.after)
             training = replace(training, before=before, after=after)
-        shapes = {n: d.shape for n, d in specs if isinstance(d, NumericDriver) and d.shape}
-        self.evidence = replace(
-            study,
-            scheme=signature.scheme,
-            start=self._seen(study.start),
+        return replace(
+            evidence,
+            scheme=self.signature.scheme,
+            start=self._seen(evidence.start),
             training=training,
-            conditions=self._conditions(study.conditions, self.notes),
-            shape_drivers=shapes,
+            conditions=self._conditions(evidence.conditions, evidence.space, notes),
+            shape_drivers={
+                n: d.shape for n, d in specs if isinstance(d, NumericDriver) and d.shape
+            },
         )
-        """The study as the model sees it."""
-        self.notes += self._unused_and_unlike()
+
+    def see_period(self, period: Period) -> Period:
+        return replace(
+            period, evidence=self.see(period.evidence, []), after=self._seen(period.after)
+        )
 
     def outlook(self, outlook: Outlook, notes: list[str]) -> Outlook:
         """The outlook as the model sees it. What is odd in other drivers goes into `notes`."""
         conditions, demand = self.evidence.conditions, outlook.demand
         if outlook.conditions is not self.study.conditions:
-            conditions = self._conditions(outlook.conditions, notes)
+            conditions = self._conditions(outlook.conditions, self.study.space, notes)
         if demand is not None:
             size = self.signature.scheme.size
             total = np.bincount(self._seen_as, np.nan_to_num(demand), size)
@@ -186,8 +197,8 @@ class Adapter:
             )
         return foreign
 
-    def _conditions(self, conditions: Conditions, notes: list[str]) -> Conditions:
-        space, drivers = self.study.space, {}
+    def _conditions(self, conditions: Conditions, space: CellSpace, notes: list[str]) -> Conditions:
+        drivers = {}
         for name, spec in self.signature.drivers.items():
             values = None if name in self._foreign else conditions.drivers.get(name)
             if values is None and isinstance(spec, NumericDriver) and spec.shape and space.has_form:

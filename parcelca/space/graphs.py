@@ -64,14 +64,18 @@ def id_edges(space: Nodes, cell: np.ndarray, other: np.ndarray, distance: np.nda
 def cell_pairs(space: Nodes, edges: Edges) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of ids as distinct pairs of cells, with their distances."""
     cell_of_id = space.cells_named(edges.ids)
-    cell, other = cell_of_id[edges.source], cell_of_id[edges.target]
+    return distinct_pairs(space, cell_of_id[edges.source], cell_of_id[edges.target], edges.distance)
+
+
+def distinct_pairs(
+    space: Nodes, cell: np.ndarray, other: np.ndarray, distance: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of two different cells once. Distances are measured unless they are given."""
     kept = np.flatnonzero((cell != other) & (cell >= 0) & (other >= 0))
     _, first = np.unique(cell[kept].astype(np.int64) * space.size + other[kept], return_index=True)
     kept = kept[first]
     cell, other = cell[kept].astype(np.int32), other[kept].astype(np.int32)
-    if edges.distance is None:
-        return cell, other, space.distances(cell, other)
-    return cell, other, edges.distance[kept]
+    return cell, other, space.distances(cell, other) if distance is None else distance[kept]
 
 
 def positions_of(wanted: pd.Index, ids: pd.Index) -> np.ndarray:

@@ -61,6 +61,12 @@ class BuildingYears:
         labels = self.use.mask(is_dated & ~stands)
         return labels.mask(is_dated & ~self._on_plot(stands), self.before)
 
+    def first_built(self, plots: int) -> np.ndarray:
+        """For each plot, the earliest year of a use that takes land; NaN without one."""
+        years, rows = np.full(plots, np.nan), self.can_turn & (self.plot >= 0)
+        np.fmin.at(years, self.plot[rows], self.built[rows])
+        return years
+
     def count_undated(self) -> int:
         return int((self.can_turn & ~self._on_plot(self.can_turn & ~np.isnan(self.built))).sum())
 

@@ -104,6 +104,20 @@ AMONG_LOTS = [
     Feature(RELATIVE, "smaller than developed neighbours", "larger than developed neighbours"),
     Feature("size of neighbours", "small lots nearby", "large lots nearby"),
 ]
+AGES = (4, 10, 25)
+RECENT = Feature("recent building nearby", "little recent building", "much recent building", 0.7)
+BY_AGE = {
+    "lots touching that are under 4 years old": RECENT,
+    "similar lots nearby that are under 4 years old": RECENT,
+    "share of buildings nearby under 4 years old": RECENT,
+    "share of buildings nearby under 10 years old": RECENT,
+    "share of buildings nearby under 25 years old": Feature(
+        "age of neighbours", "old neighbours", "new neighbours", 0.7
+    ),
+    "share of land farther off built on within 10 years": Feature.of_share(
+        "recent building farther off", FAR_SPREAD
+    ),
+}
 LOT_MEASURES = (
     *("similar lots in the same use", "similar lots developed", "developed share of similar lots"),
     *("share of lots that are similar", "log size against lots", "log size against developed lots"),
@@ -125,6 +139,7 @@ class FeatureSet:
     has_form: bool
     usual_travel: float | None
     """The median seconds to a target, if there were roads."""
+    has_ages: bool
 
     @classmethod
     def of(cls, evidence: Evidence, radius: float, reach: float, has_form: bool) -> "FeatureSet":
@@ -139,6 +154,7 @@ class FeatureSet:
             rings=[multiple * max(reach, radius) for multiple in FAR_RINGS],
             classes=sorted(foremost.tolist()),
             has_form=has_form,
+            has_ages=evidence.ages is not None,
             usual_travel=None if travel is None else float(np.median(travel)),
         )
 
@@ -160,7 +176,7 @@ class Features:
             chosen.usual_travel,
         )
         self.radii, self.has_form = (*chosen.discs, np.inf), chosen.has_form
-        self.classes = np.array(chosen.classes, int)
+        self.classes, self._has_ages = np.array(chosen.classes, int), chosen.has_ages
         key = "rings", *chosen.rings
         self.rings = evidence.shared(key, lambda: Rings.build(evidence.space, chosen.rings))
 
@@ -207,6 +223,8 @@ class Features:
             seconds = evidence.travel_cost(conditions, SECONDS_ALONG_ROADS)
             usual = np.broadcast_to(self._usual_travel, evidence.start.shape)
             found.append((TRAVEL, usual if seconds is None else seconds))
+        if self._has_ages:
+            found += evidence.shared(("ages", *self.radii, *self.rings.radii), self._ages)
         if self.has_form:
             found += evidence.shared("form", self._form)
         return found
@@ -215,6 +233,30 @@ class Features:
         if (measure := self.evidence.shape_drivers.get(name)) in FORM:
             return FORM[measure]._replace(factor=name)
         return Feature(name, f"low {name}", f"high {name}")
+
+    def _ages(self) -> list[tuple[Feature, Values]]:
+        """As in BY_AGE. Without years built, all buildings count as old."""
+        evidence, cells = self.evidence, np.arange(self.evidence.space.size)
+        ages = np.full(len(cells), np.nan) if evidence.ages is None else evidence.ages
+        # A map of ages: the classes of AGES, older, not built on, and not seen.
+        age = np.searchsorted(AGES, np.nan_to_num(ages, nan=np.inf), side="right").astype(np.uint8)
+        age[np.isnan(ages) & ~evidence.scheme.having("urban")[evidence.start]] = len(AGES) + 1
+        age[~evidence.scheme.visible[evidence.start]] = len(AGES) + 2
+        is_seen = np.arange(len(AGES) + 3) < len(AGES) + 2
+        lots, similar, _ = lots_around(self.neighbourhood, cells, age, is_seen, self.radii)
+        touching, near = (by_band.cumsum(axis=1) for by_band in (lots[:, 0], lots.sum(axis=1)))
+        alike, built = similar.sum(axis=1).cumsum(axis=1), near[:, len(AGES)] + 1
+        blocks, block = self.rings.blocks_of(cells)
+        far = self.rings.shares(age, is_seen, blocks)[:, 0, :2].sum(axis=1)[block]
+        values = (
+            touching[:, 0],
+            alike[:, 0],
+            near[:, 0] / built,
+            near[:, 1] / built,
+            near[:, 2] / built,
+            far,
+        )
+        return list(zip(BY_AGE.values(), values, strict=True))
 
     def _form(self) -> list[tuple[Feature, Values]]:
         evidence, space = self.evidence, self.evidence.space
@@ -277,9 +319,9 @@ class Features:
         classes = [scheme.names[k] for k in self.classes]
         near = [*classes, *(LOT_MEASURES if self.has_form else ())]
         rings = [f"from {a:g} to {b:g} m" for a, b in pairwise(self.rings.radii)]
-        own = [feature.factor for feature, _ in self.as_fitted]
-        if self.has_form:
-            own[-2:] = "frontage over perimeter", "frontage over root of area"
+        frontages = ["frontage", "frontage over perimeter", "frontage over root of area"]
+        several = {FRONTAGE: iter(frontages)} | dict.fromkeys(BY_AGE.values(), iter(BY_AGE))
+        own = [next(several[f]) if f in several else f.factor for f, _ in self.as_fitted]
         return [*map(" ".join, product(near, discs)), *map(" ".join, product(classes, rings)), *own]
 
     def describe(self) -> list[Feature]:

@@ -132,7 +132,7 @@ def fit_voters(
 
     These are NaN in a fold without which there was only one outcome to learn.
     """
-    outcome, outcomes, members = examples.outcome, len(examples.sampled), []
+    outcome, outcomes, members = examples.outcome, len(examples.targets) + 1, []
     together = Forest.of if _is_plain_forest(classifier) else Committee
     held_out = np.full((len(matrix), outcomes), np.nan)
     for fold in range(FOLDS):

@@ -1,15 +1,24 @@
 """What the training period's change says of the next: how much to expect, and where it goes on.
 
-Two maps cannot show how one period's change bears on the next, so the strengths are settings.
+How one period's change bears on the next is estimated from three maps or more. Two cannot show it.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from parcelca.factors.composition import areas_around
+from parcelca.models.evidence import Period
 from parcelca.models.learned.bins import BINS
 from parcelca.models.learned.features import Feature, Features, lots_around
+from parcelca.models.learned.training import TrainingSet
+
+PRIOR_SPREAD = 2.0
+"""Of the strengths, around 0."""
 
 
 def expected_flows(flows: np.ndarray, supply: np.ndarray, periods: float) -> np.ndarray:
@@ -27,6 +36,13 @@ def expected_flows(flows: np.ndarray, supply: np.ndarray, periods: float) -> np.
     hazards = -np.log1p(-rate) * scaled / np.maximum(left, 1e-9)
     total = hazards.sum(axis=1, keepdims=True)
     return supply[:, None] * -np.expm1(-total) * hazards / np.maximum(total, 1e-300)
+
+
+class Strengths(NamedTuple):
+    """In log odds: where all neighbours made a change before, and of a cell's going back."""
+
+    momentum: float
+    reversal: float
 
 
 @dataclass(frozen=True)
@@ -86,3 +102,51 @@ class History:
         if features.has_form:
             return lots_around(*around).similar[:, 0]
         return areas_around(*around)[:, 0] / features.evidence.typical_area
+
+
+def estimate_strengths(
+    features: Mapping[int, Features],
+    periods: Sequence[Period],
+    sets: Sequence[tuple[TrainingSet, np.ndarray]],
+) -> Strengths | None:
+    """By logistic regression on what the held-out log odds of each set leave unexplained.
+
+    None unless some period follows another.
+    """
+    cases = []
+    for n, period in enumerate(periods):
+        each = [History.of(features[n], period.years, *unit) for unit in ((1, 0), (0, 1))]
+        if each[0] is None or each[1] is None:
+            continue
+        tables = np.array([each[0].tables, each[1].tables])
+        for some, log_odds in sets:
+            if not (some.is_own and len(rows := np.flatnonzero(some.period == n))):
+                continue
+            bins = each[0].bins(some.cells[rows])
+            effects = tables[:, some.sources[0], np.arange(bins.shape[1]), bins].sum(axis=2)
+            for nth, k in enumerate(some.targets):
+                counts = np.isin(some.outcome[rows], (0, nth + 1))
+                at = rows[counts]
+                cases.append(
+                    (
+                        effects[:, counts, k].T,
+                        log_odds[at, nth],
+                        some.outcome[at] > 0,
+                        some.weights[at],
+                    )
+                )
+    if not cases:
+        return None
+    effects, offset, changed, weights = map(np.concatenate, zip(*cases, strict=True))
+    case = np.repeat(np.arange(len(cases)), [len(case[1]) for case in cases])
+
+    def cost(b: np.ndarray) -> tuple[float, np.ndarray]:
+        """The two strengths, then a level for each flow in each period."""
+        log_odds = offset + effects @ b[:2] + b[2:][case]
+        surprise = weights * (expit(log_odds) - changed)
+        slope = np.append(surprise @ effects, np.bincount(case, surprise, len(cases)))
+        loss = weights @ (np.logaddexp(0, log_odds) - changed * log_odds)
+        return loss + b @ b / PRIOR_SPREAD**2 / 2, slope + b / PRIOR_SPREAD**2
+
+    best = minimize(cost, np.zeros(2 + len(cases)), jac=True, method="L-BFGS-B").x
+    return Strengths(*best[:2].round(3).tolist())

@@ -11,13 +11,13 @@ from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError, listed
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.learned.additive import Terms
-from parcelca.models.learned.bins import BINS, Binning
+from parcelca.models.learned.bins import BINS, Binning, Values
 from parcelca.models.learned.explanation import explanation_tables, reasons
 from parcelca.models.learned.features import Features, FeatureSet
 from parcelca.models.learned.forest import default_forest
-from parcelca.models.learned.history import History, expected_flows
+from parcelca.models.learned.history import History, Strengths, estimate_strengths, expected_flows
 from parcelca.models.learned.odds import LearnedFit, Odds, Scores
-from parcelca.models.learned.training import TrainingSet, gather_training_sets
+from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
 from parcelca.settings import Share
@@ -26,7 +26,7 @@ from parcelca.space.neighbourhood import TOUCHING
 FOREST_SHARES = {"auto": (0.0, 0.5, ALONE), "additive": (), "forest": (ALONE,)}
 NEAR_CELLS = 2
 ODDS_WITHOUT_TRAINING = 0.1
-MOMENTUM = {False: 2.0, True: 0.75}
+USUAL_STRENGTHS = {False: Strengths(2.0, 1.5), True: Strengths(0.75, 1.5)}
 """By whether form is used: the similar lots nearby already tell of a subdivision under way."""
 
 
@@ -65,7 +65,8 @@ class Learned(Model):
     form: bool = True
     follow: Share = 0.5
     momentum: float | None = Field(None, ge=0, le=10)
-    reversal: float = Field(1.5, ge=0, le=10)
+    reversal: float | None = Field(None, ge=0, le=10)
+    periods: int = Field(4, ge=1, le=20)
     uncertainty: bool = True
     selection: SelectionName = "lottery"
 
@@ -73,31 +74,37 @@ class Learned(Model):
     def measures_form(self) -> bool:
         return self.form
 
+    @property
+    def most_periods(self) -> int:
+        return self.periods
+
     def selection_without_demand(self) -> SelectionName:
         return "roulette" if self.selection == "lottery" else self.selection
 
     def fit(self, evidence: Evidence) -> LearnedFit:
-        scheme, events = evidence.scheme, evidence.flows[0]
+        scheme, events, periods = evidence.scheme, evidence.flows[0], evidence.periods
         chosen, sets = self._feature_set(evidence), gather_training_sets(evidence, self.seed)
-        features = self._features(chosen, evidence)
-        columns = [
-            features.columns(
-                evidence.first_map if some.from_change else evidence.start,
-                some.cells,
-                some.classes,
-            )
-            for some in sets
-        ] or [features.columns(evidence.start, np.arange(1), evidence.start[:1])]
+        times = {n: period.evidence for n, period in enumerate(periods)} | {-1: evidence}
+        features = {n: self._features(chosen, then) for n, then in times.items()}
+        columns = [_columns(some, features) for some in sets]
+        columns = columns or [
+            features[-1].columns(evidence.start, np.arange(1), evidence.start[:1])
+        ]
         binning = Binning.fit([_joined(parts) for parts in zip(*columns, strict=True)])
         usual_odds = (events + 0.5) / (events.diagonal()[:, None] + 0.5 / ODDS_WITHOUT_TRAINING)
         usual_odds *= scheme.convertible
-        spreads = np.array([feature.spread for feature in features.describe()])
-        transitions, rows = [], []
+        spreads = np.array(
+            [feature.spread for feature in features[0 if periods else -1].describe()]
+        )
+        transitions, rows, held_out = [], [], []
         for some, found in zip(sets, columns, strict=False):
             bins, learner = binning.of_columns(found), self._learner(evidence)
             terms = Terms.fit(bins, some.weights, spreads, binning.levels)
-            transition, trials = fit_transition(some, bins, terms, learner, usual_odds, self.seed)
+            transition, trials, log_odds = fit_transition(
+                some, bins, terms, learner, usual_odds, self.seed
+            )
             transitions.append(transition)
+            held_out.append((some, log_odds))
             rows += [_row(trial, some, scheme.names) for trial in trials]
         return LearnedFit(
             features=chosen,
@@ -105,6 +112,7 @@ class Learned(Model):
             transitions=transitions,
             usual_odds=usual_odds,
             years=evidence.training.years if evidence.training else None,
+            strengths=estimate_strengths(features, periods, held_out),
             tables={"cross_validation": pd.DataFrame(rows)} if rows else {},
             notes=_notes(evidence, sets),
         )
@@ -115,8 +123,9 @@ class Learned(Model):
                 "one map cannot show how fast land changes. Give a demand, or an earlier map."
             )
         features, conditions = self._features(fit.features, evidence), outlook.conditions
-        momentum = MOMENTUM[features.has_form] if self.momentum is None else self.momentum
-        history = History.of(features, outlook.horizon, momentum, self.reversal)
+        stated = self.model_dump(include=set(Strengths._fields), exclude_none=True)
+        strengths = (fit.strengths or USUAL_STRENGTHS[features.has_form])._replace(**stated)
+        history = History.of(features, outlook.horizon, *strengths)
         odds, years = Odds(fit, features, history, outlook.seed), fit.years or outlook.horizon
         measured = evidence.shared(fit, lambda: odds.measure(conditions), under=conditions)
         settings = self.steps_per_year, self.follow, self.uncertainty
@@ -126,9 +135,16 @@ class Learned(Model):
             tables, notes = explanation_tables(odds, measured, outlook.horizon / years), []
             if fit.features.usual_travel is not None and conditions.roads is None:
                 notes.append("The study lacks the model's [roads], so travel times are all alike.")
+            if history:
+                source = "estimated" if fit.strengths else "default"
+                rows = [
+                    (n, value, "stated" if n in stated else source)
+                    for n, value in strengths._asdict().items()
+                ]
+                tables["history"] = pd.DataFrame(rows, columns=["setting", "log_odds", "source"])
             return Explanation(tables, reasons(odds, measured), notes)
 
-        key = "explanation", fit, outlook.horizon, momentum, self.reversal
+        key = "explanation", fit, outlook.horizon, strengths, fit.strengths is None, *stated
         rule = Rule(scores.at_start, scores.rescorer, expected_flows=_flows(evidence, outlook))
         return Binding(rule, lambda: evidence.shared(key, explain, under=conditions))
 
@@ -157,6 +173,15 @@ class Learned(Model):
             return Learner(type(self.learner).__name__, self.learner, (ALONE,))
         shares = FOREST_SHARES[self.learner]
         return Learner("forest", default_forest(evidence.space.size), shares) if shares else None
+
+
+def _columns(some: TrainingSet, features: dict[int, Features]) -> list[Values]:
+    """The features of a set's rows, each as they were at the start of its period."""
+    parts = []
+    for n in np.unique(some.period).tolist():
+        cells, classes = (column[some.period == n] for column in (some.cells, some.classes))
+        parts.append(features[n].columns(features[n].evidence.start, cells, classes))
+    return [_joined(column) for column in zip(*parts, strict=True)]
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:
@@ -198,7 +223,7 @@ def _notes(evidence: Evidence, sets: list[TrainingSet]) -> list[Note]:
             "where it grows. Read the frequencies as a ranking, or apply a model saved elsewhere."
         )
         notes.append(Note(text))
-    gained = (evidence.flows[0] * scheme.convertible).sum(axis=0)
+    gained = (count_events(evidence) * scheme.convertible).sum(axis=0)
     for k in np.flatnonzero(scheme.takes & ~from_change).tolist():
         if not from_standing[k]:
             text = (

@@ -10,7 +10,7 @@ from parcelca.engine.inputs import Rescore
 from parcelca.models.evidence import Conditions
 from parcelca.models.learned.bins import BINS, Binning, add_differences, add_effects
 from parcelca.models.learned.features import Feature, Features, FeatureSet
-from parcelca.models.learned.history import History
+from parcelca.models.learned.history import History, Strengths
 from parcelca.models.learned.transition import Transition
 from parcelca.models.model import Fit, require
 from parcelca.runtime.threads import map_chunks
@@ -48,6 +48,8 @@ class LearnedFit(Fit):
     """[m, k]: they hold on every cell for a flow that no transition covers."""
     years: int | None
     """The length of the training period, if there was one."""
+    strengths: Strengths | None
+    """None where the maps were too few to estimate them."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """The cells to learn from, for each starting class."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from parcelca.factors.sampling import spatial_folds, stratified_sample
-from parcelca.models.evidence import Evidence
+from parcelca.models.evidence import Evidence, Period
 
 FOLDS = 5
 LEAST_EVENTS = 10
 MOST_STAYING, MOST_EVENTS = 16_000, 4_000
+AREA_POWER = 0.5
+DECAY = 0.7
+"""How much a period weighs against the one after it."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,15 @@ class TrainingSet:
     """Otherwise they are the cells that stand in the sources and in the targets at the start."""
     is_own: bool
     """Whether it is the change of its one source, and so also tells how common that is."""
+    period: np.ndarray
+    """For each row, its place in `Evidence.periods`; -1 for the start."""
     cells: np.ndarray
     classes: np.ndarray
     """For each, the class that it is taken to start in."""
     outcome: np.ndarray
     """For each, 0 if it stayed, or else 1 + its place in `targets`."""
-    sampled: np.ndarray
-    """For each outcome, the share of its cells that is here."""
+    shift: np.ndarray
+    """For each target, what turns the log odds here into those of the latest period."""
     weights: np.ndarray
     fold: np.ndarray
 
@@ -41,7 +47,7 @@ def gather_training_sets(evidence: Evidence, seed: int) -> list[TrainingSet]:
     The other flows share sets: of the change on all land if there was enough, and else of where the
     classes stand.
     """
-    scheme, events = evidence.scheme, evidence.flows[0]
+    scheme, events = evidence.scheme, count_events(evidence)
     standing = np.bincount(evidence.start, minlength=scheme.size)
     is_learnt = scheme.convertible & (
         np.minimum(events, events.diagonal()[:, None]) >= LEAST_EVENTS
@@ -60,6 +66,16 @@ def gather_training_sets(evidence: Evidence, seed: int) -> list[TrainingSet]:
     return [some for some in found if some]
 
 
+def count_events(evidence: Evidence) -> np.ndarray:
+    """[m, k]: the cells that went from m to k in any period, on land that was open to change."""
+    size = evidence.scheme.size
+    events = np.zeros(size * size)
+    for period in evidence.periods:
+        flow = period.evidence.start.astype(np.int16) * size + period.after
+        events += np.bincount(flow[~period.evidence.was_protected], minlength=size * size)
+    return events.reshape(size, size)
+
+
 def _sample(
     evidence: Evidence,
     seed: int,
@@ -70,37 +86,79 @@ def _sample(
     is_own: bool = False,
 ) -> TrainingSet | None:
     """None if too few cells stayed."""
-    rng, training = np.random.default_rng([seed, sources[0]]), evidence.training
-    is_source = np.isin(np.arange(evidence.scheme.size), sources)
-    if training and from_change:
-        before, after = training.before, training.after
-        giving = is_source if is_own else evidence.scheme.gives
-        was_open = giving[before] & ~evidence.was_protected
-        stayed = was_open & (after == before) & ~np.isin(np.arange(len(is_source)), targets)[before]
-        changed = [was_open & (after == k) & (before != k) for k in targets]
-    else:
-        before = np.where(is_source[evidence.start], evidence.start, np.uint8(sources[0]))
-        stayed = is_source[evidence.start] & ~evidence.was_protected
-        changed = [evidence.start == k for k in targets]
-    strata = [np.flatnonzero(stratum) for stratum in (stayed, *changed)]
-    if len(strata[0]) < LEAST_EVENTS:
+    rng, classes = np.random.default_rng([seed, sources[0]]), np.arange(evidence.scheme.size)
+    is_source = np.isin(classes, sources)
+    periods = dict(enumerate(evidence.periods))
+    if not from_change:  # As if the targets had been built on the first source.
+        before = np.where(
+            np.isin(classes, targets)[evidence.start], np.uint8(sources[0]), evidence.start
+        )
+        protected = evidence.was_protected & is_source[evidence.start]
+        periods = {
+            -1: Period(
+                replace(evidence, start=before, was_protected=protected), evidence.start, None, 1
+            )
+        }
+    elif not is_own:
+        is_source = evidence.scheme.gives
+    importance = DECAY ** np.arange(len(periods))
+    limits = np.outer(importance / importance.sum(), [MOST_STAYING] + [MOST_EVENTS] * len(targets))
+    parts = [
+        _rows(period, is_source, targets, sizes.round().astype(int), rng).assign(
+            period=n, importance=weight
+        )
+        for (n, period), sizes, weight in zip(periods.items(), limits, importance, strict=True)
+    ]
+    rows = pd.concat(parts, ignore_index=True)
+    outcome, changed = rows["outcome"].to_numpy(), (rows["outcome"] > 0).to_numpy()
+    if np.count_nonzero(~changed) < LEAST_EVENTS:
         return None
-    sizes = [MOST_STAYING] + [MOST_EVENTS] * len(targets)
-    cells, outcome, _ = stratified_sample(strata, sizes, rng)
-    # Maps are judged by area, but weights of area itself would leave the fit to a few estates.
-    # The pieces of a parcel share its outcome, so together they count as that one parcel.
-    lots, parents = evidence.space.uncut()[0], evidence.parents(cells)
-    share = evidence.space.areas[cells] / lots.areas[parents]
-    weights = np.sqrt(lots.areas[parents]) * share
+    # Booms and busts must not pass for effects, so each period is given the odds of all together.
+    mass = (rows["weight"] * rows["stands_for"] * rows["importance"]).to_numpy()
+    nth = rows["period"].clip(0).to_numpy()
+    stayed, went = (np.bincount(nth, mass * which, len(periods)) for which in (~changed, changed))
+    half = 0.5 * np.average(rows["weight"]) * importance if len(periods) > 1 else 0
+    level = (went + half) / (stayed + half)
+    level /= (went + half).sum() / (stayed + half).sum()
+    sampled = np.bincount(outcome) / np.bincount(outcome, rows["stands_for"])
+    weights = mass * sampled[outcome] / np.where(changed, level[nth], 1)
     return TrainingSet(
         sources=sources,
-        is_own=is_own,
-        classes=before[cells],
         targets=targets,
         from_change=from_change,
-        cells=cells,
+        is_own=is_own,
+        period=rows["period"].to_numpy(),
+        cells=rows["cell"].to_numpy(),
+        classes=rows["before"].to_numpy(),
         outcome=outcome,
-        sampled=np.bincount(outcome) / [len(stratum) for stratum in strata],
-        weights=weights * share.sum() / weights.sum(),
-        fold=spatial_folds(lots.centres(parents).round(2), FOLDS),
+        shift=np.log(sampled[0] / sampled[1:] * level[0]),
+        weights=weights * (rows["part"] @ rows["importance"]) / weights.sum(),
+        fold=spatial_folds(rows[["x", "y"]].to_numpy(), FOLDS),
     )
+
+
+def _rows(
+    period: Period,
+    is_source: np.ndarray,
+    targets: np.ndarray,
+    sizes: np.ndarray,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """A sample of one period. A tract that was built on in part has a row for each outcome."""
+    evidence, before, after = period.evidence, period.evidence.start, period.after
+    was_open = is_source[before] & ~evidence.was_protected
+    stayed = was_open & ~np.isin(np.arange(len(is_source)), targets)[before]
+    is_partial = False if period.share is None else (period.share > 0) & (period.share < 1 - 1e-9)
+    strata = [stayed & ((after == before) | is_partial)]
+    strata += [was_open & (after == k) & (before != k) for k in targets]
+    cells, outcome, stands_for = stratified_sample(list(map(np.flatnonzero, strata)), sizes, rng)
+    # The pieces of a parcel share its outcome, so together they count as that one parcel.
+    lots, parents = evidence.space.uncut()[0], evidence.parents(cells)
+    part = evidence.space.areas[cells] / lots.areas[parents]
+    if period.share is not None:
+        part *= np.where(outcome > 0, period.share[cells], 1 - period.share[cells])
+    x, y = lots.centres(parents).round(2).T
+    rows = {"cell": cells, "before": before[cells], "outcome": outcome, "x": x, "y": y}
+    # Maps are judged by area, but weights of area itself would leave the fit to a few estates.
+    weight = lots.areas[parents] ** AREA_POWER * part
+    return pd.DataFrame(rows | {"stands_for": stands_for, "part": part, "weight": weight})

@@ -83,17 +83,20 @@ def fit_transition(
     learner: Learner | None,
     usual_odds: np.ndarray,
     seed: int,
-) -> tuple[Transition, list[Trial]]:
-    """`usual_odds[m, k]` set the level where the examples do not show it."""
+) -> tuple[Transition, list[Trial], np.ndarray]:
+    """`usual_odds[m, k]` set the level where the examples do not show it.
+
+    Also returns the regression's log odds [example, target], each as fitted without its fold.
+    """
     design = terms.design(bins)
     regressions, trials = _regressions(design, examples)
     coefficients = np.column_stack([r.coefficients for r in regressions])
+    held_out = np.column_stack(
+        [(design * r.by_fold[examples.fold]).sum(axis=1) for r in regressions]
+    )
     forest, share = None, 0.0
     if learner is not None:
         forest, voted = fit_voters(learner.classifier, terms.plain(bins), examples, seed)
-        held_out = np.column_stack(
-            [(design * r.by_fold[examples.fold]).sum(axis=1) for r in regressions]
-        )
         share, compared = _best_share(learner, held_out, voted, examples)
         trials += compared
     transition = Transition(
@@ -105,10 +108,10 @@ def fit_transition(
         forest=forest if share else None,
         share=share,
         slope=1.0,
-        shift=np.log(examples.sampled[0] / examples.sampled[1:])[None],
+        shift=examples.shift[None],
     )
     if examples.is_own:
-        return transition, trials
+        return transition, trials, held_out
     slope, stayed = 1.0 if examples.from_change else STANDING_SLOPE, examples.outcome == 0
     odds, shift = np.exp(slope * design @ coefficients), []
     for m in examples.sources:
@@ -116,7 +119,7 @@ def fit_transition(
         rows = own if own.sum() >= LEAST_EVENTS else stayed
         mean_odds = np.average(odds[rows], axis=0, weights=examples.weights[rows])
         shift.append(np.log(usual_odds[m, examples.targets] / mean_odds))
-    return replace(transition, slope=slope, shift=np.array(shift)), trials
+    return replace(transition, slope=slope, shift=np.array(shift)), trials, held_out
 
 
 def _regressions(design: np.ndarray, examples: TrainingSet) -> tuple[list[Regression], list[Trial]]:

@@ -1,0 +1,53 @@
+"""From the tracts of a past year, which are simulated, to today's lots, which are scored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from parcelca.analysis.ensemble import Ensemble
+from parcelca.engine.simulation import Changes
+
+Score = TypeVar("Score")
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """The lots of each tract. By default each lot is a tract of its own."""
+
+    tract: np.ndarray | None = None
+    """For each lot."""
+    follows: np.ndarray | bool = True
+    """For each lot, whether it changes with its tract. One under stricter rules does not."""
+
+    def values(self, of_tracts: Any) -> Any:
+        return of_tracts if self.tract is None else of_tracts[self.tract]
+
+    def changes(self, changes: Changes) -> Changes:
+        if self.tract is None:
+            return changes
+        nth, lots = self._lots_of[changes.cells].tocoo().coords
+        return Changes(lots, changes.classes[nth], changes.years[nth], changes.fallback_share)
+
+    def ensemble(self, ensemble: Ensemble, start: np.ndarray) -> Ensemble:
+        if self.tract is None:
+            return ensemble
+        slot, lots = self._lots_of[ensemble.cells].tocoo().coords
+        counts, year_sums = ensemble.counts[slot], ensemble.year_sums[slot]
+        return replace(ensemble, start=start, cells=lots, counts=counts, year_sums=year_sums)
+
+    def scoring(
+        self, score: Callable[[Sequence[Changes]], Score]
+    ) -> Callable[[Sequence[Changes]], Score]:
+        """What scores runs on lots, made to take runs on tracts."""
+        return lambda runs: score([self.changes(run) for run in runs])
+
+    @cached_property
+    def _lots_of(self) -> sparse.csr_array:
+        assert self.tract is not None
+        lots = np.flatnonzero(self.follows)
+        shape = self.tract.max() + 1, len(self.tract)
+        return sparse.csr_array((np.ones(len(lots), bool), (self.tract[lots], lots)), shape)

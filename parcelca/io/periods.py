@@ -1,0 +1,124 @@
+"""A study on the lot lines of its start, and the past periods on those of theirs."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parcelca.analysis.members import Members
+from parcelca.errors import prefix_errors
+from parcelca.io.inputs import Inputs
+from parcelca.io.reading.drivers import read_drivers
+from parcelca.io.reading.layers import LayerReader
+from parcelca.models.evidence import Conditions, Evidence, Period, Training
+from parcelca.planning.zoning import Zoning
+from parcelca.space.cellspace import exact_areas
+from parcelca.space.graphs import distinct_pairs
+from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.space.tracts import TractSpace
+
+MOST_KEPT = 40
+"""Of the conditions that were measured on tracts."""
+
+
+def on_lines_of_start(inputs: Inputs) -> tuple[Inputs, Members]:
+    """The inputs on the cells that are simulated, and the way from these back to today's lots."""
+    if (tracts := inputs.tracts_in(inputs.study.run.simulate[0])) is None:
+        return inputs, Members()
+    tract, follows, regions = tracts.tract, np.ones(inputs.space.size, bool), inputs.regions
+    if regions is not None:
+        codes = tracts.largest(regions.codes.astype(int) + 1) - 1
+        if inputs.demand and inputs.demand.regions:
+            follows &= codes[tract] == regions.codes
+        regions = pd.Categorical.from_codes(codes, regions.categories)
+    reader, cases = LayerReader(tracts, inputs.reader.files, inputs.study.cells), {}
+    maps = {year: tracts.largest(land_use) for year, land_use in inputs.maps.items()}
+    for year, case in ({0: inputs} | inputs.later).items():
+        own, zoning = case.zoning, _zoning_on(tracts, case.zoning)
+        follows &= (own.admits[own.zone] >= zoning.admits[zoning.zone[tract]]).all(axis=1)
+        case = replace(case, conditions=_conditions_on(tracts, case), zoning=zoning)
+        cases[year] = replace(case, reader=reader, maps=maps, regions=regions)
+    areas = exact_areas(np.bincount(tract, inputs.space.areas * follows))
+    return replace(cases.pop(0), later=cases, open_areas=areas), Members(tract, follows)
+
+
+def evidence_in(
+    inputs: Inputs, year: int, training: tuple[int, int] | None, graph: Any
+) -> Evidence:
+    """The study area on the lot lines of a year. `graph` is the user's own, on today's lots."""
+    tracts, built = inputs.tracts_in(year), inputs.lot_lines.built
+    space, conditions, was_protected = inputs.space, inputs.conditions, inputs.zoning.was_protected
+    ages = None if built is None else np.where(built <= year, year - built, np.nan)
+    with prefix_errors("neighbourhood"):
+        own = None if graph is None else Neighbourhood.from_any(graph, space)
+    if tracts is not None:
+        space, conditions = tracts, _conditions_on(tracts, inputs)
+        was_protected = tracts.largest(was_protected.astype(np.uint8)) > 0
+        if ages is not None:  # Only open lots are merged, and these have no age.
+            ages = ages[np.unique(tracts.tract, return_index=True)[1]]
+        if own is not None:
+            cell, other, _ = own.pairs()
+            pairs = distinct_pairs(tracts, tracts.tract[cell], tracts.tract[other])
+            own = Neighbourhood.from_pairs(tracts, *pairs)
+
+    def map_in(year: int) -> np.ndarray:
+        return inputs.map_in(year) if tracts is None else tracts.largest(inputs.map_in(year))
+
+    return Evidence(
+        space=space,
+        scheme=inputs.scheme,
+        start=map_in(year),
+        training=training
+        and Training(map_in(training[0]), map_in(training[1]), training[1] - training[0]),
+        conditions=conditions,
+        was_protected=was_protected,
+        ages=ages,
+        own_neighbourhood=own,
+        shape_drivers={name: d.shape for name, d in inputs.study.drivers.items() if d.shape},
+        graphs=inputs.lot_lines.worked_out.setdefault(("graphs", space), {}),
+    )
+
+
+def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
+    """The training period and up to so many in all before it, the latest first."""
+    if (train := inputs.study.train) is None or not most:
+        return []
+    years = [*sorted(year for year in inputs.maps if year < train[0]), *train]
+    if inputs.study.land_use[years[0]].year_built and inputs.lot_lines.built is not None:
+        step = max(train[1] - train[0], 5)
+        years[:0] = range(years[0] - most * step, years[0], step)
+    periods = []
+    for at, (first, last) in list(enumerate(pairwise(years)))[::-1][:most]:
+        evidence = evidence_in(inputs, first, (years[at - 1], first) if at else None, graph)
+        after, share = inputs.map_in(last), None
+        if isinstance(tracts := evidence.space, TractSpace):
+            has_changed = inputs.scheme.convertible[inputs.map_in(first), after]
+            share = np.bincount(tracts.tract, has_changed * tracts.lots.areas) / tracts.areas
+            after = tracts.largest(after, among=has_changed)
+        periods.append(Period(evidence, after, share, last - first))
+    return periods
+
+
+def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
+    """Drivers are measured anew, since those of today's lots would tell how these were cut."""
+    known, key = (
+        inputs.lot_lines.worked_out.setdefault("conditions", {}),
+        (tracts, inputs.conditions),
+    )
+    if key not in known:
+        reader = LayerReader(tracts, inputs.reader.files, inputs.study.cells)
+        known[key] = replace(
+            inputs.conditions, drivers=read_drivers(inputs.study.drivers, reader, [])
+        )
+    known[key] = known.pop(key)
+    if len(known) > MOST_KEPT:
+        del known[next(iter(known))]
+    return known[key]
+
+
+def _zoning_on(tracts: TractSpace, zoning: Zoning) -> Zoning:
+    zone = tracts.largest(zoning.zone, among=~zoning.is_protected)
+    part = np.bincount(tracts.tract, zoning.protected_part * tracts.lots.areas) / tracts.areas
+    return replace(zoning, zone=zone, protected_part=part)

@@ -1,0 +1,221 @@
+"""The lot lines of a past year: from its own cadastre, or rebuilt from the years built.
+
+On today's lines, a farm that became fifty house lots in 2006 shows as fifty empty lots in 2000,
+which tells a model where houses will come. Later years serve here only to erase lines.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from parcelca.config.schema import StudyFile
+from parcelca.config.sources import DatedMap
+from parcelca.factors.classes import ClassScheme
+from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.year_built import BuildingYears
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.geometry.parts import valid_polygons
+from parcelca.space.neighbourhood import TOUCHING, Neighbourhood
+from parcelca.space.parcels import ParcelSpace
+from parcelca.space.tracts import TractSpace, merged_outlines, split_groups
+
+YEARS_TO_BUILD = 2
+"""A lot that is built on this soon had been cut already."""
+YEARS_OF_A_PLAN = 4
+"""So had one beside a lot of like size that was built on within so many years before."""
+ACROSS_A_STREET = 20.0
+LARGEST_HOUSE_LOT = 4.0 * SQUARE_METRES_PER_HA
+FEW_LOTS = 4
+"""Whether so few lots were all built on may be chance, so they are merged either way."""
+
+
+@dataclass(frozen=True, eq=False)
+class LotLines:
+    """A study's cells as they were cut in each year. Without any dates, they are today's."""
+
+    cells: CellSpace
+    built: np.ndarray | None = None
+    """For each cell its year built, or NaN."""
+    before: int = 0
+    """The class of land that is not yet built on."""
+    rebuilt_years: frozenset[int] = frozenset()
+    """The years whose maps come from `built`. So do all before them."""
+    cadastres: dict[int, np.ndarray] = field(default_factory=dict)
+    """By year, the true parcels."""
+    largest_piece: float | None = None
+    worked_out: dict[Any, Any] = field(default_factory=dict)
+    """The spaces of the years, and what has been measured on them."""
+
+    @classmethod
+    def read(cls, study: StudyFile, reader: LayerReader, scheme: ClassScheme) -> "LotLines":
+        cells, (lots, lot) = reader.space, reader.space.uncut()
+        if not isinstance(lots, ParcelSpace):
+            return cls(cells)
+        above_ha, built, before, cadastres = study.cells.split_above_ha, None, 0, {}
+        dated = {y: m for y, m in study.land_use.items() if m.year_built and reader.is_by_row(m)}
+        if dated:
+            on_lots = LayerReader(lots, reader.files, reader.cells)
+            rows = BuildingYears.read(dated[min(dated)], on_lots, scheme, max(study.land_use))
+            built, before = (
+                rows.first_built(lots.size)[lot],
+                int(scheme.numbers_of([rows.before])[0]),
+            )
+        is_past = study.cells.lot_lines == "past"
+        for year, source in study.land_use.items():
+            if (
+                is_past
+                and year <= study.run.simulate[0]
+                and (found := _cadastre(source, reader, lots)) is not None
+            ):
+                cadastres[year] = found
+        largest = above_ha and above_ha * SQUARE_METRES_PER_HA
+        return cls(cells, built, before, frozenset(dated if is_past else ()), cadastres, largest)
+
+    def earlier_map(self, land_use: np.ndarray, year: int, scheme: ClassScheme) -> np.ndarray:
+        """A map turned back to an earlier year."""
+        assert self.built is not None
+        return np.where(
+            (self.built > year) & scheme.takes[land_use], np.uint8(self.before), land_use
+        )
+
+    def tracts_in(self, year: int, land_use: np.ndarray, scheme: ClassScheme) -> TractSpace | None:
+        """None if the lines were today's. `land_use` is that year's map."""
+        if year not in self.worked_out:
+            self.worked_out[year] = self._tracts(year, land_use, scheme)
+        return self.worked_out[year]
+
+    def _tracts(self, year: int, land_use: np.ndarray, scheme: ClassScheme) -> TractSpace | None:
+        is_rebuilt = year in self.rebuilt_years or year < min(self.rebuilt_years, default=0)
+        if not (is_rebuilt or year in self.cadastres):
+            return None
+        lots, lot = self.cells.uncut()
+        assert isinstance(lots, ParcelSpace) and isinstance(self.cells, ParcelSpace)
+        classes, built = np.zeros(lots.size, np.uint8), np.full(lots.size, np.nan)
+        classes[lot], built[lot] = land_use, np.nan if self.built is None else self.built
+        is_land = scheme.visible[classes]
+        if year in self.cadastres:
+            group, outlines = _within(lots, self.cadastres[year], scheme.gives[classes])
+        else:
+            is_open = np.isin(classes, [self.before, *scheme.indistinct])
+            group = rebuild_groups(lots, is_open, is_land, built, year)
+            outlines = merged_outlines(lots, group, is_land)
+        if not outlines:
+            return None
+        whole = TractSpace(lots, group, outlines)
+        if self.largest_piece is None:
+            return whole
+        # The pieces of a parcel stay apart, and small lots are merged up to the size of a piece.
+        tract, is_cut = whole.tract[lot], self.cells.areas < lots.areas[lot] - 1
+        group = np.where(is_cut, whole.size + np.arange(len(tract)), tract)
+        group = split_groups(self.cells, group, self.largest_piece)
+        outlines = merged_outlines(self.cells, group, is_land[lot])
+        return TractSpace(self.cells, group, outlines, (whole, tract))
+
+
+def rebuild_groups(
+    lots: ParcelSpace, is_open: np.ndarray, is_land: np.ndarray, built: np.ndarray, year: int
+) -> np.ndarray:
+    """A number for each lot, shared by those that were one tract in a year.
+
+    Where a few lots are merged, or one is put back into its farm, it does not count whether they
+    were built on later. If it did, a merged tract would be the very mark of building to come.
+    """
+    is_later, areas = is_open & (built > year + YEARS_TO_BUILD), lots.areas
+    if not is_later.any():
+        return np.arange(lots.size)
+    house_lot = min(1.25 * np.quantile(areas[built > year - 40], 0.9), LARGEST_HOUSE_LOT)
+    is_small, is_recent = areas <= house_lot, (built > year - YEARS_OF_A_PLAN) & (built <= year)
+    a, b, gap = lots.neighbourhood(ACROSS_A_STREET, among=is_small & (is_open | is_recent)).pairs()
+    is_free = is_open & is_small
+    is_free[a[is_recent[b] & (abs(np.log(areas[a] / areas[b])) < np.log(2))]] = False
+    borders = lots.borders(is_open)
+    (one, other, _), metres = Neighbourhood(lots, borders.adjacency).pairs(), borders.length
+    # Lots that meet only at a corner are neither side by side nor across a street.
+    side_by_side, across = (
+        (one[metres > 1], other[metres > 1]),
+        (a[gap > TOUCHING], b[gap > TOUCHING]),
+    )
+    near = np.hstack([np.array(side_by_side), np.array(across)])
+    cluster = _components(near, is_free)
+    count, later = np.bincount(cluster)[cluster], np.bincount(cluster, is_later)[cluster]
+    is_few, is_sold_off = count <= FEW_LOTS, (count > FEW_LOTS) & (2 * later >= count)
+    is_unbuilt = is_free & ~(built <= year + YEARS_TO_BUILD)
+    group = np.where(
+        is_few,
+        _components(np.array(side_by_side), is_free & is_few),
+        lots.size + _components(near, is_unbuilt & is_sold_off),
+    )
+    # A tract far larger than the parcels that stayed whole is several that lie side by side.
+    is_merged = np.bincount(group)[group] > 1
+    whole = areas[is_open & ~is_merged]
+    group = split_groups(lots, group, 1.25 * np.quantile(whole, 0.98) if len(whole) else np.inf)
+    is_loose = np.bincount(group, is_unbuilt & (is_few | is_sold_off))[group] > 0
+    touching = is_loose[one] & is_open[other] & ~is_small[other]
+    pairs = group[one[touching]], other[touching]
+    shared = sparse.csr_array((metres[touching], pairs), (group.max() + 1, lots.size))
+    return _with_notches_filled(lots, group, shared, is_land)
+
+
+def _with_notches_filled(
+    lots: ParcelSpace, group: np.ndarray, shared: sparse.csr_array, is_land: np.ndarray
+) -> np.ndarray:
+    """Put each group back into the parcel that it seems cut from. `shared` is their border."""
+    notches = np.flatnonzero(np.diff(shared.indptr))
+    if not len(notches):
+        return group
+    parcels, metres = shared[notches].argmax(axis=1), shared[notches].max(axis=1).toarray()
+    lot_of = np.zeros(group.max() + 1, int)
+    lot_of[group] = np.arange(len(group))
+    merged = merged_outlines(
+        lots, np.where(np.isin(group, notches), group, len(lot_of) + np.arange(len(group))), is_land
+    )
+    inner = np.array([merged.get(g, lots.polygons[lot_of[g]]) for g in notches.tolist()], object)
+    outer = lots.polygons[parcels]
+    hull = shapely.area(
+        shapely.convex_hull(shapely.geometrycollections(np.column_stack([inner, outer])))
+    )
+    gets_plainer = (shapely.area(inner) + shapely.area(outer)) / hull > (
+        shapely.area(outer) / shapely.area(shapely.convex_hull(outer)) - 0.01
+    )
+    is_notch = gets_plainer & (
+        metres > 0.3 * np.minimum(shapely.length(inner), shapely.length(outer))
+    )
+    number = np.arange(len(lot_of))
+    number[notches[is_notch]] = group[parcels[is_notch]]
+    return number[group]
+
+
+def _components(pairs: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """A number for each lot, shared by those `among` that the pairs connect."""
+    a, b = pairs[:, among[pairs[0]] & among[pairs[1]]]
+    links = sparse.coo_array((np.ones(len(a), bool), (a, b)), (len(among), len(among)))
+    return connected_components(links, directed=False)[1]
+
+
+def _cadastre(source: DatedMap, reader: LayerReader, lots: ParcelSpace) -> np.ndarray | None:
+    """The parcels of a map that is another layer, if most of them are lots of today too."""
+    if source.year_built or reader.files.is_raster(source) or reader.is_by_row(source):
+        return None
+    parcels = valid_polygons(lots.projection.shapes(reader.files.layer(source).geometry))[0]
+    parcels = parcels[~shapely.is_missing(parcels)]
+    sample = parcels[:: len(parcels) // 500 + 1]
+    at, lot = shapely.STRtree(lots.polygons).query(shapely.point_on_surface(sample), "intersects")
+    is_same = abs(np.log(shapely.area(sample[at]) / lots.areas[lot])) < 0.1
+    return parcels if 3 * is_same.sum() > len(sample) else None
+
+
+def _within(
+    lots: ParcelSpace, parcels: np.ndarray, is_open: np.ndarray
+) -> tuple[np.ndarray, dict[int, shapely.Geometry]]:
+    """The open lots grouped by the past parcel that each lies in, and the outlines of these."""
+    members = np.flatnonzero(is_open)
+    inside = shapely.point_on_surface(lots.polygons[members])
+    at, parcel = shapely.STRtree(parcels).query(inside, "intersects")
+    is_part = lots.areas[members[at]] < 0.9 * shapely.area(parcels[parcel])
+    group = len(parcels) + np.arange(lots.size)
+    group[members[at[is_part]]] = parcel[is_part]
+    return group, {g: parcels[g] for g in np.unique(parcel[is_part]).tolist()}
