@@ -21,6 +21,7 @@ from parcelca.io.reading.layers import Findings
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer
 from parcelca.report.terminal import print_check
+from parcelca.report.wording import scarcity
 from parcelca.runtime.memory import spare_bytes
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import ParcelSpace
@@ -37,7 +38,7 @@ class Check:
         found, notes = self._found, None
         with found.problems.collect():
             inputs = checked_inputs(study, found)
-            notes = [*inputs.notes, *FittedStudy.of(inputs).adapter.notes, *_excess_demands(inputs)]
+            notes = [*_scarcities(inputs), *inputs.notes, *FittedStudy.of(inputs).adapter.notes]
         self.problems: list[str] = found.problems.found
         """What stands in the way of a run, each with its file, cause and remedy."""
         self.notes: list[str] = found.notes if notes is None else notes
@@ -126,12 +127,9 @@ def _rows(space: ParcelSpace, rows: np.ndarray, problem: str) -> gpd.GeoDataFram
     )
 
 
-def _excess_demands(inputs: Inputs) -> Iterator[str]:
-    """What a run would report as a shortfall, as far as it shows beforehand."""
-    cases = {f"scenarios.{name}: demand": case for name, case in inputs.scenarios.items()}
-    for where, case in ({"demand": inputs} | cases).items():
-        if case.demand is not None:
-            can_give = (~(case.demand.total >= 0))[case.start] & ~case.zoning.is_protected
-            land = case.space.areas.sum(where=can_give) / SQUARE_METRES_PER_HA
-            if (asked := np.nansum(case.demand.total.clip(0)) / SQUARE_METRES_PER_HA) > land:
-                yield f"{where} asks for {asked:,.1f} ha; {land:,.1f} ha can change."
+def _scarcities(inputs: Inputs) -> Iterator[str]:
+    if of_study := scarcity(inputs):
+        yield of_study
+    for name, case in inputs.scenarios.items():
+        if (text := scarcity(case)) not in ("", of_study):
+            yield f"scenarios.{name}: {text}"

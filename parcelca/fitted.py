@@ -20,6 +20,7 @@ from parcelca.config.studyfile import keys_needing_fit, with_changes
 from parcelca.engine.inputs import Land, Limits, Rule
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.errors import InputError, listed, prefix_errors
+from parcelca.hindcast import Hindcast
 from parcelca.io.inputs import Inputs, update_inputs, with_classes_of_tracts
 from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods
 from parcelca.models.archive import reading_model
@@ -315,7 +316,7 @@ class FittedStudy:
         return partial(validated_scores, space, validation, ensemble, simulated, is_open, baselines)
 
     def simulate_with_scenarios(self, stages: Stages) -> Result:
-        result = self.simulate(stages)
+        result = self._with_test(self.simulate(stages))
         for name in self.inputs.scenarios:
             scenario = result.scenarios[name] = self._simulate_scenario(name, stages)
             own, base = scenario.ensemble, result.ensemble
@@ -328,7 +329,7 @@ class FittedStudy:
     def _simulate_scenario(self, name: str, stages: Stages) -> Result:
         with prefix_errors(f"scenarios.{name}"):
             scenario = self.with_inputs(self.inputs.scenarios[name])
-            result = scenario.simulate(stages)
+            result = self._with_test(scenario.simulate(stages))
             rule_if_other(
                 self.on_past_lines[0],
                 scenario.on_past_lines[0],
@@ -338,6 +339,19 @@ class FittedStudy:
             )
         result.notes[:] = dict.fromkeys(result.notes)
         return result
+
+    def _with_test(self, result: Result) -> Result:
+        """A forecast's what-ifs and scenarios share one test, while their model is the same."""
+        study = self.settings
+        if self.validation or not study.run.test:
+            return result
+        test = partial(Hindcast, self.inputs, partial(_fit_and_simulate, self._graph))
+        key = "hindcast", repr(study.model), study.demand.flows
+        return replace(result, run_test=self.adapter.evidence.shared(key, test))
+
+
+def _fit_and_simulate(graph: Any, inputs: Inputs) -> Result:
+    return FittedStudy.of(inputs, graph).simulate(Stages())
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from parcelca.io.writing.qgis_styles import column_styles
 from parcelca.io.writing.reportable import Standing
 from parcelca.report.notebook import render_result
 from parcelca.report.terminal import print_summary
+from parcelca.report.wording import describe_test
 from parcelca.runtime.stages import Stages
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.grid import GridSpace
@@ -91,6 +92,8 @@ class Result:
     """Works out the scores, which on a large map take longer than a few runs."""
     seconds: dict[str, float]
     scenarios: dict[str, Result] = field(default_factory=dict)
+    run_test: Callable[[], Result | str] | None = None
+    """Gives a forecast's hindcast, or else why there is none."""
 
     def __repr__(self) -> str:
         first, last = self.study.run.simulate
@@ -125,6 +128,26 @@ class Result:
         return "in_sample" if saw_later else "out_of_time"
 
     @property
+    def hindcast(self) -> Result | None:
+        """A forecast's test: its model on the last period before the start, fitted without it.
+
+        It is worked out once for a fit. If a forecast has none, `why_untested` says why.
+        """
+        outcome = self.run_test() if self.run_test else None
+        return outcome if isinstance(outcome, Result) else None
+
+    @property
+    def why_untested(self) -> str | None:
+        """Why a forecast has no `hindcast`, and what would give it one."""
+        if self.validation or self.hindcast:
+            return None
+        if self.run_test:
+            return str(self.run_test())
+        return (
+            "Experiments run no test." if self.study.run.test else "The study has run.test = false."
+        )
+
+    @property
     def demand_by_class(self) -> pd.DataFrame:
         """`demand`, summed over its years and regions."""
         return by_class(self.demand)
@@ -148,6 +171,8 @@ class Result:
                 "fallback_share": self.simulated.fallback_share,
                 "baselines": {},
                 **self.score(),
+                "hindcast": _scores_of_test(self.hindcast) if self.hindcast else None,
+                "why_untested": self.why_untested,
                 "runs": len(runs),
                 "mean_of_runs": runs.mean().to_dict(),
                 "std_of_runs": runs.std().to_dict(),
@@ -282,6 +307,16 @@ class Result:
         outputs.write_provenance(self, self.seconds | stages.seconds, folder / "provenance.json")
         for name, scenario in self.scenarios.items():
             scenario._write(folder / "scenarios" / name, report)
+
+
+def _scores_of_test(hindcast: Result) -> dict[str, Any]:
+    study, kept = hindcast.study, ("runs", "fom", "baselines", "brier_skill", "roc_auc")
+    return {
+        "years": list(study.run.simulate),
+        "fitted_years": list(study.fitted_years),
+        **{key: hindcast.metrics[key] for key in kept},
+        "in_words": describe_test(hindcast),
+    }
 
 
 def _to_table(space: CellSpace, columns: dict[str, Any]) -> Any:

@@ -168,6 +168,8 @@ class Study:
     ) -> Result:
         """Fit, simulate the study and its scenarios, and score them if the last year was observed.
 
+        A forecast also hindcasts the last period, where the maps allow it: see `Result.hindcast`.
+
         Parameters
         ----------
         neighbourhood, workers, progress
@@ -179,6 +181,9 @@ class Study:
             result = (
                 self._read(stages, neighbourhood).fit_now(stages).simulate_with_scenarios(stages)
             )
+            if result.run_test:
+                with stages.stage("hindcast"):
+                    result.run_test()
             with stages.stage("validate"):  # Now, while the progress bar shows.
                 _ = [each.metrics for each in (result, *result.scenarios.values())]
         return result

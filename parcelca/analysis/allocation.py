@@ -1,6 +1,7 @@
 """Tables of hectares: what was asked against what was placed, and where it went."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 ELSEWHERE = "(none)"
 MOST_SHORTFALLS_NAMED = 20
+SCARCE_ABOVE = 0.5
+"""The share of the open land that a demand takes."""
 
 
 def demand_table(
@@ -104,6 +107,51 @@ def shortfalls(table: pd.DataFrame, last_year: int, why: str) -> Iterator[str]:
             yield f"'{row['class']}' changes by {row['placed']:+,.2f} ha, not {asked}."
     if len(off) > len(largest):
         yield f"Smaller misses of the demand, which demand.csv lists: {len(off) - len(largest):,}."
+
+
+class Scarcity(NamedTuple):
+    """A demand that takes most of the land that is open to it."""
+
+    classes: list[str]
+    """Empty for all that gain."""
+    region: str
+    asked_ha: float
+    open_ha: float
+
+
+def scarce_land(
+    demand: Demand,
+    scheme: ClassScheme,
+    start: np.ndarray,
+    areas: np.ndarray,
+    zonings: Sequence[Zoning],
+    region: np.ndarray | None,
+) -> list[Scarcity]:
+    """For all gains together, then for confined classes. Within each, the scarcest region first.
+
+    Land is open if it can give, and any of the `zonings` admits the class. A range is its mean.
+    """
+    asked = np.nansum(demand.mean, axis=0).clip(0) * (1 - zonings[0].protected_share)
+    can_give = np.logical_and(scheme.gives, ~(demand.total >= 0))[start]
+    gaining = np.flatnonzero(asked.any(axis=0))
+    rules = np.vstack([zoning.admits[:, gaining] for zoning in zonings]).T
+    # Classes that are confined to the same zones, or to some of them, compete for that land.
+    groups = [gaining, *(gaining[(rules <= zones).all(axis=1)] for zones in rules)]
+    found = []
+    for group in map(list, dict.fromkeys(map(tuple, groups))):
+        is_asked = np.isin(np.arange(scheme.size), group)
+        is_open = can_give & np.any([(z.admits @ is_asked)[z.zone] for z in zonings], axis=0)
+        if region is None:
+            land = np.array([areas.sum(where=is_open)])
+        else:
+            land = np.bincount(region, areas * is_open, len(asked))
+        wanted = asked[:, group].sum(axis=1)
+        names = [scheme.names[k] for k in group] if len(group) < len(gaining) else []
+        for r in np.argsort(-wanted / np.maximum(land, 1), kind="stable"):
+            if wanted[r] > SCARCE_ABOVE * land[r]:
+                place = demand.regions[r] if demand.regions else ""
+                found.append(Scarcity(names, place, *_hectares(np.array([wanted[r], land[r]]))))
+    return found
 
 
 def district_table(

@@ -43,6 +43,8 @@ class RunTable(Settings):
     simulate: tuple[Year, Year]
     runs: int = Field(100, ge=1, le=MOST_RUNS)
     seed: int = Field(1, ge=0)
+    test: bool = True
+    """Whether a forecast also hindcasts the last period before its start."""
 
     @field_validator("train", "simulate")
     @classmethod

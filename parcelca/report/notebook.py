@@ -44,6 +44,8 @@ def render_result(result: Reportable) -> str:
         ("Simulated", wording.what_was_run(result)),
         ("Scores", wording.what_it_rests_on(result)),
     ]
+    if scarcity := wording.scarcity(result.inputs):
+        rows.append(("Scarce land", scarcity))
     for row in wording.demand_table(result).to_dict("records"):
         rows.append((row.pop("Class"), "; ".join(f"{key}: {text}" for key, text in row.items())))
     if result.scenarios:

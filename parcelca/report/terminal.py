@@ -62,14 +62,19 @@ def progress_bar(*, shown: bool) -> Iterator[Stages]:
 
 
 def print_summary(result: Reportable) -> None:
-    blocks = [wording.what_was_run(result), wording.what_it_rests_on(result)]
-    if result.standing != "not_validated":
+    scarcity = wording.scarcity(result.inputs)
+    blocks = [wording.what_was_run(result), scarcity, wording.what_it_rests_on(result)]
+    if result.standing == "not_validated":
+        blocks.append(result.why_untested or wording.frequency_or_probability(result))
+    else:
         scores = wording.scores_table({result.study.model.name: result.metrics})
         blocks += [wording.verdict(result), scores]
     _print(result.study.title, *blocks, wording.demand_table(result), result.notes)
     for name, scenario in result.scenarios.items():
         notes = [note for note in scenario.notes if note not in result.notes]
-        _print(f"\nScenario {name}", wording.demand_table(scenario), notes)
+        own = wording.scarcity(scenario.inputs)
+        warning = "" if own == scarcity else own
+        _print(f"\nScenario {name}", warning, wording.demand_table(scenario), notes)
 
 
 def print_page(page: Page) -> None:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.allocation import protected_hectares, shortfalls
+from parcelca.analysis.allocation import protected_hectares, scarce_land, shortfalls
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
+from parcelca.errors import listed
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.files import is_sidecar
 from parcelca.io.writing.reportable import Reportable
+from parcelca.space.tracts import TractSpace
 
 SCORES = {
     "fom": "Figure of merit",
@@ -28,6 +30,7 @@ BASELINES = {
     "smallest_first": "Smallest parcels first",
 }
 MOST_FILES = 4
+MOST_SCARCITIES = 3
 RELIABLE_WITHIN = 0.1
 """How far frequencies may lie from the observed shares of change, to be called probabilities."""
 
@@ -52,10 +55,27 @@ def describe_fit(study: StudyFile) -> str:
 
 def what_it_rests_on(result: Reportable) -> str:
     fitted, last = describe_fit(result.study), result.study.run.simulate[1]
+    if result.hindcast:
+        return f"A forecast, {fitted}. {describe_test(result.hindcast)}"
     if result.standing == "not_validated":
         return f"Not validated: {fitted}, with no map of {last} to compare."
     kind = "In-sample, so flattering" if result.standing == "in_sample" else "Validated out of time"
     return f"{kind}: {fitted}; figure of merit {number(result.figure_of_merit)} for {last}."
+
+
+def describe_test(hindcast: Reportable) -> str:
+    """A forecast's test, with the good or bad news in plain words."""
+    (first, last), metrics = hindcast.study.run.simulate, hindcast.metrics
+    fom, rules = metrics["fom"] or 0, {n: s["fom"] or 0 for n, s in metrics["baselines"].items()}
+    names = {"smallest_first": "smallest parcels first", "neighbours": "most neighbours first"}
+    names = {rule: name for rule, name in (names | {"random": "chance"}).items() if rule in rules}
+    beside = ", ".join(f"{name} {number(rules[rule])}" for rule, name in names.items())
+    better = [name for rule, name in names.items() if round(rules[rule], 3) >= round(fom, 3)]
+    outcome = f"did no better than {' or '.join(better)}" if better else "beat every simple rule"
+    return (
+        f"Tested on {first} to {last} with a fit on earlier maps, the model {outcome}: figure of "
+        f"merit {number(fom)} ({beside}); Brier skill {number(metrics['brier_skill'], '.2f')}."
+    )
 
 
 def verdict(result: Reportable) -> str:
@@ -84,12 +104,72 @@ def reliability_gap(result: Reportable) -> float | None:
 
 
 def frequency_or_probability(result: Reportable) -> str:
-    gap = reliability_gap(result)
-    if gap is None or result.standing != "out_of_time":
-        return "Frequencies are not probabilities: their reliability could not be checked."
-    if gap <= RELIABLE_WITHIN and result.metrics["brier_skill"] > 0:
+    scored, when = (result.hindcast, "in the test, ") if result.hindcast else (result, "")
+    gap = reliability_gap(scored)
+    if gap is None or scored.standing != "out_of_time":
+        why = "their reliability could not be checked"
+    elif scored.metrics["brier_skill"] <= 0:
+        why = "they did no better than one rate for all open land"
+    elif gap > RELIABLE_WITHIN:
+        why = "real change did not come at these rates"
+    elif result.hindcast:  # That is no promise for other years and another demand.
+        return "In the test, frequencies came close to the real rates of change."
+    else:
         return "Frequencies held against the real change, and can be read as probabilities."
-    return "Frequencies are not probabilities: real change did not come at these rates."
+    return f"Frequencies are not probabilities: {when}{why}."
+
+
+def scarcity(inputs: Inputs) -> str:
+    """A warning where the demand takes most of the land that is open to it, or else nothing."""
+    if inputs.demand is None:
+        return ""
+    last = inputs.study.run.simulate[1]
+    zonings = [case.zoning for year, case in ({0: inputs} | inputs.later).items() if year <= last]
+    region = inputs.districts()[1] if inputs.demand.regions else None
+    found = scarce_land(
+        inputs.demand, inputs.scheme, inputs.start, inputs.space.areas, zonings, region
+    )
+    told = []
+    for case in found[:MOST_SCARCITIES]:
+        whose = f" for {listed(case.classes)}" if case.classes else ""
+        where = f" in '{case.region}'" if case.region else ""
+        asked, land = hectares(case.asked_ha), hectares(case.open_ha)
+        told.append(
+            f"The demand{whose}{where} asks for {asked} ha, and only {land} ha are open to it."
+            if case.asked_ha > case.open_ha
+            else f"The demand{whose}{where} takes {percent(case.asked_ha / case.open_ha)} of the "
+            f"land that is open to it: {asked} of {land} ha."
+        )
+    if rest := found[MOST_SCARCITIES:]:
+        told.append(f"Land is scarce in {counted(len(rest), 'more case')}.")
+    meaning = "High frequencies there show that land runs out, more than where growth is drawn."
+    return " ".join([*told, meaning]) if told else ""
+
+
+def lot_lines(inputs: Inputs) -> str:
+    """Which lines the parcels had in the simulation."""
+    start, lines = inputs.study.run.simulate[0], inputs.lot_lines
+    if (tracts := inputs.tracts_in(start)) is None:
+        text = f"The simulation from {start} used today's lot lines."
+        if inputs.study.run.simulate[1] not in inputs.maps:
+            return text
+        if inputs.study.cells.lot_lines == "today":
+            return f"{text} That flatters the scores if lots were cut since: see cells.lot_lines."
+        if lines.built is None and start not in lines.cadastres:
+            return (
+                f"{text} Maps from a year_built, or a past cadastre, would give those of {start}."
+            )
+        return f"{text} No lot was found to have been cut since."
+    whole = tracts.uncut()[0]
+    assert isinstance(whole, TractSpace)
+    sizes = np.bincount(whole.tract)
+    merged = sizes[sizes > 1]
+    source = "its own cadastre" if start in lines.cadastres else "the years built"
+    return (
+        f"The lot lines of {start} come from {source}: {merged.sum():,} of today's "
+        f"{sizes.sum():,} lots were merged into {counted(len(merged), 'tract')}. Maps and scores "
+        "are given for today's lots."
+    )
 
 
 def credit(result: Reportable) -> str:

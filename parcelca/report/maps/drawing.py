@@ -58,7 +58,7 @@ def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     draw_scale_bar(ax)
     ax.set_title(layer.title, loc="left", fontsize=14)
     caption = f"{wording.what_was_run(result)} {mapped.geometry.coarsened}\n"
-    caption += wording.what_it_rests_on(result)
+    caption += fill(f"{wording.what_it_rests_on(result)} {wording.scarcity(result.inputs)}", 120)
     ax.text(0, -0.015, caption, transform=ax.transAxes, va="top", fontsize=9, color=MUTED)
 
 

@@ -3,7 +3,7 @@
 import io
 from functools import cached_property
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ PAPERS = {"a4": (297, 210), "a3": (420, 297), "a2": (594, 420), "a1": (841, 594)
 # The layout, in millimetres on A3 from the bottom left. Other papers enlarge it.
 WIDTH, HEIGHT = PAPERS["a3"]
 MARGIN, SIDE, TOP = 14, 328, 257
+WARNING_LINE = 5.5
 PNG_DPI, GIF_DPI = 150, 80
 POSTER_DETAIL, GIF_DETAIL = 4, 0.25
 MOST_FRAMES = 50
@@ -103,7 +104,9 @@ class _PrintLayout:
         width, height = PAPERS[paper]
         self.enlarged = width / WIDTH
         self.figure = Figure(figsize=(width / MM_PER_INCH, height / MM_PER_INCH), dpi=dpi)
-        frame = np.divide([MARGIN, MARGIN, SIDE - 8 - MARGIN, TOP - MARGIN], [WIDTH, HEIGHT] * 2)
+        warning = wrap(wording.scarcity(mapped.result.inputs), 125)
+        top = TOP - WARNING_LINE * len(warning)
+        frame = np.divide([MARGIN, MARGIN, SIDE - 8 - MARGIN, top - MARGIN], [WIDTH, HEIGHT] * 2)
         self.map = self.figure.add_axes(tuple(frame))
         self.page = self.figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(0, HEIGHT))
         self.page.set_axis_off()
@@ -114,6 +117,7 @@ class _PrintLayout:
         self.write(MARGIN, TOP + 19, title, size, weight="bold", va="baseline")
         self.write(MARGIN, TOP + 9, layer.title, 18, color=MUTED, va="baseline")
         self.page.hlines(TOP + 3, MARGIN, WIDTH - MARGIN, color=INK, linewidth=0.8 * self.enlarged)
+        self.write(MARGIN, TOP + 0.5, "\n".join(warning), 11, weight="bold")
         self._draw_key(mapped, layer)
         y = self._extent(self._write_small_print(mapped)).y1 + 12
         drawing.draw_scale_bar(

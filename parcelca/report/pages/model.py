@@ -17,6 +17,8 @@ ABOUT = {
     "they are.",
     "rules": "The strongest first. “Confirmed” is the share of a rule's cells on which it came "
     "true in the training period, and “usual” is that share among all cells of the class.",
+    "history": "How the change of the last period bears on the next. Above 1 it raises the odds of "
+    "change, and below 1 it lowers them. The effect fades over a longer simulation.",
     "curves": "Above the dashed line a neighbour at that distance attracts growth, and below it "
     "repels.",
     "enrichment": "Above the dashed line a class is more common around new growth than on the "
@@ -25,6 +27,15 @@ ABOUT = {
     "cross_validation": "Scores on parts of the training period's map that the fit did not see.",
     "occurrence": "How well the drivers alone tell each class from the others.",
     "transitions": "What the training period shows of each change from one class to another.",
+}
+HISTORY = {
+    "momentum": "a change that all neighbours have just made",
+    "reversal": "going back to the former class, where land goes both ways",
+}
+SOURCES = {
+    "estimated": "estimated from earlier periods",
+    "stated": "stated in the study",
+    "default": "a default, as the maps show no two periods in a row",
 }
 
 
@@ -37,6 +48,8 @@ def model_sections(tables: dict[str, pd.DataFrame]) -> list[Section]:
         sections.append(Section("What matters most?", ABOUT["importance"], bars=bars))
     if "response" in rest:
         sections += _responses(rest.pop("response"), weights.to_dict())
+    if "history" in rest:
+        sections.append(_history(rest.pop("history")))
     if "rules" in rest:
         rules = rest.pop("rules").sort_values("strength", ascending=False, kind="stable")
         rules = rules.drop(columns=["from", "to"], errors="ignore")
@@ -56,6 +69,20 @@ def _table(name: str, table: pd.DataFrame, title: str) -> Section:
         text += f" These are the first {MOST_ROWS} rows, and {name}.csv has all {len(table):,}."
     is_folded = name == "cross_validation"
     return Section(title, text, wording.as_text(table.head(MOST_ROWS)), is_folded=is_folded)
+
+
+def _history(table: pd.DataFrame) -> Section:
+    # Where no land went back, the estimate of reversal is 0 for want of cases.
+    is_idle = (table["log_odds"] == 0) & (table["source"] == "estimated")
+    source = table["source"].map(SOURCES).mask(is_idle, "the maps show no such case")
+    columns = {
+        "Setting": table["setting"],
+        "Applies to": table["setting"].map(HISTORY),
+        "Odds times, at most": np.exp(table["log_odds"]).map(wording.figure),
+        "Log odds": table["log_odds"].map("{:+.2f}".format),
+        "Source": source,
+    }
+    return Section("Does recent change go on?", ABOUT["history"], pd.DataFrame(columns))
 
 
 def _responses(table: pd.DataFrame, weights: dict[str, float]) -> list[Section]:

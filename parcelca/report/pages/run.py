@@ -33,7 +33,8 @@ def write_report(result: Reportable, folder: Path) -> None:
         result.notes,
     )
     viewer = {"data": viewer_data(mapped), "still": write_prints(mapped, folder)}
-    write_page(page, folder / "report.html", viewer | {"standing": result.standing})
+    warnings = {"standing": result.standing, "scarcity": wording.scarcity(result.inputs)}
+    write_page(page, folder / "report.html", viewer | warnings)
 
 
 def _growth_sections(result: Reportable) -> list[Section]:
@@ -107,6 +108,8 @@ def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Se
         for verb, part in (("falls", -change), ("rises", change))
         if len(change) > 1 and part.max() > 0
     ]
+    if (scarcity := wording.scarcity(scenario.inputs)) != wording.scarcity(base.inputs):
+        told.append(scarcity)
     text = " ".join(told + [note for note in scenario.notes if note not in base.notes])
     table = table.loc[order].reset_index(names="District")
     return Section(f"Where growth moves under “{name}”", text, table, view=f"{name}: difference")

@@ -1,5 +1,6 @@
 """How far a result can be trusted, in words that a planner follows."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -21,13 +22,18 @@ DIAGONAL = (0, 1), (0, 1)
 
 def score_sections(result: Reportable) -> list[Section]:
     metrics = result.metrics
+    if result.hindcast:
+        return [*_test(result, result.hindcast), *_lot_lines(result), *_pattern(metrics)]
     if result.standing == "not_validated":
         text = (
             f"{wording.what_it_rests_on(result)} The maps show where this model would put the "
-            "demand, and nothing here says how often it is right. To learn that, simulate a past "
-            "period of which both maps exist."
+            f"demand, and nothing here says how often it is right.\n{result.why_untested}"
         )
-        return [Section("These maps have not been tested", text), *_pattern(metrics)]
+        return [
+            Section("These maps have not been tested", text),
+            *_lot_lines(result),
+            *_pattern(metrics),
+        ]
     about = (
         "Scores are by area. Kappa and overall accuracy are high even for a map in which nothing "
         "changes."
@@ -43,11 +49,41 @@ def score_sections(result: Reportable) -> list[Section]:
     scores = wording.scores_table({metrics["model"]: metrics})
     return [
         *_placement(result),
+        *_lot_lines(result),
         Section("All scores", about, scores, is_folded=True),
         Section("Scores by class", table=shares, is_folded=True),
         Section("Observed against simulated hectares", table=cross, is_folded=True),
         *_pattern(metrics),
     ]
+
+
+def _test(forecast: Reportable, hindcast: Reportable) -> list[Section]:
+    study, period = hindcast.study, "{} to {}".format(*hindcast.study.run.simulate)
+    text = (
+        f"Nobody can score a forecast yet. So the same model, {wording.describe_fit(study)}, "
+        f"simulated {period} in {study.run.runs} runs. It was told how much land changed, but not "
+        "where, and it had the study's drivers and roads."
+    )
+    if forecast.study.zoning:
+        text += " The zoning closed only the zones in protected_in_training."
+    text += (
+        f"\n{wording.describe_test(hindcast)} A Brier skill above 0 means that the frequencies "
+        "said more than one rate for all open land."
+    )
+    if notes := [note for note in hindcast.notes if note not in forecast.notes]:
+        text += f"\nIn the test: {' '.join(notes)}"
+    placement, *others = _placement(hindcast)
+    folded = (replace(section, is_folded=True) for section in others)
+    return [Section(f"The test on {period}", text, subsections=[placement, *folded])]
+
+
+def _lot_lines(result: Reportable) -> list[Section]:
+    if not result.inputs.space.has_form:
+        return []
+    text = wording.lot_lines(result.inputs)
+    if result.hindcast:
+        text += f"\n{wording.lot_lines(result.hindcast.inputs)}"
+    return [Section("Which lot lines were used?", text)]
 
 
 def _placement(result: Reportable) -> list[Section]:

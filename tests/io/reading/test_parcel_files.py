@@ -210,10 +210,11 @@ def test_neighbours_need_no_shared_vertex_and_isolates_and_overlaps_are_counted(
     layer = parcels([shapely.box(*lot) for lot in lots], use=USES)
     touching = read(layer).space.neighbourhood(0).to_networkx()
     assert {tuple(sorted(edge)) for edge in touching.edges} == {(0, 1), (1, 2), (3, 5)}
-    assert study_of(layer).check().notes == [
+    scarcity, *notes = study_of(layer).check().notes
+    assert scarcity.startswith("The demand asks for 0.40 ha, and only 0.15 ha are open to it.")
+    assert notes == [
         "Parcels trimmed by the land of smaller ones on top: 1.",
         "Parcels with no neighbour within 100 m: 1.",
-        "demand asks for 0.4 ha; 0.2 ha can change.",
     ]
 
 
