@@ -33,7 +33,7 @@ def on_lines_of_start(inputs: Inputs) -> tuple[Inputs, Members]:
         if inputs.demand and inputs.demand.regions:
             follows &= codes[tract] == regions.codes
         regions = pd.Categorical.from_codes(codes, regions.categories)
-    reader, cases = LayerReader(tracts, inputs.reader.files, inputs.study.cells), {}
+    reader, cases = LayerReader(tracts, inputs.reader.files, inputs.reader.cells), {}
     maps = {year: tracts.largest(land_use) for year, land_use in inputs.maps.items()}
     for year, case in ({0: inputs} | inputs.later).items():
         own, zoning = case.zoning, _zoning_on(tracts, case.zoning)
@@ -108,7 +108,7 @@ def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
         (tracts, inputs.conditions),
     )
     if key not in known:
-        reader = LayerReader(tracts, inputs.reader.files, inputs.study.cells)
+        reader = LayerReader(tracts, inputs.reader.files, inputs.reader.cells)
         known[key] = replace(
             inputs.conditions, drivers=read_drivers(inputs.study.drivers, reader, [])
         )
