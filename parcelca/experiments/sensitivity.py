@@ -152,7 +152,10 @@ def _varied(fitted: FittedStudy, fitting: Fitting, seed: int) -> FittedStudy:
     drivers = {name: entry for name, entry in study.drivers.items() if name != dropped}
     run = study.run.model_copy(update={"seed": seed})
     tables = {"model": model_with(study, settings), "drivers": drivers, "run": run}
-    return FittedStudy.of(update_inputs(fitted.inputs, study.model_copy(update=tables)))
+    inputs = update_inputs(fitted.inputs, study.model_copy(update=tables))
+    # What one fit measures serves the next. On a grid, keeping it would take too much memory.
+    shares_work = dropped is None and inputs.space.has_form
+    return fitted.with_inputs(inputs) if shares_work else FittedStudy.of(inputs)
 
 
 def _scores_of_runs(
