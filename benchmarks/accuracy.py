@@ -1,33 +1,115 @@
-"""Print the first table of docs/accuracy.md: every model on the real studies, out of time."""
+"""Print the tables of docs/accuracy.md: hindcasts of years that no fit has seen."""
 
-from yardsticks import data_folder
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from common import (
+    DOWNLOADS,
+    SAMPLE,
+    STARTS,
+    draft_study,
+    hindcast_from,
+    print_heading,
+    print_row,
+    read_arguments,
+)
 
 from parcelca import Study
-from parcelca.models import MODELS
+from parcelca.models import DEFAULT_MODEL, MODELS
 
-STUDIES = ("easthampton", "lebanon", "plum_island", "wuhan")
-SCORES = {
-    "fom": "Figure of merit",
-    "overall_accuracy": "Overall accuracy",
-    "brier_skill": "Brier skill",
-}
+SCORES = ("FoM", "Brier skill", "Smallest first", "Chance")
+
+
+def metrics_of(study, changes=None):
+    return study.with_settings(changes or {}).run(progress=False).metrics
+
+
+def scores_of(study, changes=None):
+    """In the order of SCORES."""
+    metrics = metrics_of(study, changes)
+    baselines = (metrics["baselines"][name]["fom"] for name in ("smallest_first", "random"))
+    return metrics["fom"], metrics["brier_skill"], *baselines
+
+
+def four_hindcasts(data):
+    for towns in (("Easthampton", "Southampton"), ("Lebanon",)):
+        draft = draft_study(data, *towns)
+        for start in STARTS:
+            yield f"{' and '.join(towns)}, {start} to {start + 10}", hindcast_from(start, draft)
+
+
+def hindcasts(data):
+    studies = dict(four_hindcasts(data))
+    for title, changes in (("Rebuilt", {}), ("Today's", {"cells.lot_lines": "today"})):
+        print_heading(f"{title} lot lines", *SCORES)
+        rows = []
+        for name, study in studies.items():
+            rows.append(scores_of(study, changes))
+            print_row(name, *rows[-1])
+        print_row("**Mean**", *np.mean(rows, axis=0))
+
+
+def sample(_):
+    print_heading("Synthetic", *SCORES)
+    print_row("Sample town, 2010 to 2020", *scores_of(Study.from_file(SAMPLE)))
+
+
+def saved_models(data):
+    """Each town with no map before its start. A model is saved with what was known by then."""
+    drafts = {town: draft_study(data, town) for town in DOWNLOADS}
+    scores = {town: {} for town in drafts}
+    for start in STARTS:
+        with TemporaryDirectory() as folder:
+            choices = {"No saved model": {}}
+            for town, draft in drafts.items():
+                file = Path(folder, f"{town}.parcelca")
+                hindcast_from(start, draft).fit(progress=False).model.save(file)
+                choices[f"Saved on {town}"] = {"model": {"file": str(file)}}
+            for town, draft in drafts.items():
+                study = hindcast_from(start, draft, earlier_maps=0).with_settings({"run.runs": 40})
+                for name, changes in choices.items():
+                    scores[town].setdefault(name, []).append(scores_of(study, changes))
+    means = np.array([list(of_town.values()) for of_town in scores.values()]).mean(axis=2)
+    print_heading("FoM (Brier skill)", *drafts)
+    print_row("Smallest first", *means[:, 0, 2])
+    for name, of_towns in zip(choices, means.swapaxes(0, 1), strict=True):
+        print_row(name, *(f"{fom:.3f} ({skill:.3f})" for fom, skill, *_ in of_towns))
+
+
+def other_models(data):
+    studies = [study for _, study in four_hindcasts(data)]
+    print_heading("Mean of the four hindcasts", *SCORES[:2])
+    for model in MODELS:
+        if model != DEFAULT_MODEL:
+            rows = [scores_of(study, {"model": {"name": model}})[:2] for study in studies]
+            print_row(f"`{model}`", *np.mean(rows, axis=0))
+
+
+def print_grid(path):
+    print_heading(path.parent.name, *SCORES[:2], "Overall accuracy")
+    for model in MODELS:
+        metrics = metrics_of(Study.from_file(path), {"model": {"name": model}})
+        print_row(
+            f"`{model}`", *(metrics[key] for key in ("fom", "brier_skill", "overall_accuracy"))
+        )
+    for name, scores in metrics["baselines"].items():
+        print_row(f"baseline: {name}", scores["fom"], "", scores["overall_accuracy"])
+
+
+def plum_island(data):
+    print_grid(data / "plum_island" / "study.toml")
+
+
+def wuhan(data):
+    print_grid(data / "wuhan" / "study.toml")
 
 
 def main():
-    data, rows = data_folder(__doc__), {f"`{model}`": {} for model in MODELS}
-    for name in STUDIES:
-        for model in MODELS:
-            study = Study.from_file(data / name / "study.toml", {"model": {"name": model}})
-            metrics = rows[f"`{model}`"][name] = study.run(progress=False).metrics
-        for baseline, scores in metrics["baselines"].items():
-            rows.setdefault(f"baseline: {baseline}", {})[name] = scores
-    for score, title in SCORES.items():
-        print(f"\n| {title} | {' | '.join(STUDIES)} |\n|---|{'--:|' * len(STUDIES)}")
-        for label, by_study in rows.items():
-            values = [by_study.get(name, {}).get(score) for name in STUDIES]
-            if any(value is not None for value in values):
-                cells = ("" if value is None else f"{value:.3f}" for value in values)
-                print(f"| {label} | {' | '.join(cells)} |")
+    usual = [hindcasts, sample, saved_models, other_models, plum_island]
+    data, parts = read_arguments(__doc__, usual, on_request=[wuhan])
+    for part in parts:
+        part(data)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Print the table of docs/accuracy.md on whether each paper's claims hold on the real studies."""
 
-from yardsticks import data_folder
+from common import read_arguments
 
 from parcelca import Study
 from parcelca.experiments.versions import mean_with_interval
@@ -112,7 +112,7 @@ def classifier_claims(path):
 
 
 def main():
-    data = data_folder(__doc__)
+    data, _ = read_arguments(__doc__)
     print("| Model | Claim | Study | Held | Measured |\n|---|---|---|---|---|")
     for claims_of in (
         mugica_claims,

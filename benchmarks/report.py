@@ -1,15 +1,12 @@
-"""Print the table of docs/maps.md: CPU seconds and sizes of the page with its print maps."""
+"""Print the table of docs/performance.md on the report with its print maps."""
 
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
-import psutil
 import shapely
-from yardsticks import data_folder, easthampton_lots
+from common import cpu_seconds, print_heading, print_library_jobs, print_row, read_arguments
 
 from parcelca import Study
 from parcelca.report.pages.run import write_report
@@ -49,43 +46,31 @@ def synthetic_grid(across):
     )
 
 
-def measured(outcome, folder):
-    """CPU seconds, and the most bytes that the process took in addition."""
-    process, done = psutil.Process(), threading.Event()
-    memory = [process.memory_info().rss]
+def measure_report(name, study):
+    result = study.run(progress=False)
+    with tempfile.TemporaryDirectory() as folder:
+        taken = cpu_seconds(lambda: write_report(result, Path(folder)))
+        size = Path(folder, "report.html").stat().st_size
+    print_row(name, f"{taken:.1f}", f"{size / 1e6:.1f}")
 
-    def watch():
-        while not done.wait(0.02):
-            memory.append(process.memory_info().rss)
 
-    threading.Thread(target=watch, daemon=True).start()
-    began = time.process_time()
-    write_report(outcome, folder)
-    done.set()
-    return time.process_time() - began, max(memory) - memory[0]
+def small(data):
+    measure_report("Easthampton", Study.from_file(data / "easthampton" / "study.toml"))
+    measure_report("100,000 synthetic parcels", synthetic_parcels(317))
+
+
+def large(data):
+    measure_report("Wuhan", Study.from_file(data / "wuhan" / "study.toml", {"run.runs": 4}))
+    measure_report("1,000,000 synthetic parcels", synthetic_parcels(1000))
+    measure_report("50 million synthetic cells", synthetic_grid(7100))
 
 
 def main():
-    data = data_folder(__doc__)
-    lots = easthampton_lots(data).geometry.to_numpy()
-    began = time.process_time()  # Q in CPU seconds, like all else here.
-    shapely.STRtree(lots).query(lots, predicate="dwithin", distance=250)
-    q = time.process_time() - began
-    studies = {
-        "Easthampton": lambda: Study.from_file(data / "easthampton" / "study.toml"),
-        "Wuhan": lambda: Study.from_file(data / "wuhan" / "study.toml", {"run.runs": 4}),
-        "100,000 synthetic parcels": lambda: synthetic_parcels(317),
-        "1,000,000 synthetic parcels": lambda: synthetic_parcels(1000),
-        "50 million synthetic cells": lambda: synthetic_grid(7100),
-    }
-    print(f"Q = {q:.2f} s\n")
-    print("| Study | Seconds | In Q | Added memory, MB | Page, MB |\n|---|--:|--:|--:|--:|")
-    for name, study in studies.items():
-        with tempfile.TemporaryDirectory() as folder:
-            taken, memory = measured(study().run(progress=False), Path(folder))
-            size = Path(folder, "report.html").stat().st_size
-        row = f"{taken:.1f} | {taken / q:.1f} | {memory / 1e6:.0f} | {size / 1e6:.1f}"
-        print(f"| {name} | {row} |", flush=True)
+    data, parts = read_arguments(__doc__, [small], on_request=[large])
+    print_library_jobs(data)
+    print_heading("Study", "Seconds", "Page, MB")
+    for part in parts:
+        part(data)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""Print the tables of docs/performance.md: wall time on all cores, with the kernels compiled."""
+"""Print the tables of docs/performance.md, in CPU seconds on one thread.
 
-import os
-import platform
+Run it twice after installing: the first time also compiles the kernels.
+"""
+
 import subprocess
 import sys
 import time
@@ -12,48 +13,44 @@ from tempfile import TemporaryDirectory
 
 import networkx as nx
 import shapely
+from common import (
+    DOWNLOADS,
+    cpu_seconds,
+    easthampton_lots,
+    print_heading,
+    print_library_jobs,
+    print_row,
+    read_arguments,
+)
 from libpysal.graph import Graph
 from tiled import tiled_grid, tiled_parcels
-from yardsticks import data_folder, easthampton_lots, f_seconds, q_seconds, seconds
 
 from parcelca import ParcelSpace, Study
 from parcelca.analysis.ensemble import run_ensemble
 from parcelca.io.inputs import read_inputs
 from parcelca.models import MODELS
+from parcelca.runtime.threads import using_workers
 
 # A child's peak counts its parent's memory at the fork, so a small process starts and measures it.
 MEASURE = """
 import resource, subprocess, sys
 subprocess.run([sys.executable, "-m", "parcelca", *sys.argv[1:]], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
+ONE_THREAD = {"workers": 1, "progress": False}
 
 
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
+def measure_command(job, *arguments):
+    words = [sys.executable, "-c", MEASURE, *map(str, arguments), "--quiet"]
+    taken, peak = map(float, subprocess.check_output(words).split())
+    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    print_row(job, f"{taken:.1f}", f"{gigabytes:.2f}")
 
 
-def heading(*names):
-    print()
-    row(*names)
-    row("---", *["--:"] * (len(names) - 1))
-
-
-def command(*arguments):
-    """Seconds and peak gigabytes of a whole command."""
+def measure_study(job, *arguments):
     with TemporaryDirectory() as out:
-        words = [sys.executable, "-c", MEASURE, *map(str, arguments), "--out", out, "--quiet"]
-        began = time.perf_counter()
-        peak = int(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout)
-        return time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
-
-
-def more_runs(path, model, runs):
-    """Seconds for so many runs with their scores, once the model is fitted."""
-    fitted = Study.from_file(path, {"model": {"name": model}}).fit(progress=False)
-    simulation, score = fitted.simulation(), fitted.validation.scores
-    simulation.run(0)
-    return seconds(lambda: run_ensemble(simulation, runs, 1, score=score), repeats=1)
+        measure_command(job, *arguments, "--out", out, "--workers", 1)
 
 
 def shapely_graph(lots, radius):
@@ -68,14 +65,14 @@ def networkx_costs(roads):
     return nx.multi_source_dijkstra_path_length(graph, set(roads.targets.tolist()))
 
 
-def against_libraries(data):
-    heading("On Easthampton", "Seconds", "The library's", "Times as fast")
+def libraries(data):
+    print_heading("On Easthampton", "Seconds", "The library's", "Times as fast")
     lots = easthampton_lots(data)
     valid = lots.set_geometry(lots.make_valid())
 
     def compare(job, ours, theirs, repeats=1):
-        own, other = seconds(ours), seconds(theirs, repeats)
-        row(job, f"{own:.3g}", f"{other:.3g}", f"{other / own:.0f}")
+        own, other = cpu_seconds(ours, 3), cpu_seconds(theirs, repeats)
+        print_row(job, f"{own:.3g}", f"{other:.3g}", f"{other / own:.0f}")
 
     for radius in (250, 500):
         compare(
@@ -98,50 +95,81 @@ def against_libraries(data):
     )
 
 
-def models(parcels, grid, q, f):
-    heading(
-        "Model", "1,000 more runs, Easthampton", "One more run, Wuhan", "Whole `run`, Easthampton"
-    )
+def fit_and_runs(path, model, runs):
+    """Seconds to read and fit, and for so many more runs with their scores."""
+    began = time.process_time()
+    fitted = Study.from_file(path, {"model": {"name": model}}).fit(**ONE_THREAD)
+    fit = time.process_time() - began
+    simulation, score = fitted.simulation(), fitted.validation.scores
+    simulation.run(0)
+    more = cpu_seconds(lambda: run_ensemble(simulation, runs, 1, score=score))
+    return f"{fit:.1f}", f"{more:.2f}"
+
+
+def models(data):
+    parcels, grid = (data / name / "study.toml" for name in ("easthampton", "plum_island"))
+    print_heading("Model", "Easthampton: fit", "100 runs", "Plum Island: fit", "10 runs")
     for model in MODELS:
-        thousand, one = more_runs(parcels, model, 1000), more_runs(grid, model, 2) / 2
-        whole, _ = command("run", parcels, "--model", model, "--set", "run.runs=10")
-        row(f"`{model}`", f"{thousand / q:.2f} Q", f"{one / f:.1f} F", f"{whole / q:.1f} Q")
+        print_row(f"`{model}`", *fit_and_runs(parcels, model, 100), *fit_and_runs(grid, model, 10))
 
 
-def commands(data, parcels, grid, q):
-    heading("Whole command", "Seconds", "", "Peak GB")
+def what_ifs(data):
+    base = {"model": {"name": "learned"}, "run.runs": 20}
+    study = Study.from_file(data / "easthampton" / "study.toml", base)
+    fitted = study.fit(**ONE_THREAD)
+    fitted.run(**ONE_THREAD)
+    changes = {
+        "Another demand": {"demand.gain_ha.residential": 150},
+        "A later last year": {"run.simulate": [2000, 2020]},
+        "A protected zone": {"zoning": {"column": "zoning", "protected": ["R80"]}},
+        "A cost of conversion": {"model.cost": {"vacant": {"productive": 0.5}}},
+    }
+    print_heading("What-if", "`Study.run`", "`fitted.run`")
+    for name, change in changes.items():
+        fresh = cpu_seconds(lambda c=change: study.with_settings(c).run(**ONE_THREAD))
+        # `Study.run` works out the scores, and `fitted.run` only when they are asked for.
+        again = cpu_seconds(lambda c=change: fitted.run(c, **ONE_THREAD).metrics)
+        print_row(name, f"{fresh:.1f}", f"{again:.1f}")
 
-    def measured(job, *arguments, against=None):
-        taken, peak = command(*arguments)
-        ratio = f"{taken / against:.1f} times a tenth" if against else f"{taken / q:.1f} Q"
-        row(job, f"{taken:.1f}", ratio, f"{peak:.2f}")
-        return taken
 
-    measured("`run`, Easthampton, `learned`, 100 runs", "run", parcels, "--model", "learned")
-    measured("`calibrate`, Easthampton, `mugica`", "calibrate", parcels)
-    measured("`sensitivity`, Easthampton, `mugica`", "sensitivity", parcels)
-    measured("`compare`, Easthampton, `mugica`, 50 m", "compare", parcels, "--cell-size", 50)
-    wuhan = measured("`run`, Wuhan, `acca`, 10 runs", "run", grid)
+def download(data):
+    print_heading("From Easthampton's zip", "Seconds", "Peak GB")
+    with TemporaryDirectory() as folder:
+        study, file = Path(folder, "study.toml"), data / DOWNLOADS["Easthampton"]
+        measure_command("`init --until 2045`", "init", file, "--until", 2045, "--out", study)
+        measure_study("`run`", "run", study)
+
+
+def commands(data):
+    parcels, grid = (data / name / "study.toml" for name in ("easthampton", "wuhan"))
+    print_heading("Whole command", "Seconds", "Peak GB")
+    measure_study("`calibrate`, Easthampton, `mugica`", "calibrate", parcels)
+    measure_study("`sensitivity`, Easthampton, `mugica`", "sensitivity", parcels)
+    measure_study("`compare`, Easthampton, `mugica`, 50 m", "compare", parcels, "--cell-size", 50)
+    measure_study("`run`, Wuhan, `acca`, 10 runs", "run", grid)
+    measure_tiled("`run`, 98,780 parcels, `mugica`, 100 runs", tiled_parcels, parcels, 1, 11)
+
+
+def large(data):
+    parcels, grid = (data / name / "study.toml" for name in ("easthampton", "wuhan"))
+    print_heading("Whole command", "Seconds", "Peak GB")
+    measure_tiled("`run`, 53 million cells, `acca`, 10 runs", tiled_grid, grid, 2, 5)
+    measure_tiled("`run`, 987,800 parcels, `mugica`, 100 runs", tiled_parcels, parcels, 10, 11)
+
+
+def measure_tiled(job, tile, study, across, down):
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as apart:
-
-        def tiled(how, name, *shape):
-            return apart.submit(how, data / name, Path(folder, f"{name}{shape}"), *shape).result()
-
-        measured("`run`, 53 million cells", "run", tiled(tiled_grid, "wuhan", 2, 5), against=wuhan)
-        job = "`run`, 98,780 parcels, `mugica`, 100 runs"
-        tenth = measured(job, "run", tiled(tiled_parcels, "easthampton", 1, 11))
-        million = tiled(tiled_parcels, "easthampton", 10, 11)
-        measured("`run`, 987,800 parcels", "run", million, against=tenth)
+        tiled = apart.submit(tile, study.parent, Path(folder, "tiled"), across, down).result()
+        measure_study(job, "run", tiled)
 
 
 def main():
-    data = data_folder(__doc__)
-    parcels, grid = (data / name / "study.toml" for name in ("easthampton", "wuhan"))
-    q, f = q_seconds(data), f_seconds(data)
-    print(f"{platform.machine()}, {os.cpu_count()} cores; Q = {q:.2f} s, F = {f:.2f} s")
-    against_libraries(data)
-    models(parcels, grid, q, f)
-    commands(data, parcels, grid, q)
+    usual = [download, what_ifs, models, commands, libraries]
+    data, parts = read_arguments(__doc__, usual, on_request=[large])
+    print_library_jobs(data)
+    with using_workers(1):
+        for part in parts:
+            part(data)
 
 
 if __name__ == "__main__":
