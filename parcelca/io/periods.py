@@ -11,7 +11,7 @@ from parcelca.analysis.members import Members
 from parcelca.errors import prefix_errors
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.drivers import read_drivers
-from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.models.evidence import Conditions, Evidence, Period, Training
 from parcelca.planning.zoning import Zoning
 from parcelca.space.cellspace import exact_areas
@@ -33,7 +33,7 @@ def on_lines_of_start(inputs: Inputs) -> tuple[Inputs, Members]:
         if inputs.demand and inputs.demand.regions:
             follows &= codes[tract] == regions.codes
         regions = pd.Categorical.from_codes(codes, regions.categories)
-    reader, cases = LayerReader(tracts, inputs.reader.files, inputs.reader.cells), {}
+    reader, cases = _reader_on(tracts, inputs), {}
     maps = {year: tracts.largest(land_use) for year, land_use in inputs.maps.items()}
     for year, case in ({0: inputs} | inputs.later).items():
         own, zoning = case.zoning, _zoning_on(tracts, case.zoning)
@@ -101,6 +101,13 @@ def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
     return periods
 
 
+def _reader_on(tracts: TractSpace, inputs: Inputs) -> LayerReader:
+    """It has the lots' joined columns, and the first map, which tells the streets."""
+    reader, first = inputs.reader, min(inputs.maps)
+    findings = Findings(scheme=inputs.scheme, maps={first: tracts.largest(inputs.maps[first])})
+    return LayerReader(tracts, reader.files, reader.cells, findings, reader.codes)
+
+
 def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
     """Drivers are measured anew, since those of today's lots would tell how these were cut."""
     known, key = (
@@ -108,7 +115,7 @@ def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
         (tracts, inputs.conditions),
     )
     if key not in known:
-        reader = LayerReader(tracts, inputs.reader.files, inputs.reader.cells)
+        reader = _reader_on(tracts, inputs)
         known[key] = replace(
             inputs.conditions, drivers=read_drivers(inputs.study.drivers, reader, [])
         )
