@@ -23,10 +23,8 @@ from parcelca.space.neighbourhood import TOUCHING, Neighbourhood
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.tracts import TractSpace, merged_outlines, split_groups
 
-YEARS_TO_BUILD = 2
-"""A lot that is built on this soon had been cut already."""
 YEARS_OF_A_PLAN = 4
-"""So had one beside a lot of like size that was built on within so many years before."""
+"""A lot had been cut already if one of like size beside it was built on so few years before."""
 ACROSS_A_STREET = 20.0
 LARGEST_HOUSE_LOT = 4.0 * SQUARE_METRES_PER_HA
 FEW_LOTS = 4
@@ -123,8 +121,9 @@ def rebuild_groups(
 
     Where a few lots are merged, or one is put back into its farm, it does not count whether they
     were built on later. If it did, a merged tract would be the very mark of building to come.
+    Lots that were built on soon after are merged too, for the same reason.
     """
-    is_later, areas = is_open & (built > year + YEARS_TO_BUILD), lots.areas
+    is_later, areas = is_open & (built > year), lots.areas
     if not is_later.any():
         return np.arange(lots.size)
     house_lot = min(1.25 * np.quantile(areas[built > year - 40], 0.9), LARGEST_HOUSE_LOT)
@@ -143,17 +142,16 @@ def rebuild_groups(
     cluster = _components(near, is_free)
     count, later = np.bincount(cluster)[cluster], np.bincount(cluster, is_later)[cluster]
     is_few, is_sold_off = count <= FEW_LOTS, (count > FEW_LOTS) & (2 * later >= count)
-    is_unbuilt = is_free & ~(built <= year + YEARS_TO_BUILD)
     group = np.where(
         is_few,
         _components(np.array(side_by_side), is_free & is_few),
-        lots.size + _components(near, is_unbuilt & is_sold_off),
+        lots.size + _components(near, is_free & is_sold_off),
     )
     # A tract far larger than the parcels that stayed whole is several that lie side by side.
     is_merged = np.bincount(group)[group] > 1
     whole = areas[is_open & ~is_merged]
     group = split_groups(lots, group, 1.25 * np.quantile(whole, 0.98) if len(whole) else np.inf)
-    is_loose = np.bincount(group, is_unbuilt & (is_few | is_sold_off))[group] > 0
+    is_loose = np.bincount(group, is_free & (is_few | is_sold_off))[group] > 0
     touching = is_loose[one] & is_open[other] & ~is_small[other]
     pairs = group[one[touching]], other[touching]
     shared = sparse.csr_array((metres[touching], pairs), (group.max() + 1, lots.size))
