@@ -48,6 +48,15 @@ def what_was_run(result: Reportable) -> str:
 def describe_fit(study: StudyFile) -> str:
     first, last = study.fitted_years
     maps = f"the map of {first}" if first == last else f"{first} to {last}"
+    earliest = min(study.land_use)
+    reaches_back = earliest < first or study.land_use[earliest].year_built
+    if (
+        reaches_back
+        and first < last
+        and (study.model.most_periods or 1) > 1
+        and not study.model.file
+    ):
+        maps += " and any earlier periods that the maps show"
     return f"fitted on {maps}" + (
         f" and saved as {study.model.file.name}" if study.model.file else ""
     )

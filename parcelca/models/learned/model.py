@@ -128,7 +128,7 @@ class Learned(Model):
         history = History.of(features, outlook.horizon, *strengths)
         odds, years = Odds(fit, features, history, outlook.seed), fit.years or outlook.horizon
         measured = evidence.shared(fit, lambda: odds.measure(conditions), under=conditions)
-        settings = self.steps_per_year, self.follow, self.uncertainty
+        settings = self.steps_per_year, self.follow, self.uncertainty, outlook.demand is not None
         scores = Scores(odds, measured, outlook.years[0], years, *settings)
 
         def explain() -> Explanation:

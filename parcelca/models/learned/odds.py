@@ -17,6 +17,8 @@ from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
+DOUBT_OF_SIZE = 0.5
+"""How far the effect of a parcel's size moves between periods, in log odds for each log area."""
 
 
 class Effects(NamedTuple):
@@ -97,6 +99,19 @@ class Odds:
                 tables[m, :learnt][..., transition.targets] = effects
         return Effects(intercepts, tables)
 
+    def tilt_by_size(self, cells: np.ndarray, run: int) -> np.ndarray | None:
+        """A run's shift of the log odds towards large parcels or small ones. None on a grid.
+
+        A few large parcels can decide a period's hectares, and no past period tells whether they
+        will. Without this doubt, every run would meet a high demand with the same small lots.
+        """
+        evidence = self.features.evidence
+        if not (evidence.space.has_form and len(cells)):
+            return None
+        sizes = evidence.space.uncut()[0].areas[evidence.parents(cells)] / evidence.typical_area
+        draw = np.random.default_rng([self.seed, run // 2, 2]).standard_normal()
+        return ((-1) ** run * DOUBT_OF_SIZE * draw * np.log(sizes)).astype(np.float32)
+
     def measure(self, conditions: Conditions) -> CellFeatures:
         features, evidence, cells = self.features, self.features.evidence, self.cells
         start, is_fitted = evidence.start, conditions is evidence.conditions
@@ -150,6 +165,8 @@ class Scores:
     steps_per_year: int
     follow: float
     is_uncertain: bool
+    has_demand: bool
+    """Without one, a doubt of size would also raise the amount of change."""
 
     @property
     def step(self) -> float:
@@ -176,12 +193,15 @@ class Scores:
     def rescorer(self, cells: np.ndarray, run: int) -> Rescore:
         """What scores `cells` before each period of a run."""
         effects = self.odds.effects(run) if self.is_uncertain else self.odds.best
+        tilt = self.odds.tilt_by_size(cells, run) if self.is_uncertain and self.has_demand else None
 
         def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
             weight = self.weight_of_present(year - self.first_year)
 
             def fill(chunk: slice) -> None:
                 log_odds = self._log_odds(effects, cells[chunk], land_use, weight)
+                if tilt is not None:
+                    log_odds += tilt[chunk, None]
                 scores[chunk] = _with_staying(chances(log_odds, self.step), land_use[cells[chunk]])
 
             if len(cells):

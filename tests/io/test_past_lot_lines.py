@@ -1,0 +1,124 @@
+"""Each period on the lot lines of its own start."""
+
+import numpy as np
+import pytest
+import shapely
+from shapely import box
+
+from parcelca import Study
+from parcelca.sample import make_sample_town
+from tests.towns import parcels
+
+QUIET = {"progress": False, "workers": 1}
+BY_YEAR_BUILT = {"column": "use", "year_built": "year_built"}
+ROLES = {"vacant": "open", "residential": "urban", "productive": "urban"}
+ROLES |= {"public": "fixed", "water": "fixed", "road": "ignored"}
+
+
+def village(first_year=2001):
+    """Old houses, four farms, and twelve lots along a new street that 2001 to 2006 built on."""
+    old = [box(40 * n, -70, 40 * n + 40, -30) for n in range(30)]
+    farms = [box(250 * n, 0, 250 * n + 240, 240) for n in range(1, 5)]
+    new = [box(40 * n, y, 40 * n + 40, y + 40) for n in range(6) for y in (0, 55)]
+    return parcels(
+        [*old, *farms, *new],
+        lot=range(46),
+        use=["residential"] * 30 + ["vacant"] * 4 + ["residential"] * 12,
+        year_built=[1970] * 30 + [np.nan] * 4 + [first_year + n // 2 for n in range(12)],
+    )
+
+
+def village_study(layer, changes=None):
+    return Study(
+        cells={"file": layer, "id": "lot"},
+        land_use={2000: BY_YEAR_BUILT, 2010: BY_YEAR_BUILT},
+        classes={name: {"role": ROLES[name]} for name in ("vacant", "residential")},
+        run={"simulate": [2000, 2010], "runs": 20},
+    ).with_settings(changes or {})
+
+
+def tracts_of(study):
+    return study.fit(**QUIET).inputs.tracts_in(2000)
+
+
+def test_a_subdivision_is_one_plain_tract_with_its_street_and_the_area_of_its_lots():
+    tracts = tracts_of(village_study(village()))
+    merged = np.bincount(tracts.tract).argmax()
+    assert tracts.size == 30 + 4 + 1
+    assert tracts.areas[merged] == pytest.approx(12 * 40 * 40, rel=0.01)
+    assert tracts.polygons[merged].area == pytest.approx(240 * 95, rel=0.01)
+    assert shapely.get_num_coordinates(tracts.polygons[merged]) == 5
+
+
+def test_lots_beside_one_just_built_had_been_cut_already():
+    assert tracts_of(village_study(village(first_year=2000))).size == 30 + 4 + 2 + 2 + 1
+
+
+def test_todays_lines_can_be_asked_for():
+    assert tracts_of(village_study(village(), {"cells.lot_lines": "today"})) is None
+
+
+def test_results_are_for_todays_lots_and_those_of_a_tract_change_together():
+    result = village_study(village(), {"demand": {"gain_ha": {"residential": 8}}}).run(**QUIET)
+    cells = result.cells.set_index("lot")
+    assert len(cells) == 46
+    assert cells.loc[34:45, "freq_change"].nunique() == 1
+    assert cells.loc[34, "freq_change"] > 0
+    written = result.demand.set_index("class").loc["residential", "allocated_ha"]
+    assert cells["freq_change"] @ cells.area / 10_000 == pytest.approx(written, rel=0.01)
+
+
+def test_a_tract_is_no_larger_than_a_piece():
+    tracts = tracts_of(village_study(village(), {"cells.split_above_ha": 1}))
+    is_merged = np.bincount(tracts.tract) > 1
+    assert is_merged.sum() == 2
+    assert tracts.areas[is_merged].max() <= 10_000
+
+
+def test_a_past_cadastre_gives_its_own_lines():
+    today = village()
+    farm = parcels([box(0, 0, 240, 200)]).geometry[0]
+    past = today[:35].assign(use=["residential"] * 30 + ["vacant"] * 5)
+    past.loc[34, "geometry"] = farm
+    tracts = tracts_of(village_study(today, {"land_use.2000": {"file": past, "column": "use"}}))
+    assert tracts.polygons[np.bincount(tracts.tract).argmax()].area == pytest.approx(farm.area)
+
+
+def town_study(town, lines="rebuilt"):
+    maps = dict.fromkeys((2000, 2010, 2020), BY_YEAR_BUILT)
+    if lines == "true":
+        maps |= {year: {"file": past, "column": "use"} for year, past in town.past_parcels.items()}
+    return Study(
+        cells={"file": town.parcels, "lot_lines": "today" if lines == "today" else "past"},
+        land_use=maps,
+        classes={name: {"role": role} for name, role in ROLES.items()},
+        drivers={"to_centre": {"distance_to": town.centres}},
+        run={"train": [2000, 2010], "simulate": [2010, 2020], "runs": 20},
+    )
+
+
+def test_rebuilt_lines_score_as_the_true_ones_and_momentum_is_estimated():
+    town = make_sample_town(seed=2)
+    rebuilt, true = (town_study(town, lines).run(**QUIET) for lines in ("rebuilt", "true"))
+    assert rebuilt.metrics["fom"] == pytest.approx(true.metrics["fom"], abs=0.03)
+    assert set(rebuilt.tables["history"]["source"]) == {"estimated"}
+
+
+def test_growth_by_chance_looks_foreseeable_only_on_todays_lines():
+    town = make_sample_town(seed=2, by_chance=True)
+    rebuilt, today = (town_study(town, s).run(**QUIET).metrics for s in ("rebuilt", "today"))
+    assert today["fom"] > 0.25
+    assert rebuilt["fom"] < rebuilt["baselines"]["random"]["fom"] + 0.05
+    assert abs(rebuilt["brier_skill"]) < 0.05
+
+
+def test_runs_differ_in_whether_large_parcels_or_small_ones_meet_the_demand():
+    fitted = town_study(make_sample_town(seed=2), "today").fit(**QUIET)
+    rule, inputs = fitted.bind(None, []).rule, fitted.inputs
+    cells = np.flatnonzero(inputs.scheme.gives[inputs.start])
+    is_large, ratios = inputs.space.areas[cells] > 40_000, []
+    for run in range(20):
+        scores = np.zeros((len(cells), inputs.scheme.size), np.float32)
+        rule.rescorer(cells, run)(2010, inputs.start, scores)
+        ratios.append(np.log(np.median(scores[is_large, 1]) / np.median(scores[~is_large, 1])))
+    assert np.std(ratios) > 1
