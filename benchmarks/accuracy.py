@@ -17,6 +17,7 @@ from common import (
 
 from parcelca import Study
 from parcelca.models import DEFAULT_MODEL, MODELS
+from parcelca.sample import make_sample_town
 
 SCORES = ("FoM", "Brier skill", "Smallest first", "Chance")
 
@@ -53,6 +54,35 @@ def hindcasts(data):
 def sample(_):
     print_heading("Synthetic", *SCORES)
     print_row("Sample town, 2010 to 2020", *scores_of(Study.from_file(SAMPLE)))
+
+
+def synthetic_hindcast(town, start, lines):
+    roles = {"vacant": "open", "residential": "urban", "productive": "urban"}
+    roles |= {"public": "fixed", "water": "fixed", "road": "ignored"}
+    by_year_built = {"column": "use", "year_built": "year_built"}
+    maps = dict.fromkeys((start - 10, start, start + 10), by_year_built)
+    if lines == "true":
+        past = town.past_parcels
+        maps |= {year: {"file": past[year], "column": "use"} for year in past if year <= start}
+    return Study(
+        cells={"file": town.parcels, "lot_lines": "today" if lines == "today's" else "past"},
+        land_use=maps,
+        classes={name: {"role": role} for name, role in roles.items()},
+        drivers={
+            "to_centre": {"distance_to": town.centres},
+            "to_road": {"distance_to": town.past_roads[start - 10]},
+        },
+        run={"train": [start - 10, start], "simulate": [start, start + 10], "runs": 40},
+    )
+
+
+def lot_lines(_):
+    print_heading("Synthetic growth, and lot lines", *SCORES)
+    for growth, by_chance in (("By a rule", False), ("By chance", True)):
+        towns = [make_sample_town(seed=seed, by_chance=by_chance) for seed in (1, 2, 3)]
+        for lines in ("true", "rebuilt", "today's"):
+            studies = [synthetic_hindcast(t, start, lines) for t in towns for start in STARTS]
+            print_row(f"{growth}, {lines}", *np.mean([scores_of(s) for s in studies], axis=0))
 
 
 def saved_models(data):
@@ -106,7 +136,7 @@ def wuhan(data):
 
 
 def main():
-    usual = [hindcasts, sample, saved_models, other_models, plum_island]
+    usual = [hindcasts, sample, lot_lines, saved_models, other_models, plum_island]
     data, parts = read_arguments(__doc__, usual, on_request=[wuhan])
     for part in parts:
         part(data)
