@@ -110,7 +110,7 @@ def _areas_in_buffers(
     classes: int,
     distances: Sequence[float],
 ) -> np.ndarray:
-    """[cell, distance, class]: square metres of the cell's neighbours within that distance."""
+    """[cell, distance, class]: square metres of neighbours within each rising distance."""
     found = np.zeros((len(cells), len(distances), classes))
     if not len(cells):
         return found
@@ -129,7 +129,7 @@ def _areas_in_buffers(
         max(len(cells) / CELLS_AT_UNIT_SPACING, 0.02**2) ** 0.5,
     )
     map_chunks(lambda part: _add_areas(cells[part], town, buffers, found[part]), len(cells), 50)
-    return found
+    return found.cumsum(axis=1)
 
 
 @kernel
@@ -181,12 +181,14 @@ def _lattice_axis(
 def _add_points(
     cell: int, town: _Cells, buffers: _Buffers, lattice: _Lattice, areas: np.ndarray
 ) -> None:
-    outlines = town.outlines
+    """Each point goes to the narrowest buffer that holds it."""
+    outlines, width = town.outlines, buffers.width
     for link in links(town.adjacency, cell):
         other = neighbour(town.adjacency, cell, link)
         if other < 0:
             continue
-        shape, gap = town.shape[other], town.adjacency.distance[link]
+        shape, k = town.shape[other], town.land_use[other]
+        narrowest = np.searchsorted(buffers.reach, town.adjacency.distance[link])
         south, north = outlines.box[shape, 1], outlines.box[shape, 3]
         for row in range(np.searchsorted(lattice.y, south), np.searchsorted(lattice.y, north)):
             is_inside = False
@@ -194,10 +196,11 @@ def _add_points(
                 is_inside, lattice.crossings[column] = is_inside != lattice.crossings[column], False
                 if not is_inside:
                     continue
-                squared = lattice.squared[row, column]
-                for b in range(len(buffers.width)):
-                    if squared < buffers.width[b] ** 2 and gap <= buffers.reach[b]:
-                        areas[b, town.land_use[other]] += lattice.dx[column] * lattice.dy[row]
+                squared, b = lattice.squared[row, column], narrowest
+                while b < len(width) and squared >= width[b] ** 2:
+                    b += 1
+                if b < len(width):
+                    areas[b, k] += lattice.dx[column] * lattice.dy[row]
 
 
 @inner
