@@ -10,11 +10,12 @@ from parcelca.config.demand import DemandTable
 from parcelca.config.schema import RunTable, StudyFile
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs, read_inputs, update_inputs
+from parcelca.io.reading.lot_lines import FEWEST_YEARS
 from parcelca.result import Result
 
 MOST_RUNS, FEWEST_RUNS = 50, 5
 CELLS_OF_ALL_RUNS = 20_000_000
-USUAL_YEARS, FEWEST_YEARS = 10, 5
+USUAL_YEARS = 10
 """Between maps that are turned back by the year built."""
 
 
@@ -101,6 +102,5 @@ def _hindcast_inputs(forecast: Inputs, study: StudyFile) -> Inputs:
 
 def _without_graphs(inputs: Inputs) -> Inputs:
     """A neighbour graph leaves out what its own years ignore, so two periods must not share one."""
-    known = inputs.lot_lines.worked_out
-    kept = {key: value for key, value in known.items() if not isinstance(key, tuple)}
-    return replace(inputs, lot_lines=replace(inputs.lot_lines, worked_out=kept))
+    lines = inputs.lot_lines
+    return replace(inputs, lot_lines=replace(lines, spaces=dict(lines.spaces), graphs={}))

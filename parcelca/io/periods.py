@@ -12,6 +12,7 @@ from parcelca.errors import prefix_errors
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.layers import Findings, LayerReader
+from parcelca.io.reading.lot_lines import FEWEST_YEARS
 from parcelca.models.evidence import Conditions, Evidence, Period, Training
 from parcelca.planning.zoning import Zoning
 from parcelca.space.cellspace import exact_areas
@@ -77,7 +78,7 @@ def evidence_in(
         ages=ages,
         own_neighbourhood=own,
         shape_drivers={name: d.shape for name, d in inputs.study.drivers.items() if d.shape},
-        graphs=inputs.lot_lines.worked_out.setdefault(("graphs", space), {}),
+        graphs=inputs.lot_lines.graphs.setdefault(space, {}),
     )
 
 
@@ -87,7 +88,7 @@ def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
         return []
     years = [*sorted(year for year in inputs.maps if year < train[0]), *train]
     if inputs.study.land_use[years[0]].year_built and inputs.lot_lines.built is not None:
-        step = max(train[1] - train[0], 5)
+        step = max(train[1] - train[0], FEWEST_YEARS)
         years[:0] = range(years[0] - most * step, years[0], step)
     periods = []
     for at, (first, last) in list(enumerate(pairwise(years)))[::-1][:most]:
@@ -110,10 +111,7 @@ def _reader_on(tracts: TractSpace, inputs: Inputs) -> LayerReader:
 
 def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
     """Drivers are measured anew, since those of today's lots would tell how these were cut."""
-    known, key = (
-        inputs.lot_lines.worked_out.setdefault("conditions", {}),
-        (tracts, inputs.conditions),
-    )
+    known, key = inputs.lot_lines.conditions, (tracts, inputs.conditions)
     if key not in known:
         reader = _reader_on(tracts, inputs)
         known[key] = replace(

@@ -25,6 +25,8 @@ from parcelca.space.tracts import TractSpace, merged_outlines, split_groups
 
 YEARS_OF_A_PLAN = 4
 """A lot had been cut already if one of like size beside it was built on so few years before."""
+FEWEST_YEARS = 5
+"""Between maps that are turned back by the year built."""
 ACROSS_A_STREET = 20.0
 LARGEST_HOUSE_LOT = 4.0 * SQUARE_METRES_PER_HA
 FEW_LOTS = 4
@@ -45,8 +47,12 @@ class LotLines:
     cadastres: dict[int, np.ndarray] = field(default_factory=dict)
     """By year, the true parcels."""
     largest_piece: float | None = None
-    worked_out: dict[Any, Any] = field(default_factory=dict)
-    """The spaces of the years, and what has been measured on them."""
+    spaces: dict[int, TractSpace | None] = field(default_factory=dict)
+    """By year, those that have been worked out."""
+    conditions: dict[Any, Any] = field(default_factory=dict)
+    """By space and today's conditions, the drivers as measured on that space."""
+    graphs: dict[CellSpace, dict[float, Neighbourhood]] = field(default_factory=dict)
+    """By space and radius."""
 
     @classmethod
     def read(cls, study: StudyFile, reader: LayerReader, scheme: ClassScheme) -> "LotLines":
@@ -82,9 +88,9 @@ class LotLines:
 
     def tracts_in(self, year: int, land_use: np.ndarray, scheme: ClassScheme) -> TractSpace | None:
         """None if the lines were today's. `land_use` is that year's map."""
-        if year not in self.worked_out:
-            self.worked_out[year] = self._tracts(year, land_use, scheme)
-        return self.worked_out[year]
+        if year not in self.spaces:
+            self.spaces[year] = self._tracts(year, land_use, scheme)
+        return self.spaces[year]
 
     def _tracts(self, year: int, land_use: np.ndarray, scheme: ClassScheme) -> TractSpace | None:
         is_rebuilt = year in self.rebuilt_years or year < min(self.rebuilt_years, default=0)
