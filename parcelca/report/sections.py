@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from parcelca.report.maps.packing import map_script, map_style
 from parcelca.version import __version__
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def write_page(page: Page, path: Path, viewer: dict[str, Any] | None = None) -> 
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters |= {"has_words": _has_words, "svg": _render_svg, "base64": _encode}
+    templates.globals |= {"map_script": map_script, "map_style": map_style}
     text = templates.get_template("page.html").render(page=page, viewer=viewer, version=__version__)
     path.write_text(text, encoding="utf-8")
 

@@ -85,7 +85,7 @@ def check_position(shape: tuple[int, ...], transform: Affine, crs: Any) -> None:
         raise InputError(f"its coordinates cannot be degrees, as in '{known.name}'. {WRONG_CRS}")
 
 
-def corners_of(transform: Affine, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def corners_of(transform: Affine, shape: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The x and y of the corners of a grid of `shape` pixels."""
     rows, columns = shape
     return applied(transform, np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
@@ -98,7 +98,7 @@ def applied(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray
 
 
 def in_pixels(
-    layer: gpd.GeoSeries, transform: Affine, crs: Any, shape: tuple[int, ...] = (0, 0)
+    layer: gpd.GeoSeries, transform: Affine, crs: Any, shape: tuple[float, ...] = (0, 0)
 ) -> np.ndarray:
     """The layer's geometries with columns and rows of a grid as their coordinates."""
     x, _ = corners_of(transform, shape)

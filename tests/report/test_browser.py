@@ -30,7 +30,7 @@ class Reader:
         self.page.locator("#heading").get_by_text(heading).wait_for()
 
     def image(self, pane=0):
-        self.page.wait_for_selector("#panes[aria-busy=false]")
+        self.page.wait_for_selector(".panes[aria-busy=false]")
         address = self.page.locator("canvas").nth(pane).evaluate("canvas => canvas.toDataURL()")
         return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
 
@@ -148,11 +148,11 @@ def test_finding_zooming_and_dragging_move_the_map(visit, reports):
     reader.image()
     page.mouse.click(x, y)
     reader.details(f"Parcel {MARKUP}{500 + SHAPE[1] + 2}")
-    page.click("#zoom-in")
+    page.get_by_label("Zoom in").click()
     reader.image()
     page.mouse.click(x + 2 * parcel, y)
     reader.details(f"Parcel {MARKUP}{500 + SHAPE[1] + 3}")
-    metres, bar = page.inner_text("#scale"), page.locator("#scale").bounding_box()["width"]
+    metres, bar = page.text_content(".scale + text"), page.locator(".scale").bounding_box()["width"]
     assert float(metres.removesuffix(" m")) / bar == pytest.approx(50 / (2 * parcel), rel=0.04)
 
 
@@ -160,7 +160,7 @@ def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     result, path = reports["grid"]
     reader = Reader(page := visit(path))
     page.get_by_role("button", name="Show on the map").first.click()
-    page.locator("#panes").get_by_text("Boom").wait_for()
+    page.locator(".panes").get_by_text("Boom").wait_for()
     base, boom = (r.cells["freq_change"] for r in (result, result.scenarios["boom"]))
     for pane, frequency in enumerate((base, boom)):
         assert_shows(reader.labels(pane), class_of(frequency))

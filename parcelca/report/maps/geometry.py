@@ -6,11 +6,13 @@ Coordinates are metres to the right of and below the map's top left corner.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import geopandas as gpd
 import numpy as np
 import shapely
-from pyproj import Transformer
+from pyproj import CRS, Transformer
+from rasterio.transform import Affine
 
 from parcelca.factors.roads import RoadNetwork
 from parcelca.io.inputs import Inputs
@@ -18,7 +20,8 @@ from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
-from parcelca.space.raster import in_pixels
+from parcelca.space.projection import Projection
+from parcelca.space.raster import applied, in_pixels
 
 MOST_OUTLINES = 250_000
 MOST_PIXELS = 4_000_000
@@ -44,6 +47,25 @@ class Pixels(NamedTuple):
     """The first row of the input's grid that the image has, and the step; then the columns'."""
 
 
+class PageFrame(NamedTuple):
+    """The way between the page and the ground."""
+
+    transform: Affine
+    """From the page to `crs`."""
+    crs: CRS
+    size: tuple[float, float]
+    projection: Projection
+
+    def to_page(self, layer: gpd.GeoSeries) -> np.ndarray:
+        """The geometries of a layer in any CRS, on the page."""
+        return in_pixels(layer, self.transform, self.crs, self.size[::-1])
+
+    def from_page(self, shapes: Any) -> gpd.GeoSeries:
+        """Geometries on the page, as a layer in the CRS of the cells."""
+        placed = shapely.transform(shapes, lambda xy: np.c_[applied(self.transform, *xy.T)])
+        return gpd.GeoSeries(placed, crs=self.crs).to_crs(self.projection.crs)
+
+
 @dataclass(frozen=True)
 class MapGeometry:
     shapes: Outlines | Pixels
@@ -52,6 +74,7 @@ class MapGeometry:
     size: tuple[float, float]
     coarsened: str
     """A sentence on what the map leaves out; empty if it shows every cell."""
+    frame: PageFrame
     roads: np.ndarray
     """Rows of x0, y0, x1, y1."""
     north: float | None
@@ -80,15 +103,18 @@ def _of_grid(space: GridSpace, network: RoadNetwork | None, most_pixels: int) ->
     rows, columns = (range(0, length, stride) for length in space.shape)
     on_grid = [(axis.start, axis.step) for axis in (rows[::down], columns[::across])]
 
+    x, y = applied(space.transform, *np.where(flips, size / pixel, 0))
+    (a, b), (d, e) = np.reshape(space.transform, (3, 3))[:2, :2] * (across, down) / pixel
+    frame = PageFrame(Affine(a, b, x, d, e, y), space.projection.crs, tuple(size), space.projection)
+
     def to_page(xy: np.ndarray) -> np.ndarray:
-        points = space.projection.layer(shapely.points(xy))
-        points = in_pixels(points, space.transform, space.projection.crs, space.shape)
-        xy = shapely.get_coordinates(points) * pixel
-        return np.where(flips, size - xy, xy)
+        return shapely.get_coordinates(frame.to_page(space.projection.layer(shapely.points(xy))))
 
     coarsened = f"The map shows one cell of every {stride} by {stride}." if stride > 1 else ""
     shapes, cells = Pixels(image >= 0, on_grid), image[image >= 0]
-    return MapGeometry(shapes, cells, tuple(size), coarsened, *_bearings(space, network, to_page))
+    return MapGeometry(
+        shapes, cells, tuple(size), coarsened, frame, *_bearings(space, network, to_page)
+    )
 
 
 def _of_parcels(space: ParcelSpace, network: RoadNetwork | None, most_pixels: int) -> MapGeometry:
@@ -98,7 +124,10 @@ def _of_parcels(space: ParcelSpace, network: RoadNetwork | None, most_pixels: in
     def to_page(xy: np.ndarray) -> np.ndarray:
         return (xy - (west, north)) * (1, -1)
 
-    bearings = _bearings(space, network, to_page)
+    unit = 1 / space.projection.metres_per_unit
+    transform = Affine(unit, 0, west * unit, 0, -unit, north * unit)
+    frame = PageFrame(transform, space.projection.plane, (width, height), space.projection)
+    bearings = frame, *_bearings(space, network, to_page)
     if space.size <= MOST_OUTLINES:
         outlines = _outlines(space.polygons, to_page, max(width, height) / 100_000)
         return MapGeometry(outlines, np.arange(space.size), (width, height), "", *bearings)

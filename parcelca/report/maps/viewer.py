@@ -1,7 +1,5 @@
-"""All that the page's script needs to draw the maps, as JSON with compressed arrays."""
+"""The maps to choose from in a report, and what it says of each cell."""
 
-import base64
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,14 +10,13 @@ from parcelca.io.writing import palette
 from parcelca.report import wording
 from parcelca.report.maps import layers
 from parcelca.report.maps.factor_layers import REASONS, Factor, factor_layer, list_factors
-from parcelca.report.maps.geometry import MapGeometry, Outlines
+from parcelca.report.maps.geometry import Outlines
 from parcelca.report.maps.layers import Layer, ResultMap
+from parcelca.report.maps.packing import pack, pack_geometry, pack_layer, pack_legends
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 
-STEPS_ACROSS = 2**18
-"""Coordinates are whole steps, of which the map's longer side has so many."""
 MOST_PANES = 6
 
 Pane = tuple[int, str, Layer]
@@ -31,14 +28,12 @@ def viewer_data(base: ResultMap) -> dict[str, Any]:
     scenarios = {name: ResultMap(other, geometry) for name, other in result.scenarios.items()}
     studies = [base, *scenarios.values()]
     return {
-        "geometry": _pack_geometry(geometry),
+        "geometry": pack_geometry(geometry),
         "unit": wording.unit(result).capitalize(),
         "ids": _parcel_ids(result.inputs.space) if isinstance(geometry.shapes, Outlines) else None,
         "first": base.first,
         "last": base.last,
-        "studies": [
-            {"backdrop": _pack_layer(s.backdrop), "years": _pack(s.years)} for s in studies
-        ],
+        "studies": [{"backdrop": pack_layer(s.backdrop), "years": pack(s.years)} for s in studies],
         "views": [_view(studies, *entry) for entry in _menu(base, scenarios, factors)],
         "facts": list(_facts(base, scenarios, factors)),
     }
@@ -75,27 +70,15 @@ def _menu(
 
 
 def _view(studies: list[ResultMap], group: str, name: str, panes: list[Pane]) -> dict[str, Any]:
-    base, first = studies[0], panes[0][2]
-    amounts = [""] * len(first.categories)
-    if len(panes) == 1 and not base.geometry.coarsened:
-        sums = np.bincount(first.codes + 1, base.hectares, len(amounts) + 1)[1:]
-        amounts = [f"{wording.hectares(area)} ha" for area in sums]
-    quiet = {kind: "" for study, _, layer in panes for kind in studies[study].backdrop_under(layer)}
-    legends = [
-        (first.legend_title, zip(first.categories, amounts, strict=True)),
-        (base.backdrop.legend_title, quiet.items()),
-    ]
+    first = panes[0][2]
     return {
         "group": group,
         "name": name,
         "title": first.title,
         "sentence": first.sentence,
         "isTimed": first.is_timed,
-        "legends": [
-            [title, [[*category, amount] for category, amount in rows if category[0]]]
-            for title, rows in legends
-        ],
-        "panes": [{"study": s, "caption": text, **_pack_layer(layer)} for s, text, layer in panes],
+        "legends": pack_legends([(studies[study], layer) for study, _, layer in panes]),
+        "panes": [{"study": s, "caption": text, **pack_layer(layer)} for s, text, layer in panes],
     }
 
 
@@ -140,7 +123,7 @@ def _fact(heading: str, name: str, values: Any, word: Callable[[Any], str] = str
     is_coded = isinstance(values, pd.Categorical)
     codes, distinct = (values.codes, values.categories) if is_coded else pd.factorize(values, True)
     texts = ["", *map(word, distinct)]
-    return {"heading": heading, "name": name, "codes": _pack(codes + 1), "texts": texts}
+    return {"heading": heading, "name": name, "codes": pack(codes + 1), "texts": texts}
 
 
 def _obstacles(base: ResultMap) -> pd.Categorical:
@@ -172,37 +155,3 @@ def _parcel_ids(space: CellSpace) -> list[list[str]]:
         if cell >= 0:
             ids[cell].append(f"row {row}" if pd.isna(id) else str(id))
     return ids
-
-
-def _pack_geometry(geometry: MapGeometry) -> dict[str, Any]:
-    size, step, shapes = geometry.size, max(geometry.size) / STEPS_ACROSS, geometry.shapes
-
-    def pack_path(xy: np.ndarray) -> dict[str, Any]:
-        """Each point as its way from the one before; odd numbers stand for negative ones."""
-        moves = np.diff((xy / step).round().astype(np.int32), axis=0, prepend=0).ravel()
-        return _pack(np.where(moves < 0, -2 * moves - 1, 2 * moves))
-
-    roads = pack_path(geometry.roads.reshape(-1, 2).clip(-max(size), 2 * max(size)))
-    common = {"size": size, "step": step, "north": geometry.north, "roads": roads}
-    if isinstance(shapes, Outlines):
-        return common | {
-            "points": pack_path(shapes.xy),
-            "ringSizes": _pack(shapes.ring_sizes),
-            "ringCounts": _pack(np.bincount(shapes.ring_cells, minlength=len(geometry.cells))),
-        }
-    filled = _pack(shapes.filled.ravel())
-    return common | {"shape": shapes.filled.shape, "filled": filled, "onGrid": shapes.on_grid}
-
-
-def _pack_layer(layer: Layer) -> dict[str, Any]:
-    """Code 0 is no colour."""
-    return {"codes": _pack(layer.codes + 1), "colours": [c for _, c in layer.categories]}
-
-
-def _pack(values: np.ndarray) -> dict[str, Any]:
-    """Whole numbers from 0: all lowest bytes, then all second bytes, which deflate better so."""
-    width = np.min_scalar_type(int(values.max(initial=0))).itemsize
-    planes = values.astype(f"<u{width}").view(np.uint8).reshape(-1, width).T
-    deflater = zlib.compressobj(strategy=zlib.Z_RLE)
-    deflated = deflater.compress(planes.tobytes()) + deflater.flush()
-    return {"width": width, "deflated": base64.b64encode(deflated).decode("ascii")}

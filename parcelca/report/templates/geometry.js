@@ -1,4 +1,4 @@
-// Which cell lies under each pixel of the screen. Colouring and clicking both read that one array,
+// Which cell lies under each pixel of the screen. That array is kept until the view moves,
 // so a change of layer or year costs no geometry, and nothing needs a graphics card.
 // A view puts the point (x, y), in metres, at the pixel (x * scale + left, y * scale + top).
 
@@ -17,6 +17,11 @@ async function unpacked({ width, deflated }) {
   return values;
 }
 
+// Plain arrays pass as they are.
+function unpackedOnce(packed) {
+  return packed.deflated ? (packed.values ??= unpacked(packed)) : packed;
+}
+
 async function unpackedPoints(packed, step) {
   const moves = await unpacked(packed);
   const points = new Float32Array(moves.length);
@@ -32,6 +37,51 @@ function startsOf(counts) {
   const starts = new Uint32Array(counts.length + 1);
   counts.forEach((count, i) => (starts[i + 1] = starts[i] + count));
   return starts;
+}
+
+async function loadGeometry(packed) {
+  const shapes = await (packed.points ? Outlines : Pixels).of(packed);
+  const points = await unpackedPoints(packed.roads, packed.step);
+  const roads = new Path2D();
+  for (let p = 0; p < points.length; p += 4) {
+    if (points[p] !== points[p - 2] || points[p + 1] !== points[p - 1]) roads.moveTo(points[p], points[p + 1]);
+    roads.lineTo(points[p + 2], points[p + 3]);
+  }
+  return new Geometry(shapes, roads, packed);
+}
+
+class Geometry {
+  // `origin` is where its top left corner lies on a map that is laid out for another geometry.
+  constructor(shapes, roads, { size, north, origin = [0, 0] }) {
+    Object.assign(this, { shapes, roads, size, north, origin });
+  }
+
+  paint(width, height, { scale, left, top }, colours, borderStrength) {
+    if (this.image?.width !== width || this.image.height !== height) {
+      this.image = new ImageData(width, height);
+      this.cells = new Int32Array(width * height);
+    }
+    const { cells, image, origin } = this;
+    const view = [width, height, scale, left, top].join();
+    if (view !== this.located) {
+      this.shapes.locate(cells, width, height, { scale, left: left + origin[0] * scale, top: top + origin[1] * scale });
+      this.located = view;
+    }
+    const pixels = new Uint32Array(image.data.buffer);
+    const kept = Math.round(256 * (1 - borderStrength));
+    for (let i = 0; i < cells.length; i++) {
+      const cell = cells[i];
+      const isBorder = kept < 256 && i >= width && (cell !== cells[i - 1] || cell !== cells[i - width]);
+      if (cell < 0 || !colours[cell]) pixels[i] = isBorder ? (256 - kept) << 24 : 0;
+      else pixels[i] = isBorder ? darkened(colours[cell], kept) : colours[cell];
+    }
+    return image;
+  }
+}
+
+function darkened(pixel, kept) {
+  const redAndBlue = (((pixel & 0xff00ff) * kept) >>> 8) & 0xff00ff;
+  return 0xff000000 | redAndBlue | ((((pixel & 0xff00) * kept) >>> 8) & 0xff00);
 }
 
 class Outlines {
@@ -99,15 +149,11 @@ class Outlines {
     }
   }
 
+  // Its rings, as in GeoJSON.
   outline(cell) {
-    const path = new Path2D();
-    for (let ring = this.firstRing[cell]; ring < this.firstRing[cell + 1]; ring++) {
-      for (let p = this.firstPoint[ring]; p < this.firstPoint[ring + 1]; p++) {
-        const draw = p === this.firstPoint[ring] ? "moveTo" : "lineTo";
-        path[draw](this.points[2 * p], this.points[2 * p + 1]);
-      }
-    }
-    return path;
+    const { points, firstPoint, firstRing } = this;
+    const each = (starts, i, make) => Array.from({ length: starts[i + 1] - starts[i] }, (_, n) => make(starts[i] + n));
+    return each(firstRing, cell, (ring) => each(firstPoint, ring, (p) => [points[2 * p], points[2 * p + 1]]));
   }
 
   // How dark borders are: faint where parcels are so small that borders would hide them.
@@ -151,11 +197,14 @@ class Pixels {
     }
   }
 
-  outline(cell) {
+  box(cell) {
     const [row, column] = this.rowAndColumn(cell);
-    const path = new Path2D();
-    path.rect(column * this.width, row * this.height, this.width, this.height);
-    return path;
+    return [column * this.width, row * this.height, (column + 1) * this.width, (row + 1) * this.height];
+  }
+
+  outline(cell) {
+    const [x0, y0, x1, y1] = this.box(cell);
+    return [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]];
   }
 
   borderStrength(pixelsPerMetre) {

@@ -1,79 +1,144 @@
-// One or more canvases that show the same geometry, and pan and zoom together.
+// The map of every page. `map_script()` and `map_style()` in maps/packing.py give its code.
+//
+//   const map = new CellMap(element, await loadGeometry(packed));   any element that has a size
+//   await map.show([{ caption, codes, colours, backdrop }]);        a pane for each; call at will
+//   showLegend(element, legends);
+//   map.link(other);                       two maps then pan and zoom as one, as panes always do
+//   map.setOverlays([{ geometry, stroke, fill, width, dash, label, pane }]);      GeoJSON geometry
+//   map.select(cells);  map.goTo(box, room);  map.showAll();  map.view = { centre, zoom };
+//   map.toMap([clientX, clientY], pane);  map.toScreen(point, pane);  map.cellAt(point, pane);
+//   map.onPick = (cell) => {};  map.onMove = () => {};
+//   map.tool = { click(point, cell), hover(point), drag(points, isDone), key(event) };  or null
+//
+// A point is [x, y], in metres to the right of and below the map's top left corner. A cell is a
+// position among the cells that are drawn, or -1. gestures.js says how a tool is driven.
 
 const MOST_SCREEN_PIXELS = 6e6;
 const SHARPEN_AFTER_MS = 140;
-const CLICK_WITHIN_PX = 4;
+const SELECTED = [{ stroke: "white", width: 6 }, { stroke: "#0047d6", width: 3 }];
+const CONTROLS = `
+  <div class="panes" tabindex="0" role="application"
+    aria-label="Map. Arrows move it, plus and minus zoom, and Enter picks what is under the cross."></div>
+  <div class="zoom">
+    <button type="button" aria-label="Zoom in">+</button>
+    <button type="button" aria-label="Zoom out">−</button>
+    <button type="button" aria-label="Show all">All</button>
+  </div>`;
 
-class MapPanes {
-  constructor(element, geometry, size, roads, { onPick, onMove }) {
-    Object.assign(this, { element, geometry, size, roads, onPick, onMove });
+class CellMap {
+  tool = null;
+  onPick = (cell) => this.select([cell]);
+  onMove = () => {};
+  panes = [];
+  overlays = [];
+  selected = [];
+  linked = [];
+
+  constructor(element, geometry) {
+    element.classList.add("cell-map");
+    element.innerHTML = CONTROLS;
+    Object.assign(this, { element: element.firstElementChild, geometry, size: geometry.size });
     this.zoom = 1;
-    this.centre = [size[0] / 2, size[1] / 2];
-    this.canvases = [];
-    this.listenToPointers();
-    this.listenToKeys();
-    new ResizeObserver(() => this.canvases.length && this.moved()).observe(element);
+    this.centre = this.size.map((metres) => metres / 2);
+    const actions = [() => this.zoomBy(2), () => this.zoomBy(0.5), () => this.showAll()];
+    element.querySelectorAll("button").forEach((button, i) => (button.onclick = actions[i]));
+    listenToPointers(this);
+    listenToKeys(this);
+    new ResizeObserver(() => this.redraw()).observe(this.element);
   }
 
-  // For each pane, a caption and a colour for each cell.
-  show(panes) {
-    const keepsLayout = panes.length === this.canvases.length;
-    if (!keepsLayout) this.layOut(panes.length);
-    this.colours = panes.map((pane) => pane.colours);
-    this.canvases.forEach((canvas, i) => (canvas.nextSibling.textContent = panes[i].caption));
-    if (keepsLayout) this.paint();
-    else this.draw(2);
+  // A pane may bring a `geometry` of its own. Of calls that overlap, the last one wins.
+  async show(layers) {
+    this.asked = layers;
+    const colours = await Promise.all(layers.map(colourCells));
+    if (this.asked !== layers) return;
+    if (layers.length !== this.panes.length) {
+      this.element.innerHTML = "<figure><canvas></canvas><svg></svg><figcaption></figcaption></figure>".repeat(layers.length);
+    }
+    this.panes = layers.map(({ caption = "", geometry = this.geometry }, i) => {
+      const [canvas, svg, label] = this.element.children[i].children;
+      label.textContent = caption;
+      return { canvas, svg, geometry, colours: colours[i] };
+    });
+    this.draw(2);
   }
 
-  // As many columns as make the maps largest.
-  layOut(count) {
-    const { clientWidth, clientHeight } = this.element;
-    const scaleWith = (columns) =>
-      Math.min(clientWidth / columns / this.size[0], clientHeight / Math.ceil(count / columns) / this.size[1]);
-    const choices = Array.from({ length: count }, (_, i) => i + 1);
-    const columns = choices.reduce((best, n) => (scaleWith(n) > scaleWith(best) ? n : best));
-    this.element.style.gridTemplateColumns = `repeat(${columns}, 1fr)`;
-    this.element.innerHTML = "<figure><canvas></canvas><figcaption></figcaption></figure>".repeat(count);
-    this.canvases = [...this.element.querySelectorAll("canvas")];
+  link(other) {
+    this.linked.push(other);
+    other.linked.push(this);
+    other.view = this.view;
   }
 
-  select(cell) {
-    this.selected = cell >= 0 ? this.geometry.outline(cell) : null;
-    this.paint();
+  setOverlays(overlays) {
+    this.overlays = overlays;
+    this.annotate();
+  }
+
+  select(cells) {
+    this.selected = cells.filter((cell) => cell >= 0);
+    this.annotate();
+  }
+
+  get view() {
+    return { centre: this.centre, zoom: this.zoom };
+  }
+
+  set view({ centre, zoom }) {
+    for (const map of [this, ...this.linked]) {
+      map.centre = centre.map((metres, i) => clamped(metres, 0, this.size[i]));
+      map.zoom = this.allowedZoom(zoom);
+      map.redraw();
+    }
+  }
+
+  allowedZoom(zoom) {
+    return clamped(zoom, 0.8, Math.max(4, Math.max(...this.size) / this.geometry.shapes.cellMetres / 2));
   }
 
   get pixelsPerMetre() {
-    const { clientWidth, clientHeight } = this.canvases[0];
+    const { clientWidth, clientHeight } = this.panes[0].canvas;
     return 0.98 * this.zoom * Math.min(clientWidth / this.size[0], clientHeight / this.size[1]);
   }
 
+  toMap(onScreen, pane = 0) {
+    const middle = middleOf(this.panes[pane].canvas);
+    return onScreen.map((pixels, i) => this.centre[i] + (pixels - middle[i]) / this.pixelsPerMetre);
+  }
+
+  toScreen(point, pane = 0) {
+    const middle = middleOf(this.panes[pane].canvas);
+    return point.map((metres, i) => middle[i] + (metres - this.centre[i]) * this.pixelsPerMetre);
+  }
+
+  // A picture of one pixel, so the answer does not wait for the next drawing.
+  cellAt([x, y], pane = 0) {
+    const found = new Int32Array(1);
+    const { shapes, origin } = this.panes[pane].geometry;
+    shapes.locate(found, 1, 1, { scale: 1, left: 0.5 - x + origin[0], top: 0.5 - y + origin[1] });
+    return found[0];
+  }
+
   showAll() {
-    this.goTo([0, 0, ...this.size], 1);
+    this.goTo([0, 0, ...this.size]);
   }
 
-  goTo([x0, y0, x1, y1], room) {
-    this.centre = [(x0 + x1) / 2, (y0 + y1) / 2];
-    this.zoom = Math.max(1, Math.min(this.size[0] / (x1 - x0), this.size[1] / (y1 - y0)) / room);
-    this.moved();
+  // The box takes one part in `room` of the map's width or height.
+  goTo([x0, y0, x1, y1], room = 1) {
+    const zoom = Math.min(this.size[0] / (x1 - x0), this.size[1] / (y1 - y0)) / room;
+    this.view = { centre: [(x0 + x1) / 2, (y0 + y1) / 2], zoom: Math.max(1, zoom) };
   }
 
-  // The point at (dx, dy) pixels from the middle stays where it is.
-  zoomBy(factor, dx = 0, dy = 0) {
-    const before = this.pixelsPerMetre;
-    const most = Math.max(4, Math.max(...this.size) / this.geometry.cellMetres / 2);
-    this.zoom = Math.max(0.8, Math.min(most, this.zoom * factor));
-    const shift = this.pixelsPerMetre / before - 1;
-    this.panBy(-dx * shift, -dy * shift);
+  zoomBy(factor, around = this.centre) {
+    const zoom = this.allowedZoom(this.zoom * factor);
+    this.view = { centre: around.map((at, i) => at + ((this.centre[i] - at) * this.zoom) / zoom), zoom };
   }
 
-  panBy(dx, dy) {
-    const moved = [dx, dy].map((pixels, i) => this.centre[i] - pixels / this.pixelsPerMetre);
-    this.centre = moved.map((metres, i) => Math.max(0, Math.min(this.size[i], metres)));
-    this.moved();
+  panBy(...pixels) {
+    this.view = { centre: this.centre.map((at, i) => at - pixels[i] / this.pixelsPerMetre), zoom: this.zoom };
   }
 
   // Coarse at once, and sharp when the hand rests.
-  moved() {
+  redraw() {
     cancelAnimationFrame(this.nextFrame);
     clearTimeout(this.sharpening);
     this.element.ariaBusy = "true";
@@ -82,120 +147,83 @@ class MapPanes {
       this.sharpening = setTimeout(() => {
         this.draw(2);
         this.element.ariaBusy = "false";
+        this.onMove();
       }, SHARPEN_AFTER_MS);
     });
   }
 
   draw(sharpness) {
-    const { clientWidth, clientHeight } = this.canvases[0];
+    if (!this.panes.length) return;
+    this.layOut();
+    const { clientWidth, clientHeight } = this.panes[0].canvas;
     if (!clientWidth || !clientHeight) return;
-    const area = clientWidth * clientHeight * this.canvases.length;
-    this.density = Math.min(sharpness, Math.sqrt(MOST_SCREEN_PIXELS / area));
-    const [width, height] = [clientWidth, clientHeight].map((css) => Math.round(css * this.density));
-    const scale = this.pixelsPerMetre * this.density;
-    this.view = { scale, left: width / 2 - this.centre[0] * scale, top: height / 2 - this.centre[1] * scale };
-    if (this.image?.width !== width || this.image.height !== height) {
-      this.image = new ImageData(width, height);
-      this.cells = new Int32Array(width * height);
-    }
-    this.geometry.locate(this.cells, width, height, this.view);
-    this.paint();
-    this.onMove(this.pixelsPerMetre);
-  }
-
-  paint() {
-    const { cells, image } = this;
-    const { width, height } = image;
-    const pixels = new Uint32Array(image.data.buffer);
-    const strength = (this.geometry.borderStrength(this.pixelsPerMetre) * this.density) / 2;
-    const kept = Math.round(256 * (1 - strength));
-    this.canvases.forEach((canvas, pane) => {
-      const colours = this.colours[pane];
-      for (let i = 0; i < cells.length; i++) {
-        const cell = cells[i];
-        const isBorder = kept < 256 && i >= width && (cell !== cells[i - 1] || cell !== cells[i - width]);
-        if (cell < 0) pixels[i] = isBorder ? (256 - kept) << 24 : 0;
-        else pixels[i] = isBorder ? darkened(colours[cell], kept) : colours[cell];
-      }
+    const density = Math.min(sharpness, Math.sqrt(MOST_SCREEN_PIXELS / (clientWidth * clientHeight * this.panes.length)));
+    const [width, height] = [clientWidth, clientHeight].map((css) => Math.round(css * density));
+    const view = this.viewOf(width, height, density);
+    for (const { canvas, geometry, colours } of this.panes) {
       if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
       const context = canvas.getContext("2d");
-      context.putImageData(image, 0, 0);
-      this.drawLines(context);
+      const borders = (geometry.shapes.borderStrength(this.pixelsPerMetre) * density) / 2;
+      context.putImageData(geometry.paint(width, height, view, colours, borders), 0, 0);
+      context.setTransform(view.scale, 0, 0, view.scale, view.left, view.top);
+      // Lines of up to one pixel of the canvas are drawn many times faster than wider ones.
+      context.lineWidth = (this.zoom < 3 ? 0.99 : 1.2 * density) / view.scale;
+      context.strokeStyle = this.panes.length > 1 && this.zoom < 3 ? "#8d8a86" : "#3d3a36";
+      context.lineJoin = "round";
+      context.stroke(this.geometry.roads);
+    }
+    this.annotate();
+  }
+
+  viewOf(width, height, density) {
+    const scale = this.pixelsPerMetre * density;
+    return { scale, left: width / 2 - this.centre[0] * scale, top: height / 2 - this.centre[1] * scale };
+  }
+
+  // As many columns as make the maps largest.
+  layOut() {
+    const { clientWidth, clientHeight } = this.element;
+    const count = this.panes.length;
+    const scaleWith = (columns) =>
+      Math.min(clientWidth / columns / this.size[0], clientHeight / Math.ceil(count / columns) / this.size[1]);
+    const choices = Array.from({ length: count }, (_, i) => i + 1);
+    const columns = choices.reduce((best, n) => (scaleWith(n) > scaleWith(best) ? n : best));
+    this.element.style.gridTemplateColumns = `repeat(${columns}, 1fr)`;
+  }
+
+  // All that lies over the cells. It costs no pixels, so a tool may call for it at every move.
+  annotate() {
+    const outlines = this.selected.map((cell) => this.geometry.shapes.outline(cell));
+    const selection = SELECTED.map((look) => ({ ...look, geometry: { type: "MultiPolygon", coordinates: outlines } }));
+    this.panes.forEach(({ canvas: { clientWidth, clientHeight }, svg }, pane) => {
+      if (!clientWidth || !clientHeight) return;
+      const view = this.viewOf(clientWidth, clientHeight, 1);
+      const overlays = [...this.overlays.filter((overlay) => (overlay.pane ?? pane) === pane), ...selection];
+      svg.setAttribute("viewBox", `0 0 ${clientWidth} ${clientHeight}`);
+      svg.replaceChildren(
+        ...overlays.flatMap((overlay) => drawOverlay(overlay, view)),
+        drawCross(clientWidth / 2, clientHeight / 2),
+        ...(pane ? [] : [drawBearings(clientHeight, view.scale, this.geometry.north)]),
+      );
     });
   }
+}
 
-  drawLines(context) {
-    const { scale, left, top } = this.view;
-    const stroke = (path, colour, pixels) => {
-      Object.assign(context, { strokeStyle: colour, lineWidth: (pixels * this.density) / scale });
-      context.stroke(path);
-    };
-    context.setTransform(scale, 0, 0, scale, left, top);
-    context.lineJoin = "round";
-    // Lines of up to one pixel of the canvas are drawn many times faster than wider ones.
-    const isSmall = this.canvases.length > 1 && this.zoom < 3;
-    stroke(this.roads, isSmall ? "#8d8a86" : "#3d3a36", this.zoom < 3 ? 0.99 / this.density : 1.2);
-    if (this.selected) {
-      stroke(this.selected, "white", 6);
-      stroke(this.selected, "#0047d6", 3);
-    }
-  }
+function showLegend(element, legends) {
+  const row = ([label, colour, amount = ""]) =>
+    made("div", {}, made("i", colour ? { style: `background: ${colour}` } : { className: "road" }), label, made("small", {}, amount));
+  const sections = legends.filter(([, rows]) => rows.length);
+  element.classList.add("map-legend");
+  element.replaceChildren(...sections.map(([title, rows]) => made("section", {}, made("h3", {}, title), ...rows.map(row))));
+}
 
-  listenToPointers() {
-    const { element } = this;
-    const pointers = new Map();
-    const spread = ([a, b]) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
-    const fromMiddle = ({ clientX, clientY }, canvas) => {
-      const { x, y, width, height } = canvas.getBoundingClientRect();
-      return [clientX - x - width / 2, clientY - y - height / 2];
-    };
-    let travelled = 0;
-    element.onpointerdown = (event) => {
-      if (event.button || event.target.tagName !== "CANVAS") return;
-      event.target.setPointerCapture(event.pointerId);
-      pointers.set(event.pointerId, event);
-      travelled = pointers.size > 1 ? Infinity : 0;
-    };
-    element.onpointermove = (event) => {
-      const last = pointers.get(event.pointerId);
-      if (!last) return;
-      const [dx, dy] = [event.clientX - last.clientX, event.clientY - last.clientY];
-      const before = pointers.size === 2 && spread(pointers.values());
-      pointers.set(event.pointerId, event);
-      if (before) this.zoomBy(spread(pointers.values()) / before, ...fromMiddle(event, event.target));
-      travelled += Math.hypot(dx, dy);
-      if (travelled > CLICK_WITHIN_PX) this.panBy(dx / pointers.size, dy / pointers.size);
-    };
-    element.onpointercancel = (event) => pointers.delete(event.pointerId);
-    element.onpointerup = (event) => {
-      if (!pointers.delete(event.pointerId) || travelled > CLICK_WITHIN_PX) return;
-      const [x, y] = [event.offsetX, event.offsetY].map((css) => Math.floor(css * this.density));
-      this.onPick(this.cells[y * this.image.width + x] ?? -1);
-    };
-    element.onwheel = (event) => {
-      if (event.target.tagName !== "CANVAS") return;
-      event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-      this.zoomBy(2 ** (-pixels / 300), ...fromMiddle(event, event.target));
-    };
-  }
-
-  listenToKeys() {
-    const actions = {
-      ArrowLeft: () => this.panBy(80, 0),
-      ArrowRight: () => this.panBy(-80, 0),
-      ArrowUp: () => this.panBy(0, 80),
-      ArrowDown: () => this.panBy(0, -80),
-      "+": () => this.zoomBy(2),
-      "-": () => this.zoomBy(0.5),
-      Escape: () => this.onPick(-1),
-    };
-    this.element.onkeydown = (event) => {
-      if (!actions[event.key] || event.ctrlKey || event.metaKey) return;
-      event.preventDefault();
-      actions[event.key]();
-    };
-  }
+// A pixel's colour for each cell. Where a layer has the code 0, its backdrop shows.
+async function colourCells({ codes, colours, backdrop }) {
+  const own = await unpackedOnce(codes);
+  const pixels = Uint32Array.of(0, ...colours.map(asPixel));
+  const found = backdrop ? await colourCells(backdrop) : new Uint32Array(own.length);
+  for (let cell = 0; cell < own.length; cell++) if (own[cell]) found[cell] = pixels[own[cell]];
+  return found;
 }
 
 // A colour as the four bytes of a pixel, red lowest.
@@ -204,7 +232,18 @@ function asPixel(hex) {
   return (0xff000000 | ((rgb & 0xff) << 16) | (rgb & 0xff00) | (rgb >> 16)) >>> 0;
 }
 
-function darkened(pixel, kept) {
-  const redAndBlue = (((pixel & 0xff00ff) * kept) >>> 8) & 0xff00ff;
-  return 0xff000000 | redAndBlue | ((((pixel & 0xff00) * kept) >>> 8) & 0xff00);
+// Children that are text stay text.
+function made(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function middleOf(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return [x + width / 2, y + height / 2];
+}
+
+function clamped(value, least, most) {
+  return Math.max(least, Math.min(most, value));
 }

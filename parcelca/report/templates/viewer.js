@@ -5,33 +5,11 @@ const MOST_IDS_NAMED = 3;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const codesOf = (packed) => (packed.values ??= unpacked(packed));
 
-function made(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-async function roadsPath() {
-  const points = await unpackedPoints(data.geometry.roads, data.geometry.step);
-  const path = new Path2D();
-  for (let p = 0; p < points.length; p += 4) {
-    if (points[p] !== points[p - 2] || points[p + 1] !== points[p - 1]) path.moveTo(points[p], points[p + 1]);
-    path.lineTo(points[p + 2], points[p + 3]);
-  }
-  return { path, exists: points.length > 0 };
-}
-
-async function coloured(pane, lastYear) {
+async function paneUpTo(pane, lastYear) {
   const { backdrop, years } = data.studies[pane.study];
-  const [own, quiet, year] = await Promise.all([pane.codes, backdrop.codes, years].map(codesOf));
-  const [strong, faint] = [pane, backdrop].map(({ colours }) => Uint32Array.of(0, ...colours.map(asPixel)));
-  const colours = new Uint32Array(own.length);
-  for (let cell = 0; cell < own.length; cell++) {
-    colours[cell] = own[cell] && year[cell] <= lastYear ? strong[own[cell]] : faint[quiet[cell]];
-  }
-  return { caption: pane.caption, colours };
+  const [codes, year] = await Promise.all([pane.codes, years].map(unpackedOnce));
+  return { ...pane, backdrop, codes: codes.map((code, cell) => (year[cell] <= lastYear ? code : 0)) };
 }
 
 async function showView() {
@@ -41,26 +19,16 @@ async function showView() {
   const year = byId("year").valueAsNumber;
   const isPartial = view.isTimed && year < data.last;
   const lastYear = isPartial ? year - data.first : Infinity;
-  const panes = await Promise.all(view.panes.map((pane) => coloured(pane, lastYear)));
+  const panes = await Promise.all(view.panes.map((pane) => paneUpTo(pane, lastYear)));
   if (choice() !== asked) return;
   byId("heading").textContent = view.title;
   byId("sentence").textContent = view.sentence;
   byId("timeline").classList.toggle("idle", !view.isTimed);
   byId("year-shown").textContent = isPartial ? `Likely year up to ${year}` : `All years to ${year}`;
-  showLegend(view, isPartial);
-  byId("viewer").classList.add("ready");
-  map.show(panes);
-}
-
-function showLegend(view, isPartial) {
-  const row = ([label, colour, amount]) =>
-    made("div", {}, made("i", { style: `background: ${colour}` }), label, made("small", {}, amount));
-  const sections = view.legends
-    .filter(([, rows]) => rows.length)
-    .map(([title, rows]) => made("section", {}, made("h3", {}, title), ...rows.map(row)));
-  if (roads.exists) sections.at(-1)?.append(made("div", {}, made("i", { className: "road" }), "Road"));
-  byId("legend").replaceChildren(...sections);
+  showLegend(byId("legend"), view.legends);
   byId("legend").classList.toggle("partial", isPartial);
+  byId("viewer").classList.add("ready");
+  await map.show(panes);
 }
 
 function nameOf(cell) {
@@ -70,7 +38,7 @@ function nameOf(cell) {
     return `${data.unit} ${ids.slice(0, MOST_IDS_NAMED).join(", ")}${more}`;
   }
   if (!data.geometry.onGrid) return data.unit;
-  const [row, column] = geometry.rowAndColumn(cell).map((at, axis) => {
+  const [row, column] = shapes.rowAndColumn(cell).map((at, axis) => {
     const [first, step] = data.geometry.onGrid[axis];
     return first + at * step;
   });
@@ -82,8 +50,8 @@ function showHint(text = `Click a ${data.unit.toLowerCase()} to see how often it
 }
 
 async function showDetails(cell) {
-  map.select(cell);
-  const codes = await Promise.all(data.facts.map((fact) => codesOf(fact.codes)));
+  map.select([cell]);
+  const codes = await Promise.all(data.facts.map((fact) => unpackedOnce(fact.codes)));
   if (cell < 0) return showHint();
   const blocks = [made("h2", {}, nameOf(cell))];
   let heading;
@@ -99,14 +67,6 @@ async function showDetails(cell) {
   byId("details").replaceChildren(...blocks);
 }
 
-function showScale(pixelsPerMetre) {
-  const most = 140 / pixelsPerMetre;
-  const power = 10 ** Math.floor(Math.log10(most));
-  const metres = [5, 2, 1].find((step) => step * power <= most) * power;
-  byId("scale").style.width = `${metres * pixelsPerMetre}px`;
-  byId("scale").textContent = metres >= 1000 ? `${metres / 1000} km` : `${metres} m`;
-}
-
 function find(event) {
   event.preventDefault();
   const asked = event.target.elements[0].value.trim().toLowerCase();
@@ -114,7 +74,7 @@ function find(event) {
   const tests = [(id) => id === asked, (id) => id.startsWith(`${asked} (`), (id) => id.includes(asked)];
   const cell = asked ? tests.map(where).find((found) => found >= 0) : -1;
   if (cell === undefined) return showHint("No parcel has such an id.");
-  if (cell >= 0) map.goTo(geometry.box(cell), 8);
+  if (cell >= 0) map.goTo(shapes.box(cell), 8);
   showDetails(cell);
 }
 
@@ -160,19 +120,12 @@ function buildTimeline() {
   };
 }
 
-const geometry = await (data.geometry.points ? Outlines : Pixels).of(data.geometry);
-const roads = await roadsPath();
-const map = new MapPanes(byId("panes"), geometry, data.geometry.size, roads.path, {
-  onPick: showDetails,
-  onMove: showScale,
-});
+const map = new CellMap(byId("frame"), await loadGeometry(data.geometry));
+const { shapes } = map.geometry;
+map.onPick = showDetails;
 buildMenu();
 buildTimeline();
 showHint();
-byId("zoom-in").onclick = () => map.zoomBy(2);
-byId("zoom-out").onclick = () => map.zoomBy(0.5);
-byId("zoom-all").onclick = () => map.showAll();
 byId("find").hidden = !data.ids;
 byId("find").onsubmit = find;
-byId("north").style = data.geometry.north === null ? "display: none" : `rotate: ${data.geometry.north}deg`;
 await showView();
