@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from parcelca.runtime.threads import map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 CELLS_PER_BATCH = 40_000
+MOST_INTERIM_BYTES = 100_000_000
+"""A very large map keeps counts for fewer years than the engine has."""
 
 Scores = dict[str, np.ndarray]
 """By name, a score for each run."""
@@ -30,6 +33,10 @@ class Ensemble:
     """[slot, k]: the number of runs in which the cell changed, and ended as k."""
     year_sums: np.ndarray
     """For each slot, the years of those changes added up."""
+    interim_years: np.ndarray
+    """Years between the first and the last."""
+    interim_counts: np.ndarray
+    """[slot, i]: the runs in which the cell changed by interim year i, and after the one before."""
     regional_flows: np.ndarray
     """[region, m, k]: the mean area that went from m to k."""
     gains: np.ndarray
@@ -61,6 +68,11 @@ class Ensemble:
         with np.errstate(invalid="ignore"):
             return self._for_all_cells(self.year_sums / self._times_changed(), np.nan)
 
+    def interim_frequencies(self, slots: np.ndarray) -> Iterator[np.ndarray]:
+        """For each of `interim_years`, the share of the runs in which `slots` have changed."""
+        for changed in accumulate(self.interim_counts[slots].T):
+            yield changed / len(self.runs)
+
     def _times_changed(self) -> np.ndarray:
         return np.einsum("sk->s", self.counts)
 
@@ -86,10 +98,16 @@ def run_ensemble(
     land, slots = simulation.land, len(simulation.cells)
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
     year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.limits.years[-1])))
+    interim_years = _thinned(simulation.limits.years, MOST_INTERIM_BYTES, slots * counts.itemsize)
+    interim = np.zeros((slots, len(interim_years)), counts.dtype)
     sums, rows = None, []
     for tally in _tally_runs(simulation, runs, seed, score, district):
         counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
-        np.add.at(year_sums, tally.entries // land.classes, tally.year_sums.astype(year_sums.dtype))
+        np.add.at(year_sums, tally.slots, tally.years.astype(year_sums.dtype))
+        period = interim_years.searchsorted(tally.years)
+        is_early = period < len(interim_years)
+        flat = tally.slots[is_early].astype(np.int64) * len(interim_years) + period[is_early]
+        np.add.at(interim.ravel(), flat, counts.dtype.type(1))
         sums = tally.sums if sums is None else sums.joined(tally.sums)
         rows.append(tally.scores)
         if simulation.is_large:
@@ -102,12 +120,20 @@ def run_ensemble(
         cells=simulation.cells,
         counts=counts,
         year_sums=year_sums,
+        interim_years=interim_years,
+        interim_counts=interim,
         regional_flows=sums.flows / runs,
         gains=sums.gains / runs,
         losses=sums.losses / runs,
         district_gains=np.array([sums.least, sums.by_district / runs, sums.most]),
         runs=pd.DataFrame(_concatenated(rows)),
     )
+
+
+def _thinned(years: np.ndarray, most_bytes: int, bytes_each: int) -> np.ndarray:
+    """The years between the first and the last, or as many as fit, evenly spread."""
+    periods = min(len(years) - 1, most_bytes // max(bytes_each, 1) + 1)
+    return years[np.linspace(0, len(years) - 1, periods + 1).round().astype(int)][1:-1]
 
 
 class Sums(NamedTuple):
@@ -129,8 +155,9 @@ class Tally(NamedTuple):
     """What a batch of runs did."""
 
     entries: np.ndarray  # Each slot * classes + k that any run changed to,
-    counts: np.ndarray  # in how many runs,
-    year_sums: np.ndarray  # and in which years, added up.
+    counts: np.ndarray  # and in how many runs.
+    slots: np.ndarray  # Of each change in each run,
+    years: np.ndarray  # and its year.
     sums: Sums
     scores: Scores
 
@@ -187,12 +214,12 @@ def _tally(
         least=by_run.min(axis=0),
         most=by_run.max(axis=0),
     )
-    entry = simulation.slots_of(cell).astype(np.int64) * classes + k
-    entries, which, counts = np.unique(entry, return_inverse=True, return_counts=True)
+    slots = simulation.slots_of(cell)
+    entries, counts = np.unique(slots.astype(np.int64) * classes + k, return_counts=True)
     scores = {"run": np.array(numbers) + 1, **(score(batch) if score else {})}
     scores.setdefault("changed_ha", by_run.sum(axis=(1, 2)) / SQUARE_METRES_PER_HA)
     scores["fallback_share"] = np.array([changes.fallback_share for changes in batch])
-    return Tally(entries, counts, np.bincount(which, year), sums, scores)
+    return Tally(entries, counts, slots, year, sums, scores)
 
 
 def area_by(keys: tuple[np.ndarray, ...], shape: tuple[int, ...], areas: np.ndarray) -> np.ndarray:

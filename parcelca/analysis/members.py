@@ -36,8 +36,9 @@ class Members:
         if self.tract is None:
             return ensemble
         slot, lots = self._lots_of[ensemble.cells].tocoo().coords
-        counts, year_sums = ensemble.counts[slot], ensemble.year_sums[slot]
-        return replace(ensemble, start=start, cells=lots, counts=counts, year_sums=year_sums)
+        names = "counts", "year_sums", "interim_counts"
+        by_lot = {name: getattr(ensemble, name)[slot] for name in names}
+        return replace(ensemble, start=start, cells=lots, **by_lot)
 
     def scoring(
         self, score: Callable[[Sequence[Changes]], Score]

@@ -42,6 +42,23 @@ def test_sums_equal_those_of_the_runs_kept_whole():
     assert list(ensemble.runs["run"]) == list(range(1, 301))
 
 
+@pytest.mark.parametrize(("room", "count"), [(100, 4), (1, 1), (0, 0)])
+def test_interim_frequencies_count_the_runs_up_to_each_year(room, count, monkeypatch):
+    simulation = simulation_on(lots(300))
+    slots = np.arange(len(simulation.cells))
+    monkeypatch.setattr("parcelca.analysis.ensemble.MOST_INTERIM_BYTES", room * len(slots))
+    ensemble, years = run_ensemble(simulation, 30, seed=2), np.full((30, 300), np.inf)
+    for number in range(30):
+        run = simulation.run(2, number)
+        years[number, run.cells] = run.years
+    assert len(ensemble.interim_years) == count
+    for year, found in zip(
+        ensemble.interim_years, ensemble.interim_frequencies(slots), strict=True
+    ):
+        assert found.any()
+        np.testing.assert_array_equal(found, (years <= year).mean(axis=0)[ensemble.cells])
+
+
 def test_memory_does_not_grow_by_a_map_for_each_run():
     simulation = simulation_on(grid(200, 200), (NAN, NAN, 4000, 500))
 
