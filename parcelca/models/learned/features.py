@@ -93,7 +93,7 @@ FORM = {
     "rectangularity": Feature("lot rectangularity", "irregular shape", "rectangular shape"),
 }
 FRONTAGE = Feature("frontage", "little frontage", "much frontage", 1.5)
-TRAVEL = Feature("travel time", "short drive", "long drive")
+TRAVEL = Feature("travel time", "short drive to a centre", "long drive to a centre")
 SIMILAR, RELATIVE = "similar lots nearby", "size against neighbours"
 AMONG_LOTS = [
     Feature(SIMILAR, "few similar lots in the same use", "many similar lots in the same use"),
@@ -105,14 +105,16 @@ AMONG_LOTS = [
     Feature("size of neighbours", "small lots nearby", "large lots nearby"),
 ]
 AGES = (4, 10, 25)
-RECENT = Feature("recent building nearby", "little recent building", "much recent building", 0.7)
+RECENT = Feature(
+    "recent building nearby", "little recent building nearby", "much recent building nearby", 0.7
+)
 BY_AGE = {
     "lots touching that are under 4 years old": RECENT,
     "similar lots nearby that are under 4 years old": RECENT,
     "share of buildings nearby under 4 years old": RECENT,
     "share of buildings nearby under 10 years old": RECENT,
     "share of buildings nearby under 25 years old": Feature(
-        "age of neighbours", "old neighbours", "new neighbours", 0.7
+        "age of neighbours", "few newer buildings nearby", "many newer buildings nearby", 0.7
     ),
     "share of land farther off built on within 10 years": Feature.of_share(
         "recent building farther off", FAR_SPREAD

@@ -12,11 +12,12 @@ from parcelca.errors import InputError, listed
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.learned.additive import Terms
 from parcelca.models.learned.bins import BINS, Binning, Values
-from parcelca.models.learned.explanation import explanation_tables, reasons
+from parcelca.models.learned.explanation import explanation_tables
 from parcelca.models.learned.features import Features, FeatureSet
 from parcelca.models.learned.forest import default_forest
 from parcelca.models.learned.history import History, Strengths, estimate_strengths, expected_flows
 from parcelca.models.learned.odds import LearnedFit, Odds, Scores
+from parcelca.models.learned.reasons import reasons, without_cells
 from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
@@ -146,7 +147,12 @@ class Learned(Model):
 
         key = "explanation", fit, outlook.horizon, strengths, fit.strengths is None, *stated
         rule = Rule(scores.at_start, scores.rescorer, expected_flows=_flows(evidence, outlook))
-        return Binding(rule, lambda: evidence.shared(key, explain, under=conditions))
+
+        def explain_open_land() -> Explanation:
+            found = evidence.shared(key, explain, under=conditions)
+            return found._replace(columns=without_cells(found.columns, outlook.is_protected))
+
+        return Binding(rule, explain_open_land)
 
     def features(self, fit: LearnedFit, evidence: Evidence) -> Columns:
         features, cells = self._features(fit.features, evidence), np.arange(evidence.space.size)
