@@ -87,6 +87,7 @@ def _hindcast_study(forecast: Inputs) -> StudyFile:
             "demand": DemandTable(source="observed", flows=study.demand.flows),
             "zoning": zoning,
             "regions": None,
+            "basemap": None,
             "changes": {},
             "scenarios": {},
         }

@@ -252,10 +252,10 @@ class Result:
         ----------
         path : str or Path
             A file that ends in .pdf, .png or .svg.
-        layer : {"frequency", "simulated", "agreement"}
-            As in `plot`.
-        paper : {"A4", "A3", "A2", "A1", "A0"}
-            The size, in landscape.
+        layer : {"frequency", "simulated", "agreement", "scenarios"}
+            As in `plot`, or the frequencies of the study and all its scenarios on one sheet.
+        paper : {"A4", "A3", "A2", "A1", "A0", "letter", "tabloid"}
+            The size. The sheet is upright if that makes the map larger.
         """
         from parcelca.report.maps.prints import print_map
 
@@ -264,7 +264,7 @@ class Result:
         return Path(path)
 
     def animate(self, path: str | Path) -> Path:
-        """Write a GIF of the consensus to `path`. Each cell appears in its likely year."""
+        """Write a GIF to `path`: year by year, the share of runs in which each cell has changed."""
         from parcelca.report.maps.prints import animate
 
         with replacing_file(Path(path)) as unfinished:

@@ -12,7 +12,7 @@ import shapely
 from parcelca.models.learned.model import Learned
 from parcelca.report import wording
 from parcelca.report.maps import layers
-from parcelca.report.maps.prints import _PrintLayout
+from parcelca.report.maps.sheet import Panel, Sheet
 from tests import towns
 from tests.towns import FIELD, HOUSES
 
@@ -43,7 +43,7 @@ def outputs(result, folder, capsys):
     result.save(folder)
     result.summary()
     mapped = layers.ResultMap(result)
-    texts = _PrintLayout(mapped, layers.layer_named("frequency", mapped), "a3", 20).page.texts
+    texts = Sheet([Panel(mapped, layers.frequency(mapped))], "a3", 20).page.texts
     page = html.unescape((folder / "report.html").read_text(encoding="utf-8"))
     printed = " ".join(text.get_text() for text in texts)
     return [" ".join(text.split()) for text in (page, printed, capsys.readouterr().out)]

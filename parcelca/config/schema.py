@@ -17,6 +17,7 @@ from pydantic import (
 from parcelca.config.demand import DemandTable
 from parcelca.config.experiments import CalibrateTable, SensitivityTable
 from parcelca.config.sources import (
+    BasemapTable,
     CellsTable,
     ClassEntry,
     Crs,
@@ -36,6 +37,7 @@ from parcelca.settings import Settings
 
 MOST_RUNS = 1_000_000
 MOST_YEARS = 1_000
+Paper = Literal["a4", "a3", "a2", "a1", "a0", "letter", "tabloid"]
 
 
 class RunTable(Settings):
@@ -65,8 +67,8 @@ class OutputTable(Settings):
     maps: Annotated[
         list[Literal["frequency", "simulated", "agreement"]], BeforeValidator(_in_lower_case)
     ] = Field(default=["frequency"])
-    formats: Annotated[list[Literal["a3", "a0", "png", "gif"]], BeforeValidator(_in_lower_case)] = (
-        Field(default=["a3", "png"])
+    formats: Annotated[list[Literal[Paper, "png", "gif"]], BeforeValidator(_in_lower_case)] = Field(
+        default=["a3", "png"]
     )
 
 
@@ -85,6 +87,7 @@ class StudyFile(Settings):
     demand: DemandTable = DemandTable()
     regions: Values | None = None
     run: RunTable
+    basemap: BasemapTable | None = None
     output: OutputTable = OutputTable()
     changes: dict[Year, Change] = Field(default_factory=dict)
     scenarios: dict[ScenarioName, Scenario] = Field(default_factory=dict)
@@ -193,7 +196,7 @@ class StudyFile(Settings):
 
     def bare(self) -> "StudyFile":
         """The study with nothing but its cells and maps."""
-        nothing = {"drivers": {}, "demand": DemandTable(source="none")}
+        nothing = {"drivers": {}, "demand": DemandTable(source="none"), "basemap": None}
         return self.model_copy(update=dict.fromkeys(("roads", "zoning", "regions")) | nothing)
 
     @property

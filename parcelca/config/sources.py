@@ -202,6 +202,8 @@ class DriverEntry(Values):
     """To the streets of a cadastre: its ignored parcels, and the gaps between the others."""
     cover: Data = None
     shape: str | None = None
+    unit: str = Field("", max_length=20)
+    """Of its values, for legends."""
 
     @property
     def data(self) -> Any:
@@ -231,6 +233,28 @@ class RoadsTable(Source):
     file: Data
     targets: Source
     speed: PositiveFloat | str = 50.0
+
+
+class NamedLayer(Source):
+    file: Data
+    column: str
+
+
+class BasemapTable(Settings):
+    """What maps show only so that readers find their way."""
+
+    streets: NamedLayer | None = None
+    places: NamedLayer | None = None
+    address: Names = Field(default_factory=list)
+    """Columns of the cells, such as a number and a street."""
+    aerial: Source | None = None
+
+    @field_validator("aerial")
+    @classmethod
+    def _is_file(cls, source: Source | None) -> Source | None:
+        if source and not isinstance(source.file, Path):
+            raise ValueError('name the image\'s file, as in aerial = "photo.tif".')
+        return source
 
 
 class ZoningTable(Values):

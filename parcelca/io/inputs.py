@@ -13,6 +13,7 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Values
 from parcelca.errors import InputError, Problems, prefix_errors
 from parcelca.factors.classes import ClassScheme
+from parcelca.io.reading.basemap import Basemap, read_basemap
 from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
@@ -45,6 +46,7 @@ class Inputs:
     zoning: Zoning
     notes_by_table: dict[str, list[str]]
     lot_lines: LotLines
+    basemap: Basemap = field(default_factory=Basemap)
     regions: pd.Categorical | None = None
     demand_rows: DemandRows | None = None
     demand: Demand | None = None
@@ -160,12 +162,16 @@ def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = 
     problems, files, scenarios = problems or Problems(), inputs.reader.files, {}
     if "files" in inputs.notes_by_table:  # Those of earlier what-ifs do not hold for this one.
         files.repairs[:] = inputs.notes_by_table["files"]
+    if not is_same(study.basemap, inputs.study.basemap):
+        with problems.collect():
+            inputs = replace(inputs, basemap=read_basemap(study.basemap, inputs.reader))
     updated = _with_demand(_with_layers(inputs, study, problems), inputs.study, problems)
     updated = _with_changes(updated, inputs, problems)
     problems.raise_any()
     for name in study.scenarios:
         with problems.collect(), prefix_errors(f"scenarios.{name}"):
             before, own = inputs.scenarios.get(name, updated), Problems()
+            before = replace(before, basemap=updated.basemap)
             case = _with_layers(before, study.in_scenario(name), own)
             case = _with_demand(case, before.study, own, updated.demand)
             scenarios[name] = _with_changes(case, before, own)

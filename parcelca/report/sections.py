@@ -50,7 +50,9 @@ class Section:
     link: str = ""
     """Its name in the page's header."""
     view: str = ""
-    """The scenario's map that a button leads to."""
+    """The report's map that a button leads to, as "group: name"."""
+    maps: Callable[[], dict[str, Any]] | None = None
+    """Gives live maps, which a browser shows in place of the chart."""
 
 
 class Page(NamedTuple):

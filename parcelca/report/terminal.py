@@ -12,6 +12,7 @@ from rich.table import Table
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.sections import Page
+from parcelca.report.verdict import judge
 from parcelca.runtime.compiled import on_first_compile
 from parcelca.runtime.stages import Stages
 
@@ -69,6 +70,7 @@ def print_summary(result: Reportable) -> None:
     else:
         scores = wording.scores_table({result.study.model.name: result.metrics})
         blocks += [wording.verdict(result), scores]
+    blocks.insert(1, judge(result).text)
     _print(result.study.title, *blocks, wording.demand_table(result), result.notes)
     for name, scenario in result.scenarios.items():
         notes = [note for note in scenario.notes if note not in result.notes]

@@ -1,6 +1,7 @@
 """Sentences and tables that the terminal, the maps and the report share."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
@@ -23,12 +24,19 @@ SCORES = {
     "kappa": "Kappa",
     "overall_accuracy": "Overall accuracy",
 }
+SCORES_EXPLAINED = (
+    "Scores are by area, and 1 is perfect. The figure of merit is the change that was simulated in "
+    "the right place, as a share of all change, real or simulated. Growth located, or growth "
+    "simulation accuracy (GSA), is the share of the real change that the model found."
+)
 BASELINES = {
     "persistence": "No change",
     "random": "Random cells",
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
+FEWEST_CASES = 30
+"""No claim is made that rests on fewer cells."""
 MOST_FILES = 4
 MOST_SCARCITIES = 3
 RELIABLE_WITHIN = 0.1
@@ -81,6 +89,8 @@ def describe_test(hindcast: Reportable) -> str:
     beside = ", ".join(f"{name} {number(rules[rule])}" for rule, name in names.items())
     better = [name for rule, name in names.items() if round(rules[rule], 3) >= round(fom, 3)]
     outcome = f"did no better than {' or '.join(better)}" if better else "beat every simple rule"
+    if len(real_changes(hindcast)) < FEWEST_CASES:
+        outcome = "had too little change to be judged by"
     return (
         f"Tested on {first} to {last} with a fit on earlier maps, the model {outcome}: figure of "
         f"merit {number(fom)} ({beside}); Brier skill {number(metrics['brier_skill'], '.2f')}."
@@ -91,9 +101,16 @@ def verdict(result: Reportable) -> str:
     """How the model compares with the best simple rule."""
     if result.figure_of_merit is None:
         return ""
+    if len(real_changes(result)) < FEWEST_CASES:
+        return "Too little changed to compare the model with simple rules."
     rule, score = best_baseline(result)
     how = "beats" if result.figure_of_merit > score else "does not beat"
     return f"The model {how} the best simple rule, {rule} ({number(score)})."
+
+
+def real_changes(result: Reportable) -> np.ndarray:
+    """The area of each scored cell that really changed."""
+    return result.inputs.space.areas[result.columns["agreement"].isin(["hit", "wrong_hit", "miss"])]
 
 
 def best_baseline(result: Reportable) -> tuple[str, float]:
@@ -115,7 +132,7 @@ def reliability_gap(result: Reportable) -> float | None:
 def frequency_or_probability(result: Reportable) -> str:
     scored, when = (result.hindcast, "in the test, ") if result.hindcast else (result, "")
     gap = reliability_gap(scored)
-    if gap is None or scored.standing != "out_of_time":
+    if gap is None or scored.standing != "out_of_time" or len(real_changes(scored)) < FEWEST_CASES:
         why = "their reliability could not be checked"
     elif scored.metrics["brier_skill"] <= 0:
         why = "they did no better than one rate for all open land"
@@ -233,6 +250,25 @@ def unit(result: Reportable) -> str:
     return "parcel" if result.inputs.space.has_form else "cell"
 
 
+def built(result: Reportable) -> str:
+    """The word for what happens to the land."""
+    grows = result.ensemble.flows.sum(axis=0) > 0
+    return "built" if result.inputs.scheme.having("urban")[: len(grows)][grows].all() else "changed"
+
+
+def joined(words: list[str]) -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def spaced(name: object) -> str:
+    """A name from the study file within a sentence."""
+    return str(name).replace("_", " ")
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
@@ -243,7 +279,7 @@ def plain(name: object) -> str:
     >>> plain("to_CBD")
     'To CBD'
     """
-    text = str(name).replace("_", " ")
+    text = spaced(name)
     return text[:1].upper() + text[1:]
 
 
@@ -264,11 +300,13 @@ def hectares(area: float, sign: str = "") -> str:
 def figure(value: float, digits: int = 3) -> str:
     """So many significant digits, with an exponent only at the extremes.
 
-    >>> figure(12345.0), figure(0.012345), figure(3.2e-9)
-    ('12,300', '0.0123', '3.2e-09')
+    >>> figure(12345.0), figure(0.012345), figure(140, 2), figure(3.2e-9)
+    ('12,300', '0.0123', '140', '3.2e-09')
     """
     short = f"{value:.{digits}g}"
-    return f"{float(short):,.0f}" if 1000 <= abs(float(short)) < 1e12 else short
+    if not 1e-7 <= abs(float(short)) < 1e12:
+        return short
+    return f"{Decimal(short):,f}"
 
 
 def rounded(values: np.ndarray, digits: int = 3) -> np.ndarray:

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -184,6 +185,11 @@ def test_the_mugica_design_on_the_command_line(tmp_path):
     page = (out / "report.html").read_text()
     assert page.count("data:image/svg") == 2
     assert "<b>" not in page
+    best_rule = max(rule["fom"] for rule in later["winner"]["baselines"].values())
+    how = "beats" if later["winner"]["fom"] > best_rule else "loses to"
+    assert re.search(rf"It {how} the best simple rule, [a-z ]+ \({best_rule:.3f}\)", page)
+    assert f"(curves = {first['curves']}, the best)" in page
+    assert "growth simulation accuracy (GSA), is the share" in page
     with pytest.raises(InputError, match="would replace the calibration"):
         again = ["run", str(out / "best.toml"), "--out", str(out)]
         CliRunner().invoke(app, again, catch_exceptions=False)

@@ -26,10 +26,11 @@ def visit(browser):
     with ExitStack() as contexts:
 
         def opened(path, **options):
-            size = {"width": 1366, "height": 768}
-            context = browser.new_context(offline=True, viewport=size, **options)
+            options = {"viewport": {"width": 1366, "height": 768}} | options
+            context = browser.new_context(offline=True, **options)
+            context.set_default_timeout(15_000)
             page, address = contexts.enter_context(context).new_page(), path.as_uri()
-            page.on("request", lambda r: r.url == address or faults.append(r.url))
+            page.on("request", lambda r: r.url.startswith(address) or faults.append(r.url))
             page.on("console", lambda line: line.type == "error" and faults.append(line.text))
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -45,6 +45,15 @@ def study(space, folder, prefix="", **changes):
     return towns.parcel_study(layer, **tables | changes)
 
 
+def years_of_runs(study):
+    """[run, pixel]: the year of change, from runs that are kept whole."""
+    simulation, years = study.fit().simulation(), np.full((RUNS, np.prod(SHAPE)), np.inf)
+    for number in range(RUNS):
+        run = simulation.run(1, number)
+        years[number, run.cells] = run.years
+    return years
+
+
 def class_of(frequency):
     runs = (frequency * RUNS).round()
     return pd.cut(runs, [0, 1, 4, 8, 12, 16, 20], labels=FREQUENCIES).astype(object)

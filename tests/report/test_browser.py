@@ -4,26 +4,29 @@ import base64
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from PIL import Image
 
+from parcelca.experiments.regrid import on_grid
+from parcelca.fitted import FittedStudy
 from parcelca.report.maps import geometry
 from tests import towns
 from tests.report import mosaic
 from tests.report.mosaic import RUNS, SHAPE, assert_shows, class_of
 
 MARKUP = '</script><img src=x onerror="alert(1)">'
-LEGEND = """() => [...document.querySelectorAll('#legend div')].map(
+LEGEND = """() => [...document.querySelectorAll('.map-legend div')].map(
     row => [getComputedStyle(row.firstChild).backgroundColor, row.childNodes[1].textContent])"""
 
 
 class Reader:
     """Reads the map as a person does: the colour at a place, looked up in the legend."""
 
-    def __init__(self, page):
+    def __init__(self, page, ready="#viewer.ready"):
         self.page = page
-        page.wait_for_selector("#viewer.ready")
+        page.wait_for_selector(ready)
 
     def choose(self, name, heading):
         self.page.locator("#menu").get_by_text(name, exact=True).click()
@@ -75,10 +78,16 @@ def reports(tmp_path_factory):
 
 
 @pytest.mark.parametrize("space", ["parcels", "grid"])
-def test_layers_and_years_show_the_results(visit, reports, space):
+def test_layers_and_years_show_the_results(visit, reports, space, tmp_path):
     result, path = reports[space]
     cells, reader = result.cells.sort_index(), Reader(visit(path))
     assert_shows(reader.labels(), class_of(cells["freq_change"]))
+
+    years = mosaic.years_of_runs(mosaic.study(space, tmp_path))
+    reader.page.locator("#year").fill("2012")
+    reader.page.get_by_text(f"By 2012: {(years <= 2012).sum() / RUNS / 4:.1f} ha built").wait_for()
+    assert_shows(reader.labels(), class_of(pd.Series((years <= 2012).mean(axis=0))))
+    reader.page.locator("#year").fill("2020")
 
     reader.choose("To works", "becomes works")
     to_works = cells["freq_works"].where(cells["start"] != "works", 0)
@@ -89,8 +98,8 @@ def test_layers_and_years_show_the_results(visit, reports, space):
     assert_shows(reader.labels(), grown)
 
     reader.page.locator("#year").fill("2014")
-    reader.page.get_by_text("Likely year up to 2014").wait_for()
-    early = grown.where(cells["year"].fillna(9999) <= 2014)
+    reader.page.get_by_text("The consensus up to 2014").wait_for()
+    early = grown.where(cells.index.isin(result.simulated.cells[result.simulated.years <= 2014]))
     assert 0 < early.count() < grown.count()
     assert_shows(reader.labels(), early)
 
@@ -102,7 +111,7 @@ def test_layers_and_years_show_the_results(visit, reports, space):
     }
     for kind, label in mosaic.AGREEMENT.items():
         area = result.metrics["agreement_ha"][kind]
-        assert float(hectares[label].removesuffix(" ha")) == pytest.approx(area, abs=0.051)
+        assert float(hectares[label]) == pytest.approx(area, abs=0.051)
 
     for year, column in ((2010, "start"), (2020, "observed")):
         reader.choose(f"Observed in {year}", f"Land use in {year}")
@@ -169,6 +178,66 @@ def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     labels, more_runs = reader.labels(), ((boom - base) * RUNS).round()
     assert np.char.endswith(labels, "more").tolist() == (more_runs > 1).tolist()
     assert np.char.endswith(labels, "less").tolist() == (more_runs < -1).tolist()
+    assert "It asks for 60.0 ha of houses in place of 24.0" in page.inner_text("#sentence")
+    amounts = [float(text) for text in page.locator("#legend div small").all_inner_texts() if text]
+    moved = [abs(more_runs.clip(*side).sum()) / RUNS / 4 for side in ((None, 0), (0, None))]
+    assert [sum(amounts[:4]), sum(amounts[4:])] == pytest.approx(moved, abs=0.16)
+    reader.click(pixel := more_runs.idxmax())
+    details = reader.details("Row {}, column {}".format(*divmod(pixel, SHAPE[1])))
+    assert details["Runs with change"].startswith(f"{boom[pixel] * RUNS:.0f} of")
+
+    page.emulate_media(media="print")
+    assert page.locator("#legend").is_visible()
+    assert not page.locator("#still").is_visible()
+    assert np.char.endswith(reader.labels(), "more").tolist() == (more_runs > 1).tolist()
+
+
+def test_keys_alone_find_zoom_and_pick_and_a_reload_keeps_the_view(visit, reports):
+    reader = Reader(page := visit(reports["grid"][1]))
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.type") == "radio":
+            page.keyboard.press("ArrowDown")
+        if page.evaluate("document.activeElement.type") == "search":
+            break
+    page.keyboard.type("12, 20\n")
+    reader.details("Row 12, column 20")
+    for key in ("-", "ArrowRight", "Enter"):  # A step is two cells then.
+        page.keyboard.press(key)
+    reader.details("Row 12, column 22")
+    assert page.locator("#legend div").last.is_visible()
+    before = reader.image()
+    page.reload()
+    reader.details("Row 12, column 22")
+    assert "becomes houses" in page.inner_text("#heading")
+    assert (np.array(reader.image()) != before).mean() < 0.01
+
+
+def test_a_phone_keeps_in_view_what_was_asked_for(visit, reports):
+    phone = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
+    reader = Reader(page := visit(reports["grid"][1], **phone))
+    page.select_option("#choice", label="Boom: difference")
+    page.locator("#heading").get_by_text("Where growth moves").wait_for()
+    reader.click(20 * SHAPE[1] + 5)
+    reader.details("Row 20, column 5")
+    picked, details = (page.locator(part).first.bounding_box() for part in (".overlay", "#details"))
+    assert 40 < picked["y"] < picked["y"] + picked["height"] < details["y"] < 640 - 150
+    overflows = "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).length"
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert page.locator(".scroll, html").evaluate_all(overflows) == 0
+
+
+def test_a_comparison_has_live_maps_of_each_space(visit, tmp_path):
+    study = towns.parcel_study(model="mugica", run=towns.tables()["run"] | {"runs": RUNS})
+    page = visit(study.compare(100).save(tmp_path) / "report.html")
+    page.locator(".maps").last.locator("canvas").wait_for()
+    page.evaluate("document.querySelectorAll('.maps')[1].remove()")
+    labels = Reader(page, ".maps").labels
+    fitted = study.fit()
+    own, grid = fitted.run().cells, FittedStudy.of(on_grid(fitted.inputs, 100).inputs).run().cells
+    assert_shows(labels(1), class_of(own["freq_change"]))
+    coarse = grid["freq_change"].reindex(range(18 * 20)).to_numpy().reshape(18, 20)
+    assert_shows(labels(2), class_of(pd.Series(np.kron(coarse, np.ones((2, 2))).ravel())))
 
 
 @pytest.mark.parametrize("has_hole", [True, False])
@@ -195,7 +264,7 @@ def test_too_many_parcels_for_outlines_are_an_image(visit, reports, tmp_path, mo
     monkeypatch.setattr(geometry, "MOST_PIXELS", 50_000)
     result = reports["parcels"][0]
     reader = Reader(visit(result.save(tmp_path) / "report.html"))
-    assert "The map is an image" in reader.page.inner_text("#standing")
+    assert "The map is an image" in reader.page.inner_text("#sources")
     assert_shows(reader.labels(), class_of(result.cells.sort_index()["freq_change"]))
 
 

@@ -125,15 +125,18 @@ def test_the_plot_and_the_print_map_show_the_files_values(saved, layer, tmp_path
         mosaic.assert_shows(labels_of(colours_on_paper(paper), key), expected)
 
 
-def test_each_frame_of_the_animation_shows_the_cells_of_its_years(saved, tmp_path):
-    result, folder = saved
-    cells, key = written(folder), drawn(result, "simulated")[2]
-    grown = mosaic.legend_labels(cells)["simulated"]
+def test_each_frame_of_the_animation_shows_the_runs_up_to_its_year(saved, tmp_path):
+    result, _ = saved
+    key = drawn(result, "frequency")[2]
+    years = mosaic.years_of_runs(
+        mosaic.study("parcels" if result.space.has_form else "grid", tmp_path)
+    )
     with Image.open(result.animate(tmp_path / "growth.gif")) as gif:
         frames = [labels_of(colours_on_paper(f), key, 12) for f in ImageSequence.Iterator(gif)]
     for year, labels in zip(range(2010, 2021), frames, strict=True):
-        shown = pd.Series(labels).where(np.isin(labels, ["houses", "works"]), "")
-        assert shown.tolist() == grown.where(cells["year"] <= year).fillna("").tolist()
+        shown = pd.Series(labels).where(np.isin(labels, mosaic.FREQUENCIES), "")
+        expected = mosaic.class_of(pd.Series((years <= year).mean(axis=0)))
+        assert shown.tolist() == expected.fillna("").tolist()
 
 
 @pytest.mark.parametrize("split_above_ha", [None, 1])

@@ -125,7 +125,7 @@ def test_losses_are_listed_and_do_not_water_down_a_shortfall(result, tmp_path, c
     demand = pd.DataFrame(rows, columns=["class", "requested_ha", "allocated_ha", "missing_ha"])
     page, _ = page_and_data(changed := replace(result, demand=demand), tmp_path)
     assert "places 80.0% of the growth" in page
-    assert "<td>as needed</td><td>-5.0</td>" in page
+    assert re.search(r">as needed</td><td[^>]*>-5\.0</td>", page)
     changed.summary()
     assert re.search(r"field +as needed +-5\.0", capsys.readouterr().out)
 

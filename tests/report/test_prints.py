@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from PIL import Image, ImageSequence
+from PIL import Image
 from pypdf import PdfReader
 
 from parcelca import InputError
+from parcelca.report.maps.layers import ResultMap
+from parcelca.report.maps.prints import write_prints
 from tests import towns
 
 TITLE = r"$\frac$ town <b>"
 MM_PER_POINT = 25.4 / 72
-HOUSES_COLOUR = (213, 94, 0)
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +50,32 @@ def test_the_scale_bar_measures_the_town(result, tmp_path):
     assert bar / town == pytest.approx(200 / 2000, rel=0.03)
 
 
-def test_the_animation_shows_each_years_growth(result, folder):
-    with Image.open(folder / "growth.gif") as gif:
-        frames = [np.array(frame.convert("RGB"), int) for frame in ImageSequence.Iterator(gif)]
-    painted = np.array([(abs(frame - HOUSES_COLOUR).sum(axis=2) < 30).sum() for frame in frames])
-    new = result.cells.query("simulated == 'houses' and start != 'houses'")
-    expected = [(new["year"] <= year).mean() for year in range(2010, 2021)]
-    assert (painted - painted[0]) / np.ptp(painted) == pytest.approx(expected, abs=0.03)
+@pytest.mark.parametrize(
+    ("shape", "paper", "millimetres"),
+    [((46, 36), "A4", (210, 297)), ((70, 24), "Letter", (215.9, 279.4))],
+)
+def test_a_tall_town_gets_an_upright_sheet(tmp_path, shape, paper, millimetres):
+    classes = {name.replace("lake", "public_utility"): kind for name, kind in towns.CLASSES.items()}
+    output = {"formats": [paper]}
+    study = towns.grid_study(
+        *towns.town(shape=shape), model="mugica", classes=classes, output=output
+    )
+    (page,) = PdfReader(study.run().save(tmp_path) / f"frequency_{paper.lower()}.pdf").pages
+    assert np.array(page.mediabox[2:], float) * MM_PER_POINT == pytest.approx(millimetres, abs=0.5)
+    assert "Fixed: public utility" in page.extract_text()
+
+
+def test_scenarios_are_compared_on_one_sheet(tmp_path):
+    demand, output = {"gain_ha": {"houses": 10}}, {"formats": ["A4"]}
+    scenarios = {"big_boom": {"demand": {"gain_ha": {"houses": 30}}}}
+    result = towns.grid_study(
+        model="mugica", demand=demand, scenarios=scenarios, output=output
+    ).run()
+    write_prints(ResultMap(result), tmp_path)
+    (page,) = PdfReader(tmp_path / "scenarios_a4.pdf").pages
+    text = " ".join(page.extract_text().split())
+    assert "Big boom 30.0 ha built. It asks for 30.0 ha of houses in place of 10.0." in text
+    assert len(page.images) == 2
 
 
 def test_only_the_files_that_were_asked_for_are_written(result, folder, tmp_path):
@@ -71,6 +91,7 @@ def test_only_the_files_that_were_asked_for_are_written(result, folder, tmp_path
         ("map.docx", {}, "must end in"),
         ("map.pdf", {"paper": "B5"}, "no paper 'b5'"),
         ("map.pdf", {"layer": "frequent"}, "frequency"),
+        ("map.pdf", {"layer": "scenarios"}, "no scenarios"),
     ],
 )
 def test_a_bad_request_is_refused_and_leaves_no_file(result, tmp_path, name, options, cause):

@@ -72,7 +72,8 @@ def _columns_used(study: StudyFile) -> set[str]:
     sources = [*study.land_use.values(), *study.drivers.values(), study.zoning, study.regions]
     own = [source for source in sources if isinstance(source, Values) and source.data is None]
     names = {getattr(source, key, None) for source in own for key in ("column", "year_built")}
-    return {name for name in (*names, study.cells.id) if name}
+    address = study.basemap.address if study.basemap else []
+    return {name for name in (*names, *address, study.cells.id) if name}
 
 
 def _stacked(

@@ -36,7 +36,7 @@ SOFT = (
     *("#aaaa00", "#882255", "#332288", "#117733", "#aa4499"),
 )
 """For categories that fill the whole map."""
-LIGHT_TO_DARK = ("#edf8b1", "#b4e2b6", "#62c2bf", "#2496c1", "#2456a4", "#0c1e5c")
+LIGHT_TO_DARK = ("#e2f59b", "#9bdb9f", "#52b9b9", "#2496c1", "#2456a4", "#0c1e5c")
 INK, MUTED = "#1c2430", "#56606e"
 UNCHANGED = "#f3f2ee"
 QUIET_BY_ROLE = {

@@ -7,6 +7,7 @@ import pandas as pd
 
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.config.schema import StudyFile
+from parcelca.engine.simulation import Changes
 from parcelca.io.inputs import Inputs
 
 Standing = Literal["out_of_time", "in_sample", "not_validated"]
@@ -19,6 +20,8 @@ class Reportable(Protocol):
     def inputs(self) -> Inputs: ...
     @property
     def ensemble(self) -> Ensemble: ...
+    @property
+    def simulated(self) -> Changes: ...
     @property
     def columns(self) -> Mapping[str, Any]: ...
     @property

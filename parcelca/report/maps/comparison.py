@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import shapely
 
 from parcelca.analysis.metrics import agreement
 from parcelca.io.writing import palette
@@ -14,6 +15,7 @@ from parcelca.io.writing.reportable import Reportable
 from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import lay_out
 from parcelca.report.maps.layers import Layer, ResultMap
+from parcelca.report.maps.packing import pack_geometry, pack_layer, pack_legends
 from parcelca.report.sections import WIDTH_INCHES
 from parcelca.space.transfer import Transfer
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 PIXELS_ACROSS = 800
 KEY_INCHES = 1.9
 TALLEST_MAP_INCHES = 6
+
+Panels = list[tuple[str, ResultMap, Layer]]
 
 
 def inches_for_maps(own: Reportable, count: int) -> float:
@@ -34,7 +38,7 @@ def inches_for_maps(own: Reportable, count: int) -> float:
     return max(-(-count // 2) * (min(each, TALLEST_MAP_INCHES) + 0.4), 3.4)
 
 
-def draw_frequencies(figure: FigureBase, results: Mapping[str, Reportable]) -> None:
+def frequency_panels(results: Mapping[str, Reportable]) -> Panels:
     """Each space's frequencies on its own cells, after the real change if that is known."""
     maps = {name: ResultMap(result) for name, result in results.items()}
     panels = [(name, mapped, layers.frequency(mapped)) for name, mapped in maps.items()]
@@ -42,10 +46,10 @@ def draw_frequencies(figure: FigureBase, results: Mapping[str, Reportable]) -> N
         is_real = own.column("agreement").isin(["hit", "wrong_hit", "miss"])
         real = Layer(np.where(is_real, 0, -1), [("Really changed", palette.INK)], "")
         panels.insert(0, (f"Observed by {own.last}", own, real))
-    _draw_panels(figure, panels)
+    return panels
 
 
-def draw_disagreement(figure: FigureBase, results: Mapping[str, Reportable]) -> None:
+def disagreement_panels(results: Mapping[str, Reportable]) -> Panels:
     """Each grid's consensus over that of the study's own cells, on an image of small pixels."""
     (_, own), *grids = results.items()
     space, scheme = own.inputs.space, own.inputs.scheme
@@ -70,10 +74,34 @@ def draw_disagreement(figure: FigureBase, results: Mapping[str, Reportable]) -> 
         end = np.where(counts, after, mapped.start)
         kinds = agreement(mapped.start, mapped.column("simulated").codes, end)
         panels.append((name, mapped, Layer(kinds.astype(np.int8) - 1, categories, "Changes")))
-    _draw_panels(figure, panels)
+    return panels
 
 
-def _draw_panels(figure: FigureBase, panels: list[tuple[str, ResultMap, Layer]]) -> None:
+def pack_panels(panels: Panels) -> dict[str, Any]:
+    """For templates/comparison.js. Each geometry is laid over the first by its middle."""
+    geometries = list({id(mapped.geometry): mapped.geometry for _, mapped, _ in panels}.values())
+    packed = [pack_geometry(geometries[0])]
+    for geometry in geometries[1:]:
+        middle = np.divide(geometry.size, 2)
+        (there,) = geometries[0].frame.to_page(geometry.frame.from_page([shapely.Point(middle)]))
+        origin = (there.coords[0] - middle).tolist()
+        packed.append(pack_geometry(replace(geometry, aerial=None)) | {"origin": origin})
+    legends = pack_legends([(mapped, layer) for _, mapped, layer in panels[::-1]], amounts=False)
+    if panels[0][2].categories != panels[-1][2].categories:
+        legends[0][1] += panels[0][2].categories
+    panes = [
+        {
+            "caption": f"{name} {mapped.geometry.coarsened}".strip(),
+            "geometry": [*map(id, geometries)].index(id(mapped.geometry)),
+            "backdrop": pack_layer(mapped.backdrop),
+            **pack_layer(layer),
+        }
+        for name, mapped, layer in panels
+    ]
+    return {"geometries": packed, "panes": panes, "legends": legends}
+
+
+def draw_panels(figure: FigureBase, panels: Panels) -> None:
     """Maps at one scale, with one key that opens with the last one's categories."""
     from parcelca.report.maps.drawing import draw_land, draw_legend, draw_scale_bar
 

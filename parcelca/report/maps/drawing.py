@@ -13,8 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.patheffects import Stroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from parcelca.io.writing.palette import INK, MUTED
@@ -22,6 +24,7 @@ from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
+from parcelca.report.maps.landmarks import Labels, place_names
 from parcelca.report.maps.layers import Categories, Layer, ResultMap
 
 ROADS = "#55524d"
@@ -38,6 +41,10 @@ STYLE: Any = {
     "svg.hashsalt": "parcelca",  # So that the same result gives the same file.
 }
 PARCELS_PER_PATH = 500
+OVER_CELLS = 1.7
+"""The order in which roads and names are drawn."""
+VEIL = "70"
+"""How far the backdrop hides an aerial image, as the last digits of a colour."""
 
 
 @contextmanager
@@ -53,7 +60,7 @@ def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     """A map with its title, legend, scale bar, and a line on what it rests on."""
     mapped = ResultMap(result)
     draw_land(ax, mapped, layer := layers.layer_named(name, mapped))
-    categories = layer.categories + mapped.backdrop_under(layer)
+    categories = layer.categories + mapped.backdrop_under(layer) + line_categories(mapped)
     draw_legend(ax, layer.legend_title, categories, 10, bbox_to_anchor=(1.01, 0.99))
     draw_scale_bar(ax)
     ax.set_title(layer.title, loc="left", fontsize=14)
@@ -62,11 +69,15 @@ def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     ax.text(0, -0.015, caption, transform=ax.transAxes, va="top", fontsize=9, color=MUTED)
 
 
-def draw_land(ax: Axes, mapped: ResultMap, layer: Layer) -> None:
+def draw_land(ax: Axes, mapped: ResultMap, layer: Layer, name_points: float = 7) -> None:
     """A layer over its backdrop and under the roads, as large as the axes allow."""
     geometry, backdrop = mapped.geometry, mapped.backdrop
     codes = np.where(layer.codes < 0, backdrop.codes + len(layer.categories), layer.codes)
-    draw_cells(ax, geometry, codes, layer.categories + backdrop.categories)
+    quiet = backdrop.categories
+    if geometry.aerial is not None:
+        ax.imshow(geometry.aerial, extent=(0, *geometry.size, 0), zorder=-1, alpha=0.75)
+        quiet = [(label, colour + VEIL) for label, colour in quiet]
+    draw_cells(ax, geometry, codes, layer.categories + quiet)
     width, height = geometry.size
     box = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
     half = box * max(width / box[0], height / box[1]) * 0.51
@@ -81,7 +92,24 @@ def draw_land(ax: Axes, mapped: ResultMap, layer: Layer) -> None:
         path = Path(xy[keep], np.where(starts[keep], Path.MOVETO, Path.LINETO))
         weight = 0.55 * np.sqrt(_points_across(ax) / 800)
         roads = PathCollection([path], facecolors="none", edgecolors=ROADS, linewidths=weight)
-        ax.add_collection(roads, autolim=False)
+        ax.add_collection(roads, autolim=False).set_zorder(OVER_CELLS)
+    points_per_metre = _points_across(ax) / (2 * half.max())
+    _write_names(ax, geometry.labels, name_points, name_points / points_per_metre)
+
+
+def line_categories(mapped: ResultMap) -> Categories:
+    """What `draw_land` draws over the cells, for the legend."""
+    return [("Road", ROADS)] if len(mapped.geometry.roads) else []
+
+
+def _write_names(ax: Axes, labels: Labels, points: float, letter_metres: float) -> None:
+    for name, x, y, angle, is_place in place_names(labels, letter_metres):
+        look: Any = {"size": points * (1.25 if is_place else 1), "ha": "center", "va": "center"}
+        look |= {"weight": "bold" if is_place else "normal", "zorder": OVER_CELLS}
+        look |= {"rotation": -angle, "rotation_mode": "anchor"}
+        # The halo is a text of its own, so that the name stays text in a PDF.
+        ax.text(x, y, name, path_effects=[Stroke(linewidth=points / 3.5, foreground="w")], **look)
+        ax.text(x, y, name, **look)
 
 
 def draw_cells(
@@ -115,7 +143,7 @@ def draw_legend(ax: Axes, title: str, categories: Categories, size: float, **whe
     labelled = [(fill(label, 28, max_lines=3), colour) for label, colour in categories if label]
     legend = Legend(
         ax,
-        [Patch(facecolor=c, edgecolor="#8a8f98", linewidth=size / 30) for _, c in labelled],
+        [_swatch(colour, size) for _, colour in labelled],
         [label for label, _ in labelled],
         title=title,
         title_fontproperties={"size": size, "weight": "bold"},
@@ -129,6 +157,12 @@ def draw_legend(ax: Axes, title: str, categories: Categories, size: float, **whe
     )
     ax.add_artist(legend).set_clip_on(False)
     return legend
+
+
+def _swatch(colour: str, size: float) -> Artist:
+    if colour == ROADS:
+        return Line2D([], [], color=ROADS, linewidth=size / 12)
+    return Patch(facecolor=colour, edgecolor="#8a8f98", linewidth=size / 30)
 
 
 def draw_scale_bar(ax: Axes, size: float = 10, loc: str = "lower right", **where: Any) -> None:

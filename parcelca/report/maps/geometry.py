@@ -14,8 +14,10 @@ import shapely
 from pyproj import CRS, Transformer
 from rasterio.transform import Affine
 
-from parcelca.factors.roads import RoadNetwork
+from parcelca.config.schema import StudyFile
 from parcelca.io.inputs import Inputs
+from parcelca.report.maps.landmarks import Labels, aerial_on_page, lay_out_labels, segments_of
+from parcelca.settings import is_same
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.coverage import pixel_coverage
 from parcelca.space.grid import GridSpace
@@ -79,18 +81,25 @@ class MapGeometry:
     """Rows of x0, y0, x1, y1."""
     north: float | None
     """Degrees clockwise from the top of the page; None if the CRS is not tied to the Earth."""
+    labels: Labels
+    aerial: np.ndarray | None
+    """[row, column, colour], over the whole page."""
+
+
+Bearings = tuple[PageFrame, np.ndarray, float | None, Labels, np.ndarray | None]
+"""The last fields of a `MapGeometry`."""
 
 
 def lay_out(inputs: Inputs, detail: float = 1, space: CellSpace | None = None) -> MapGeometry:
     """The study's cells, or `space`. An image has up to `detail` times the usual pixels."""
     space, most_pixels = space or inputs.space, round(detail * MOST_PIXELS)
     if isinstance(space, GridSpace):
-        return _of_grid(space, inputs.conditions.roads, most_pixels)
+        return _of_grid(space, inputs, most_pixels)
     assert isinstance(space, ParcelSpace)
-    return _of_parcels(space, inputs.conditions.roads, most_pixels)
+    return _of_parcels(space, inputs, most_pixels)
 
 
-def _of_grid(space: GridSpace, network: RoadNetwork | None, most_pixels: int) -> MapGeometry:
+def _of_grid(space: GridSpace, inputs: Inputs, most_pixels: int) -> MapGeometry:
     stride = math.ceil(math.sqrt(math.prod(space.shape) / most_pixels))
     image = space.to_map(np.arange(space.size, dtype=np.int32)).values[::stride, ::stride]
     pixel = np.array([space.cell_width, space.cell_height])
@@ -113,30 +122,33 @@ def _of_grid(space: GridSpace, network: RoadNetwork | None, most_pixels: int) ->
     coarsened = f"The map shows one cell of every {stride} by {stride}." if stride > 1 else ""
     shapes, cells = Pixels(image >= 0, on_grid), image[image >= 0]
     return MapGeometry(
-        shapes, cells, tuple(size), coarsened, frame, *_bearings(space, network, to_page)
+        shapes, cells, tuple(size), coarsened, *_bearings(space, inputs, frame, to_page)
     )
 
 
-def _of_parcels(space: ParcelSpace, network: RoadNetwork | None, most_pixels: int) -> MapGeometry:
+def _of_parcels(space: ParcelSpace, inputs: Inputs, most_pixels: int) -> MapGeometry:
     west, south, east, north = shapely.total_bounds(space.polygons)
     width, height = east - west, north - south
 
     def to_page(xy: np.ndarray) -> np.ndarray:
         return (xy - (west, north)) * (1, -1)
 
-    unit = 1 / space.projection.metres_per_unit
-    transform = Affine(unit, 0, west * unit, 0, -unit, north * unit)
-    frame = PageFrame(transform, space.projection.plane, (width, height), space.projection)
-    bearings = frame, *_bearings(space, network, to_page)
+    def bearings(size: tuple[float, float]) -> Bearings:
+        unit = 1 / space.projection.metres_per_unit
+        transform = Affine(unit, 0, west * unit, 0, -unit, north * unit)
+        frame = PageFrame(transform, space.projection.plane, size, space.projection)
+        return _bearings(space, inputs, frame, to_page)
+
+    size = width, height
     if space.size <= MOST_OUTLINES:
         outlines = _outlines(space.polygons, to_page, max(width, height) / 100_000)
-        return MapGeometry(outlines, np.arange(space.size), (width, height), "", *bearings)
+        return MapGeometry(outlines, np.arange(space.size), size, "", *bearings(size))
     metres = math.sqrt(width * height / most_pixels)
     shape = math.ceil(height / metres), math.ceil(width / metres)
     image = _largest_in_each_pixel(space.polygons, lambda xy: to_page(xy) / metres, shape)
     coarsened = f"The map is an image, with the largest parcel in each square of {metres:.3g} m."
     size = shape[1] * metres, shape[0] * metres
-    return MapGeometry(Pixels(image >= 0), image[image >= 0], size, coarsened, *bearings)
+    return MapGeometry(Pixels(image >= 0), image[image >= 0], size, coarsened, *bearings(size))
 
 
 def _outlines(polygons: np.ndarray, to_page: ToPage, tolerance: float) -> Outlines:
@@ -160,19 +172,33 @@ def _largest_in_each_pixel(
     return best.astype(np.int32).reshape(shape)
 
 
-def _bearings(
-    space: CellSpace, network: RoadNetwork | None, to_page: ToPage
-) -> tuple[np.ndarray, float | None]:
-    """The roads, or the fastest of a very large network, and the direction of north."""
-    projection, roads = space.projection, np.zeros((0, 4))
-    if network:
+def _bearings(space: CellSpace, inputs: Inputs, frame: PageFrame, to_page: ToPage) -> Bearings:
+    """The roads are the basemap's streets and the network, or the fastest of a very large one."""
+    basemap, network = inputs.basemap, inputs.conditions.roads
+    roads = segments_of(basemap.streets.shapes)[0]
+    if network and not _are_streets_the_roads(inputs.study):
         fastest = np.sort(np.argsort(-network.speeds, kind="stable")[:MOST_ROAD_SEGMENTS])
-        segments = np.vstack([network.segments[fastest], network.cut_off])[:MOST_ROAD_SEGMENTS]
-        roads = to_page(segments.reshape(-1, 2)).reshape(-1, 4)
+        roads = np.vstack([network.segments[fastest], network.cut_off, roads])
+    if len(roads):
+        roads = to_page(roads[:MOST_ROAD_SEGMENTS].reshape(-1, 2)).reshape(-1, 4)
+    aerial = aerial_on_page(basemap.aerial, *frame[:3]) if basemap.aerial else None
+    labels = lay_out_labels(basemap, to_page, frame.size)
+    return frame, roads, _north(space, to_page), labels, aerial
+
+
+def _are_streets_the_roads(study: StudyFile) -> bool:
+    streets, roads = study.basemap.streets if study.basemap else None, study.roads
+    return bool(
+        streets and roads and is_same((streets.file, streets.layer), (roads.file, roads.layer))
+    )
+
+
+def _north(space: CellSpace, to_page: ToPage) -> float | None:
+    projection = space.projection
     if projection.crs.geodetic_crs is None:
-        return roads, None
+        return None
     to_degrees = Transformer.from_crs(projection.crs, "EPSG:4326", always_xy=True)
     lon, lat = to_degrees.transform(*(space.bounds[:2] + space.bounds[2:]) / 2)
     x, y = to_degrees.transform([lon, lon], [lat - 0.001, lat], direction="INVERSE")
     right, down = np.diff(to_page(projection.points(np.array(x), np.array(y))), axis=0)[0]
-    return roads, math.degrees(math.atan2(right, -down))
+    return math.degrees(math.atan2(right, -down))

@@ -1,5 +1,6 @@
 """What each map of results shows: a category for every cell, with its label and colour."""
 
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from parcelca.errors import InputError, suggestion
 from parcelca.io.writing import palette
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.differences import describe_changes, describe_move
 from parcelca.report.maps.geometry import MapGeometry, lay_out
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
@@ -24,7 +26,9 @@ DIFFERENCE_CLASSES = [
     ("20 to 50 more", "#e67e0c"),
     ("Over 50 points more", "#8c3a04"),
 ]
+SIDES = (-np.inf, 0), (0, np.inf)
 NEW_WATER = "#0b3d91"
+FIXED, ESTABLISHED, PROTECTED, UNSCORED = "#e3dbe6", "#cdcbc7", "#cfe4c8", "#7d7d7d"
 MOST_NAMES = 3
 
 
@@ -35,8 +39,11 @@ class Layer(NamedTuple):
     legend_title: str
     title: str = ""
     sentence: str = ""
-    is_timed: bool = False
-    """Whether a cell's colour may be held back until its likely year."""
+    frames: Callable[[], Iterator[tuple[int, np.ndarray]]] | None = None
+    """Gives earlier years, each with the codes then of the cells that have a colour in the end."""
+    amounts: np.ndarray | None = None
+    """What the legend adds up over the cells, if not their whole hectares."""
+    amount_title: str = "ha"
 
 
 class ResultMap:
@@ -58,9 +65,16 @@ class ResultMap:
         return self.result.inputs.space.areas[self.cells] / SQUARE_METRES_PER_HA
 
     @property
-    def years(self) -> np.ndarray:
-        """The likely year of change, counted from the start; 0 for a cell that never changes."""
-        return (self.column("year") - self.first).to_numpy(np.uint16, na_value=0)
+    def stops(self) -> list[int]:
+        """The years for which a map can be drawn."""
+        return [self.first, *self.result.ensemble.interim_years.tolist(), self.last]
+
+    @property
+    def totals(self) -> dict[int, str]:
+        """By year, how much has changed since the start, as a mean over the runs."""
+        gains = self.result.ensemble.gains.sum(axis=(1, 2)).cumsum() / SQUARE_METRES_PER_HA
+        verb = wording.built(self.result)
+        return {y: f"{wording.hectares(gains[y - self.first])} ha {verb}" for y in self.stops}
 
     def frequency_of_becoming(self, k: int) -> np.ndarray:
         ends_so = self.result.columns[f"freq_{self.scheme.names[k]}"][self.cells]
@@ -77,15 +91,15 @@ class ResultMap:
             established = net_gain == net_gain.max()
 
         def named(classes: np.ndarray) -> str:
-            names = [scheme.names[k] for k in np.flatnonzero(classes)]
+            names = [wording.spaced(scheme.names[k]) for k in np.flatnonzero(classes)]
             return ", ".join([*names[:MOST_NAMES], "..."][: len(names)])
 
         kinds = [
             (water[start], "Water", palette.WATER),
             (~scheme.visible[start], "", "#ffffff"),
-            (fixed[start], f"Fixed: {named(fixed)}", "#e1e2ea"),
-            (established[start], f"Already {named(established)}", "#cdcbc7"),
-            (self.result.inputs.zoning.protected[self.zone], "Protected", "#d3e5cd"),
+            (fixed[start], f"Fixed: {named(fixed)}", FIXED),
+            (established[start], f"Already {named(established)}", ESTABLISHED),
+            (self.result.inputs.zoning.protected[self.zone], "Protected", PROTECTED),
             (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
         ]
         codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))
@@ -98,6 +112,20 @@ class ResultMap:
         return [(label if n else "", c) for (label, c), n in zip(categories, seen, strict=True)]
 
 
+def with_amounts(mapped: ResultMap, layer: Layer) -> list[tuple[str, str, str]]:
+    """The label, colour and amount of each category."""
+    amounts = mapped.hectares if layer.amounts is None else layer.amounts
+    _, *sums = np.bincount(layer.codes + 1, amounts, len(layer.categories) + 1)
+    rows = [(*kind, wording.hectares(ha)) for kind, ha in zip(layer.categories, sums, strict=True)]
+    if layer.categories is DIFFERENCE_CLASSES:  # So that the rows add up to the hectares moved.
+        less, more = (abs(amounts[layer.codes < 0].clip(*side).sum()) for side in SIDES)
+        rows[3:3] = [
+            (f"Up to 5 {word}, not drawn", "#ffffff", wording.hectares(area))
+            for word, area in (("less", less), ("more", more))
+        ]
+    return [(label, colour, amount.lstrip("-")) for label, colour, amount in rows]
+
+
 def layer_named(name: str, mapped: ResultMap) -> Layer:
     layers = {"frequency": frequency, "simulated": consensus, "agreement": agreement}
     if name not in layers:
@@ -108,7 +136,7 @@ def layer_named(name: str, mapped: ResultMap) -> Layer:
 def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
     """Of any change, or of change to class k."""
     values = mapped.column("freq_change") if k is None else mapped.frequency_of_becoming(k)
-    does = "changes" if k is None else f"becomes {mapped.scheme.names[k]}"
+    does = "changes" if k is None else f"becomes {wording.spaced(mapped.scheme.names[k])}"
     unit = wording.unit(mapped.result)
     sentence = (
         f"In {mapped.runs:,} simulated futures, a pale yellow {unit} {does} in few, and a dark red "
@@ -116,13 +144,24 @@ def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
     )
     if mapped.runs == 1:
         sentence = f"A {unit} is dark red if it {does} in the one simulated future."
+
+    def frames() -> Iterator[tuple[int, np.ndarray]]:
+        ensemble = mapped.result.ensemble
+        slots = _positions(mapped.cells[values > 0], ensemble.cells)
+        for year, shares in zip(
+            mapped.stops[1:], ensemble.interim_frequencies(slots), strict=False
+        ):
+            yield year, palette.frequency_class(shares)
+
     return Layer(
         palette.frequency_class(values),
         list(palette.FREQUENCY_CLASSES.values()),
         f"Share of {wording.counted(mapped.runs, 'run')}",
         f"How often each {unit} {does}, {mapped.first} to {mapped.last}",
         sentence,
-        is_timed=True,
+        frames if k is None else None,
+        values * mapped.hectares,
+        f"mean ha {wording.built(mapped.result)}",
     )
 
 
@@ -131,14 +170,22 @@ def consensus(mapped: ResultMap) -> Layer:
     code_of_class = np.full(scheme.size, -1, np.int16)
     code_of_class[mapped.growing] = np.arange(len(mapped.growing))
     colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(scheme)]
+    codes = np.where(simulated != mapped.start, code_of_class[simulated], -1)
+
+    def frames() -> Iterator[tuple[int, np.ndarray]]:
+        changes, last = mapped.result.simulated, codes[codes >= 0]
+        years = changes.years[_positions(mapped.cells[codes >= 0], changes.cells)]
+        for year in mapped.stops[1:-1]:
+            yield year, np.where(years <= year, last, -1)
+
     return Layer(
-        np.where(simulated != mapped.start, code_of_class[simulated], -1),
-        [(scheme.names[k], colours[k]) for k in mapped.growing],
+        codes,
+        [(wording.spaced(scheme.names[k]), colours[k]) for k in mapped.growing],
         "Changes to",
         f"The consensus for {mapped.last}",
         f"One future that meets the demand with the {wording.unit(mapped.result)}s that changed "
         "most often.",
-        is_timed=True,
+        frames,
     )
 
 
@@ -149,7 +196,7 @@ def agreement(mapped: ResultMap) -> Layer:
     is_unscored = (kinds < 0) & mapped.scheme.visible[mapped.start]
     return Layer(
         np.where(is_unscored, len(categories), kinds.clip(0) - 1),
-        [*categories, ("Not scored" if is_unscored.any() else "", "#7d7d7d")],
+        [*categories, ("Not scored" if is_unscored.any() else "", UNSCORED)],
         "Change",
         f"The consensus against what happened by {mapped.last}",
         "Dark green is change that the model put in the right place. Blue is change that it "
@@ -161,7 +208,13 @@ def land_use(mapped: ResultMap, column: str) -> Layer:
     """The column `start` or `observed`."""
     return Layer(
         mapped.column(column).codes.astype(np.int16),
-        list(zip(mapped.scheme.names, palette.class_colours(mapped.scheme), strict=True)),
+        list(
+            zip(
+                map(wording.spaced, mapped.scheme.names),
+                palette.class_colours(mapped.scheme),
+                strict=True,
+            )
+        ),
         "Class",
         f"Land use in {mapped.first if column == 'start' else mapped.last}",
         "The observed map" + (" that every run starts from." if column == "start" else "."),
@@ -176,6 +229,15 @@ def difference(base: ResultMap, scenario: ResultMap, name: str) -> Layer:
         DIFFERENCE_CLASSES,
         "Share of runs",
         f"Where growth moves under “{name}”",
-        "Orange land changes more often than in the base study, and purple land less often. Both "
-        "use the same model and the same random numbers.",
+        f"{describe_changes(base.result, scenario.result)} "
+        f"{describe_move(base.result, scenario.result)} Purple land changes in fewer runs than in "
+        "the base study, and orange land in more. A point is one run in a hundred.".strip(),
+        amounts=change * base.hectares,
+        amount_title="mean ha moved",
     )
+
+
+def _positions(some: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Where `some` stand among `cells`, which hold them all."""
+    order = np.argsort(cells, kind="stable")
+    return order[np.searchsorted(cells, some, sorter=order)]

@@ -1,14 +1,17 @@
 """Maps as the script in templates/map.js takes them: JSON, with compressed arrays."""
 
 import base64
+import io
 import zlib
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from PIL import Image
 
-from parcelca.report import wording
+from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
 from parcelca.report.maps.layers import Layer, ResultMap
 
@@ -19,7 +22,7 @@ TEMPLATES = files("parcelca.report") / "templates"
 
 def map_script() -> str:
     """Defines `loadGeometry`, `CellMap` and `showLegend`, and touches nothing on the page."""
-    names = "geometry.js", "overlays.js", "gestures.js", "map.js"
+    names = "geometry.js", "overlays.js", "gestures.js", "map.js", "search.js"
     return "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in names)
 
 
@@ -37,6 +40,9 @@ def pack_geometry(geometry: MapGeometry) -> dict[str, Any]:
 
     roads = pack_path(geometry.roads.reshape(-1, 2).clip(-max(size), 2 * max(size)))
     common = {"size": size, "step": step, "north": geometry.north, "roads": roads}
+    name, names = pd.factorize(geometry.labels.names)
+    rows = np.c_[name, geometry.labels.stretches, geometry.labels.room].round().astype(int)
+    common |= {"names": names.tolist(), "labels": rows.tolist(), "aerial": _pack_aerial(geometry)}
     if isinstance(shapes, Outlines):
         return common | {
             "points": pack_path(shapes.xy),
@@ -47,23 +53,41 @@ def pack_geometry(geometry: MapGeometry) -> dict[str, Any]:
     return common | {"shape": shapes.filled.shape, "filled": filled, "onGrid": shapes.on_grid}
 
 
+def _pack_aerial(geometry: MapGeometry) -> str | None:
+    if geometry.aerial is None:
+        return None
+    Image.fromarray(geometry.aerial).save(image := io.BytesIO(), "JPEG", quality=70)
+    return f"data:image/jpeg;base64,{base64.b64encode(image.getvalue()).decode('ascii')}"
+
+
 def pack_layer(layer: Layer) -> dict[str, Any]:
     """Code 0 is no colour."""
     return {"codes": pack(layer.codes + 1), "colours": [c for _, c in layer.categories]}
 
 
-def pack_legends(panes: Sequence[tuple[ResultMap, Layer]]) -> list[Any]:
+def pack_frames(layer: Layer) -> dict[str, Any]:
+    """The codes in earlier years, of each cell that has a colour in the end, cell after cell."""
+    frames = dict(layer.frames()) if layer.frames else None
+    if frames is None:
+        return {}
+    codes = np.array([*frames.values()], np.int16).T.ravel() + 1
+    return {"years": list(frames), "frames": pack(codes)}
+
+
+def pack_legends(panes: Sequence[tuple[ResultMap, Layer]], *, amounts: bool = True) -> list[Any]:
     """Titles, each with rows of label, colour and amount. The panes share their categories."""
     mapped, first = panes[0]
-    amounts = [""] * len(first.categories)
-    if len(panes) == 1 and not mapped.geometry.coarsened:
-        sums = np.bincount(first.codes + 1, mapped.hectares, len(amounts) + 1)[1:]
-        amounts = [f"{wording.hectares(area)} ha" for area in sums]
-    own = [(*kind, amount) for kind, amount in zip(first.categories, amounts, strict=True)]
+    own: list[Any] = first.categories
+    is_summed = amounts and len(panes) == 1 and not mapped.geometry.coarsened
+    if is_summed:
+        own = layers.with_amounts(mapped, first)
     quiet = dict.fromkeys(kind for each, layer in panes for kind in each.backdrop_under(layer))
     roads = [("Road", None)] if len(mapped.geometry.roads) else []
-    legends: Any = (first.legend_title, own), (mapped.backdrop.legend_title, [*quiet, *roads])
-    return [[title, [row for row in rows if row[0]]] for title, rows in legends]
+    legends: Any = [
+        (first.legend_title, own, first.amount_title if is_summed else ""),
+        (mapped.backdrop.legend_title, [*quiet, *roads], ""),
+    ]
+    return [[title, [row for row in rows if row[0]], heading] for title, rows, heading in legends]
 
 
 def pack(values: np.ndarray) -> dict[str, Any]:

@@ -12,13 +12,30 @@ from parcelca.config.schema import StudyFile
 from parcelca.io.writing.palette import DISTINCT
 from parcelca.report.charts import BLUE, GREY, MOST_TICKS, ORANGE, panel_chart
 from parcelca.report.sections import Page, Section
-from parcelca.report.wording import SCORES, number, scores_table
+from parcelca.report.wording import BASELINES, SCORES, SCORES_EXPLAINED, number, scores_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_ROWS = 10
 PRODUCERS = "producers_accuracy_"
+CURVES = {
+    "A": "what surrounded the land that grew",
+    "B": "what surrounds all land of the growing class",
+    "C": "what surrounded the land that grew, against the whole map",
+    "D": "what surrounds all land of the growing class, against the whole map",
+}
+ACCESSIBILITY = {
+    1: "metres by road from the nearest junction",
+    2: "metres by road from the nearest point on a road",
+    3: "seconds by road from the nearest junction",
+    4: "seconds by road from the nearest point on a road",
+}
+CODES: dict[str, tuple[str, dict[Any, str]]] = {
+    "curves": ("A curve is the pull of a neighbour by its distance. It is measured from", CURVES),
+    "accessibility": ("Accessibility is the way to the targets, in", ACCESSIBILITY),
+}
+"""Settings whose values are codes: how a sentence on them begins, and how it ends for each."""
 
 
 def calibration_page(
@@ -47,10 +64,26 @@ def calibration_page(
     verdict, sections = _describe_later(metrics["later"])
     settings = ", ".join(f"{key} = {_word(value)}" for key, value in metrics["settings"].items())
     finding = f"Best: {settings}. {SCORES[score]}: {number(best)}. {verdict}"
+    sections.insert(0, _explain(metrics["settings"], trials))
     for stage, keys in searched.items():
         own = trials[trials["stage"] == stage].dropna(subset=score)
         sections.append(_stage(own, runs, keys, score, is_grid=study.calibrate.method == "grid"))
     return Page(f"{study.title}: calibration", finding, what, sections, notes)
+
+
+def _explain(best: dict[str, Any], trials: pd.DataFrame) -> Section:
+    lines = [SCORES_EXPLAINED]
+    for key, (start, meanings) in CODES.items():
+        tried = [code for code in meanings if key in best and code in trials[key].tolist()]
+        if tried:
+            ends = [
+                f"{meanings[c]} ({key} = {c}{', the best' if c == best[key] else ''})"
+                for c in tried
+            ]
+            lines.append(f"{start}: {'; '.join(ends)}.")
+    if "radius" in best:
+        lines.append("The radius is how far, in metres, neighbours have an effect.")
+    return Section("What the scores and settings mean", "\n".join(lines))
 
 
 def _describe_later(later: dict[str, Any] | None) -> tuple[str, list[Section]]:
@@ -67,6 +100,12 @@ def _describe_later(later: dict[str, Any] | None) -> tuple[str, list[Section]]:
     )
     table = scores_table({"Best version": winner} | ({"Own settings": own} if own else {}))
     verdict = f"Out of time, from {years}, its figure of merit is {number(winner['fom'])}{beside}."
+    rule, simple = max(winner["baselines"].items(), key=lambda pair: pair[1]["fom"] or 0)
+    lead = round(winner["fom"] or 0, 3) - round(simple["fom"] or 0, 3)
+    how = "beats" if lead > 0 else "loses to" if lead < 0 else "only ties with"
+    verdict += (
+        f" It {how} the best simple rule, {BASELINES[rule].lower()} ({number(simple['fom'])})."
+    )
     return verdict, [Section(f"The later period, {years}", text, table)]
 
 

@@ -1,15 +1,16 @@
 """A comparison between spaces in words, tables and maps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 
 import pandas as pd
 
 from parcelca.errors import listed
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report.charts import BLUE, ORANGE, interval_chart
-from parcelca.report.maps.comparison import draw_disagreement, draw_frequencies, inches_for_maps
+from parcelca.report.maps import comparison
 from parcelca.report.sections import Chart, Page, Section
 from parcelca.report.wording import SCORES, best_baseline, counted, credit, number
 
@@ -97,9 +98,17 @@ def _maps(own: Reportable, table: pd.DataFrame, results: Mapping[str, Reportable
         f"that is built on already. Only the rest counts on the ground. {credit(own)}"
     )
     areas = {"changed_ha": "Changed ha", "changed_on_ground_ha": "Of that, on the ground"}
-    inches = inches_for_maps(own, len(results) + ("observed" in own.columns))
-    chart = Chart(partial(draw_frequencies, results=results), inches)
-    return Section("Side by side", text, _as_text(table, cells="Cells", **areas), chart)
+    section = Section("Side by side", text, _as_text(table, cells="Cells", **areas))
+    count = len(results) + ("observed" in own.columns)
+    return _with_maps(section, partial(comparison.frequency_panels, results), own, count)
+
+
+def _with_maps(
+    section: Section, make: Callable[[], comparison.Panels], own: Reportable, count: int
+) -> Section:
+    panels, inches = cache(make), comparison.inches_for_maps(own, count)
+    chart = Chart(lambda figure: comparison.draw_panels(figure, panels()), inches)
+    return replace(section, chart=chart, maps=lambda: comparison.pack_panels(panels()))
 
 
 def _scores(own: Reportable, table: pd.DataFrame) -> Section | None:
@@ -129,8 +138,8 @@ def _disagreement(own: Reportable, table: pd.DataFrame, maps: Mapping[str, Repor
     shared = {"same_change_ha": "Both", "other_class_ha": "Classes differ"}
     alone = {"only_own_ha": f"Only {_cells(own)}", "only_grid_ha": "Only this grid"}
     areas = _as_text(table.iloc[1:], **shared, **alone, overlap="Overlap")
-    chart = Chart(partial(draw_disagreement, results=maps), inches_for_maps(own, len(areas)))
-    return Section("Where they disagree", text, areas, chart)
+    section = Section("Where they disagree", text, areas)
+    return _with_maps(section, partial(comparison.disagreement_panels, maps), own, len(areas))
 
 
 def _rasterising(own: Reportable, table: pd.DataFrame) -> Section:

@@ -7,33 +7,34 @@ import pandas as pd
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.differences import describe_changes, describe_move, hectares_moved
 from parcelca.report.maps.layers import ResultMap
 from parcelca.report.maps.prints import write_prints
 from parcelca.report.maps.viewer import viewer_data
 from parcelca.report.pages.model import model_sections
 from parcelca.report.pages.scores import score_sections
 from parcelca.report.sections import Page, Section, write_page
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.report.verdict import judge
 
 
 def write_report(result: Reportable, folder: Path) -> None:
-    mapped = ResultMap(result)
+    mapped, verdict = ResultMap(result), judge(result)
+    trust = f"{verdict.text} {wording.frequency_or_probability(result)}"
     chapters = [
-        Section("How far to trust it", subsections=score_sections(result), link="Trust"),
+        Section("How far to trust it", trust, subsections=score_sections(result), link="Trust"),
         Section("How much, and where", subsections=_growth_sections(result), link="Growth"),
         Section("Scenarios", subsections=_scenario_sections(result), link="Scenarios"),
         Section("What the model learnt", subsections=model_sections(result.tables), link="Model"),
     ]
     page = Page(
         result.study.title,
-        f"{wording.what_it_rests_on(result)} {wording.verdict(result)}",
-        f"{wording.frequency_or_probability(result)} {wording.what_was_run(result)} "
-        f"{mapped.geometry.coarsened} {wording.credit(result)}",
+        verdict.text,
+        f"{wording.what_was_run(result)} {mapped.geometry.coarsened} {wording.credit(result)}",
         [chapter for chapter in chapters if chapter.subsections],
         result.notes,
     )
     viewer = {"data": viewer_data(mapped), "still": write_prints(mapped, folder)}
-    warnings = {"standing": result.standing, "scarcity": wording.scarcity(result.inputs)}
+    warnings = {"trust": verdict.trust, "scarcity": wording.scarcity(result.inputs)}
     write_page(page, folder / "report.html", viewer | warnings)
 
 
@@ -48,8 +49,8 @@ def _growth_sections(result: Reportable) -> list[Section]:
         gaining = districts[districts["most_ha"] > 0].sort_values("mean_ha", ascending=False)
         text = gaining.filter(like="_ha").map(wording.hectares)
         columns = {
-            "District": gaining["district"],
-            "Becomes": gaining["class"],
+            "District": gaining["district"].map(wording.spaced),
+            "Becomes": gaining["class"].map(wording.spaced),
             "Mean, ha": text["mean_ha"],
             "Range over the runs, ha": text["least_ha"] + " to " + text["most_ha"],
             "Consensus, ha": text["consensus_ha"],
@@ -75,10 +76,7 @@ def _scenario_sections(result: Reportable) -> list[Section]:
         return []
     rows, sections = [["Base study", wording.hectares(_mean_gains(result).sum()), "", ""]], []
     for key, scenario in result.scenarios.items():
-        change = scenario.columns["freq_change"]
-        change -= result.columns["freq_change"]
-        change *= result.inputs.space.areas / SQUARE_METRES_PER_HA
-        spared, taken = abs(change.sum(where=change < 0)), change.sum(where=change > 0)
+        spared, taken = hectares_moved(result, scenario)
         name, areas = wording.plain(key), (_mean_gains(scenario).sum(), spared, taken)
         rows.append([name, *map(wording.hectares, areas)])
         sections.append(_where_growth_moves(name, result, scenario))
@@ -89,7 +87,10 @@ def _scenario_sections(result: Reportable) -> list[Section]:
     )
     columns = ["Scenario", "Land that changes, ha", "Spared, ha", "Taken in addition, ha"]
     table = pd.DataFrame(rows, columns=columns)
-    return [Section("The scenarios side by side", text, table, view="Side by side"), *sections]
+    return [
+        Section("The scenarios side by side", text, table, view="Scenarios: Side by side"),
+        *sections,
+    ]
 
 
 def _mean_gains(result: Reportable) -> pd.Series:
@@ -103,7 +104,8 @@ def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Se
     order = change[table.any(axis=1)].sort_values(key=np.abs, ascending=False, kind="stable").index
     table = table.map(wording.hectares)
     table["Difference, ha"] = [wording.hectares(area, "+") for area in change]
-    told = [
+    told = [describe_changes(base, scenario), describe_move(base, scenario)]
+    told += [
         f"Growth {verb} most in {part.idxmax()}, by {wording.hectares(part.max())} ha."
         for verb, part in (("falls", -change), ("rises", change))
         if len(change) > 1 and part.max() > 0
@@ -111,5 +113,7 @@ def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Se
     if (scarcity := wording.scarcity(scenario.inputs)) != wording.scarcity(base.inputs):
         told.append(scarcity)
     text = " ".join(told + [note for note in scenario.notes if note not in base.notes])
-    table = table.loc[order].reset_index(names="District")
-    return Section(f"Where growth moves under “{name}”", text, table, view=f"{name}: difference")
+    table = table.loc[order].rename(wording.spaced).reset_index(names="District")
+    return Section(
+        f"Where growth moves under “{name}”", text, table, view=f"Scenarios: {name}: difference"
+    )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from parcelca.io.writing.reportable import Reportable
@@ -35,8 +36,8 @@ def score_sections(result: Reportable) -> list[Section]:
             *_pattern(metrics),
         ]
     about = (
-        "Scores are by area. Kappa and overall accuracy are high even for a map in which nothing "
-        "changes."
+        f"{wording.SCORES_EXPLAINED} Kappa and overall accuracy are high even for a map in which "
+        "nothing changes."
     )
     by_class = {
         "Real growth that was simulated": metrics["producers_accuracy"],
@@ -113,11 +114,16 @@ def _reliability(result: Reportable) -> list[Section]:
     metrics, gap = result.metrics, wording.reliability_gap(result)
     if gap is None:
         return []
-    table, roc = metrics["reliability"], metrics["roc"]
+    table, roc = pd.DataFrame(metrics["reliability"]), metrics["roc"]
+    scored = result.columns["freq_change"][result.columns["agreement"].codes >= 0]
+    table = table[np.histogram(scored, [*table["from"], 1.1])[0] >= wording.FEWEST_CASES]
+    if table.empty or len(wording.real_changes(result)) < wording.FEWEST_CASES:
+        return []
+    simulated, observed = map(wording.percent, table[["mean_frequency", "observed_share"]].iloc[-1])
     top = (
-        f"Land that changed in {wording.percent(table['mean_frequency'][-1])} of the runs, the "
-        f"highest class, really changed in {wording.percent(table['observed_share'][-1])} of its "
-        "area."
+        f"Of the land that changed in about {simulated} of the runs, {observed} really changed. "
+        f"That is the highest class with {wording.FEWEST_CASES} {wording.unit(result)}s or more, "
+        "and the chart leaves out those with fewer."
     )
     text = (
         f"{wording.frequency_or_probability(result)} {top} On average the two lie "

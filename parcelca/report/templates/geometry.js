@@ -52,8 +52,8 @@ async function loadGeometry(packed) {
 
 class Geometry {
   // `origin` is where its top left corner lies on a map that is laid out for another geometry.
-  constructor(shapes, roads, { size, north, origin = [0, 0] }) {
-    Object.assign(this, { shapes, roads, size, north, origin });
+  constructor(shapes, roads, { size, north, names, labels, aerial, origin = [0, 0] }) {
+    Object.assign(this, { shapes, roads, size, north, names, labels, aerial, origin });
   }
 
   paint(width, height, { scale, left, top }, colours, borderStrength) {
@@ -81,7 +81,7 @@ class Geometry {
 
 function darkened(pixel, kept) {
   const redAndBlue = (((pixel & 0xff00ff) * kept) >>> 8) & 0xff00ff;
-  return 0xff000000 | redAndBlue | ((((pixel & 0xff00) * kept) >>> 8) & 0xff00);
+  return (pixel & 0xff000000) | redAndBlue | ((((pixel & 0xff00) * kept) >>> 8) & 0xff00);
 }
 
 class Outlines {

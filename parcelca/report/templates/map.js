@@ -15,6 +15,7 @@
 
 const MOST_SCREEN_PIXELS = 6e6;
 const SHARPEN_AFTER_MS = 140;
+const VEIL = 0x70; // How far the backdrop hides an aerial image.
 const SELECTED = [{ stroke: "white", width: 6 }, { stroke: "#0047d6", width: 3 }];
 const CONTROLS = `
   <div class="panes" tabindex="0" role="application"
@@ -23,6 +24,7 @@ const CONTROLS = `
     <button type="button" aria-label="Zoom in">+</button>
     <button type="button" aria-label="Zoom out">−</button>
     <button type="button" aria-label="Show all">All</button>
+    <button type="button" aria-label="Aerial image" aria-pressed="true">Photo</button>
   </div>`;
 
 class CellMap {
@@ -40,7 +42,10 @@ class CellMap {
     Object.assign(this, { element: element.firstElementChild, geometry, size: geometry.size });
     this.zoom = 1;
     this.centre = this.size.map((metres) => metres / 2);
-    const actions = [() => this.zoomBy(2), () => this.zoomBy(0.5), () => this.showAll()];
+    const actions = [() => this.zoomBy(2), () => this.zoomBy(0.5), () => this.showAll(), () => this.toggleAerial()];
+    this.aerialButton = element.querySelector("[aria-pressed]");
+    this.aerialButton.hidden = !geometry.aerial;
+    this.hasAerial = Boolean(geometry.aerial);
     element.querySelectorAll("button").forEach((button, i) => (button.onclick = actions[i]));
     listenToPointers(this);
     listenToKeys(this);
@@ -50,17 +55,22 @@ class CellMap {
   // A pane may bring a `geometry` of its own. Of calls that overlap, the last one wins.
   async show(layers) {
     this.asked = layers;
-    const colours = await Promise.all(layers.map(colourCells));
+    const colours = await Promise.all(layers.map((layer) => colourCells(layer, this.hasAerial ? VEIL : 0xff)));
     if (this.asked !== layers) return;
     if (layers.length !== this.panes.length) {
-      this.element.innerHTML = "<figure><canvas></canvas><svg></svg><figcaption></figcaption></figure>".repeat(layers.length);
+      this.element.innerHTML = "<figure><svg></svg><canvas></canvas><svg></svg><figcaption></figcaption></figure>".repeat(layers.length);
     }
     this.panes = layers.map(({ caption = "", geometry = this.geometry }, i) => {
-      const [canvas, svg, label] = this.element.children[i].children;
+      const [under, canvas, svg, label] = this.element.children[i].children;
       label.textContent = caption;
-      return { canvas, svg, geometry, colours: colours[i] };
+      return { under, canvas, svg, geometry, colours: colours[i] };
     });
     this.draw(2);
+  }
+
+  toggleAerial() {
+    this.aerialButton.ariaPressed = this.hasAerial = !this.hasAerial;
+    return this.show([...this.asked]);
   }
 
   link(other) {
@@ -122,9 +132,9 @@ class CellMap {
     this.goTo([0, 0, ...this.size]);
   }
 
-  // The box takes one part in `room` of the map's width or height.
-  goTo([x0, y0, x1, y1], room = 1) {
-    const zoom = Math.min(this.size[0] / (x1 - x0), this.size[1] / (y1 - y0)) / room;
+  // The box takes one part in `room` of the map's width or height, which is `least` metres or more.
+  goTo([x0, y0, x1, y1], room = 1, least = 0) {
+    const zoom = Math.min(...[x1 - x0, y1 - y0].map((metres, i) => this.size[i] / Math.max(metres * room, least)));
     this.view = { centre: [(x0 + x1) / 2, (y0 + y1) / 2], zoom: Math.max(1, zoom) };
   }
 
@@ -195,13 +205,16 @@ class CellMap {
   annotate() {
     const outlines = this.selected.map((cell) => this.geometry.shapes.outline(cell));
     const selection = SELECTED.map((look) => ({ ...look, geometry: { type: "MultiPolygon", coordinates: outlines } }));
-    this.panes.forEach(({ canvas: { clientWidth, clientHeight }, svg }, pane) => {
+    this.panes.forEach(({ canvas: { clientWidth, clientHeight }, svg, under }, pane) => {
       if (!clientWidth || !clientHeight) return;
       const view = this.viewOf(clientWidth, clientHeight, 1);
       const overlays = [...this.overlays.filter((overlay) => (overlay.pane ?? pane) === pane), ...selection];
-      svg.setAttribute("viewBox", `0 0 ${clientWidth} ${clientHeight}`);
+      for (const each of [svg, under]) each.setAttribute("viewBox", `0 0 ${clientWidth} ${clientHeight}`);
+      if (this.hasAerial) drawAerial(this.geometry, view, under);
+      else under.replaceChildren();
       svg.replaceChildren(
         ...overlays.flatMap((overlay) => drawOverlay(overlay, view)),
+        ...drawNames(this.geometry, view, clientWidth, clientHeight),
         drawCross(clientWidth / 2, clientHeight / 2),
         ...(pane ? [] : [drawBearings(clientHeight, view.scale, this.geometry.north)]),
       );
@@ -214,22 +227,22 @@ function showLegend(element, legends) {
     made("div", {}, made("i", colour ? { style: `background: ${colour}` } : { className: "road" }), label, made("small", {}, amount));
   const sections = legends.filter(([, rows]) => rows.length);
   element.classList.add("map-legend");
-  element.replaceChildren(...sections.map(([title, rows]) => made("section", {}, made("h3", {}, title), ...rows.map(row))));
+  element.replaceChildren(...sections.map(([title, rows, amounts = ""]) => made("section", {}, made("h3", {}, title, made("small", {}, amounts)), ...rows.map(row))));
 }
 
 // A pixel's colour for each cell. Where a layer has the code 0, its backdrop shows.
-async function colourCells({ codes, colours, backdrop }) {
+async function colourCells({ codes, colours, backdrop }, opacityOfBackdrop, opacity = 0xff) {
   const own = await unpackedOnce(codes);
-  const pixels = Uint32Array.of(0, ...colours.map(asPixel));
-  const found = backdrop ? await colourCells(backdrop) : new Uint32Array(own.length);
+  const pixels = Uint32Array.of(0, ...colours.map((colour) => asPixel(colour, opacity)));
+  const found = backdrop ? await colourCells(backdrop, 0, opacityOfBackdrop) : new Uint32Array(own.length);
   for (let cell = 0; cell < own.length; cell++) if (own[cell]) found[cell] = pixels[own[cell]];
   return found;
 }
 
 // A colour as the four bytes of a pixel, red lowest.
-function asPixel(hex) {
+function asPixel(hex, opacity) {
   const rgb = parseInt(hex.slice(1), 16);
-  return (0xff000000 | ((rgb & 0xff) << 16) | (rgb & 0xff00) | (rgb >> 16)) >>> 0;
+  return ((opacity << 24) | ((rgb & 0xff) << 16) | (rgb & 0xff00) | (rgb >> 16)) >>> 0;
 }
 
 // Children that are text stay text.

@@ -29,6 +29,33 @@ function drawOverlay({ geometry, stroke = "#0047d6", fill = "none", width, dash 
   return [path, drawn("text", { class: "label", x, y: isArea ? y : y - 16 }, label)];
 }
 
+// The names that fit. Each takes the squares that it runs through and those around them.
+function drawNames({ names, labels }, { scale, left, top }, pageWidth, pageHeight) {
+  const [LETTER, SQUARE, REPEATED_AFTER] = [0.6 * 12, 1.6 * 12, 40 * 12];
+  const [taken, placed, texts] = [new Set(), names.map(() => []), []];
+  for (const [name, x0, y0, x1, y1, room] of labels) {
+    const [x, y] = [((x0 + x1) / 2) * scale + left, ((y0 + y1) / 2) * scale + top];
+    const { length } = names[name];
+    if (x < 0 || y < 0 || x > pageWidth || y > pageHeight || (room && room * scale < 0.7 * LETTER * length)) continue;
+    if (placed[name].some(([a, b]) => Math.hypot(a - x, b - y) < REPEATED_AFTER)) continue;
+    const angle = Math.atan((y1 - y0) / (x1 - x0 || 1e-9));
+    const squares = Array.from({ length: length + 1 }, (_, i) => (i - length / 2) * LETTER).map(
+      (along) => Math.floor((x + along * Math.cos(angle)) / SQUARE) * 1000 + Math.floor((y + along * Math.sin(angle)) / SQUARE),
+    );
+    if (squares.some((square) => taken.has(square))) continue;
+    for (const square of squares) for (const dx of [-1000, 0, 1000]) for (const dy of [-1, 0, 1]) taken.add(square + dx + dy);
+    placed[name].push([x, y]);
+    const transform = `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
+    texts.push(drawn("text", { class: room ? "street" : "place", transform }, names[name]));
+  }
+  return texts;
+}
+
+function drawAerial({ aerial, size }, { scale, left, top }, svg) {
+  const image = svg.firstChild ?? svg.appendChild(drawn("image", { href: aerial, preserveAspectRatio: "none" }));
+  for (const [name, value] of Object.entries({ x: left, y: top, width: size[0] * scale, height: size[1] * scale })) image.setAttribute(name, value);
+}
+
 function drawCross(x, y) {
   const d = `M${x - 14} ${y}h10m8 0h10M${x} ${y - 14}v10m0 8v10`;
   return drawn("g", { class: "cross" }, drawn("path", { d }), drawn("path", { d }));

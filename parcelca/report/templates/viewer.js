@@ -1,61 +1,106 @@
-// The menu, legend, year slider and details around the map. The study's words enter as text only.
+// The menu, legend, year slider, search and details around the map. The study's words enter as text only.
 
 const PLAY_MS = 6000;
-const MOST_IDS_NAMED = 3;
+const MOST_NAMED = 3;
+const MOST_CANDIDATES = 12;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const lastYear = data.years.at(-1);
+const map = new CellMap(byId("frame"), await loadGeometry(data.geometry));
+const { shapes } = map.geometry;
+const state = { view: 0, year: lastYear, cell: -1 };
+let entries;
 
-async function paneUpTo(pane, lastYear) {
-  const { backdrop, years } = data.studies[pane.study];
-  const [codes, year] = await Promise.all([pane.codes, years].map(unpackedOnce));
-  return { ...pane, backdrop, codes: codes.map((code, cell) => (year[cell] <= lastYear ? code : 0)) };
+// The address holds the state, so that a reload or a link gives the same view.
+function remember() {
+  const at = [...map.centre, map.zoom].map((number) => number.toFixed(2)).join("_");
+  const hash = new URLSearchParams({ map: nameOfView(data.views[state.view]), year: state.year, cell: state.cell, at });
+  history.replaceState(null, "", `#${hash}`);
 }
 
-async function showView() {
-  const choice = () => [byId("menu").elements.view.value, byId("year").value].join();
-  const asked = choice();
-  const view = data.views[byId("menu").elements.view.value];
-  const year = byId("year").valueAsNumber;
-  const isPartial = view.isTimed && year < data.last;
-  const lastYear = isPartial ? year - data.first : Infinity;
-  const panes = await Promise.all(view.panes.map((pane) => paneUpTo(pane, lastYear)));
-  if (choice() !== asked) return;
-  byId("heading").textContent = view.title;
+function recall() {
+  const saved = new URLSearchParams(location.hash.slice(1));
+  if (!saved.has("at")) return;
+  const [x, y, zoom] = saved.get("at").split("_").map(Number);
+  const [year, cell] = ["year", "cell"].map((key) => parseInt(saved.get(key)));
+  state.view = Math.max(0, data.views.findIndex((view) => nameOfView(view) === saved.get("map")));
+  state.year = data.years.includes(year) ? year : lastYear;
+  state.cell = cell < shapes.count ? cell : -1;
+  if (Number.isFinite(x + y + zoom)) map.view = { centre: [x, y], zoom };
+}
+
+function nameOfView({ group, name }) {
+  return `${group}: ${name}`;
+}
+
+// A layer holds its earlier years cell after cell, for the cells that have a colour in the end.
+async function codesIn(layer, year) {
+  const codes = await unpackedOnce(layer.codes);
+  if (year === lastYear) return codes;
+  const [frames, frame] = [await unpackedOnce(layer.frames), layer.years.indexOf(year)];
+  let coloured = 0;
+  return codes.map((code) => (code && frame >= 0 ? frames[coloured++ * layer.years.length + frame] : 0));
+}
+
+async function showView(changes = {}) {
+  const { view: number, year: asked } = Object.assign(state, changes);
+  const view = data.views[number];
+  const isTimed = "frames" in data.layers[view.panes[0].layer];
+  const year = isTimed ? asked : lastYear;
+  const panes = await Promise.all(
+    view.panes.map(async ({ study, caption, layer }) => ({
+      caption: caption && `${caption}: ${data.studies[study].totals[year]}`,
+      codes: await codesIn(data.layers[layer], year),
+      colours: data.layers[layer].colours,
+      backdrop: data.studies[study].backdrop,
+    })),
+  );
+  if (state.view !== number || state.year !== asked) return;
+  byId("menu").elements.view.value = byId("choice").value = number;
+  byId("year").value = asked;
+  byId("heading").textContent = year < lastYear ? view.title.replace(`to ${lastYear}`, `to ${year}`).replace(`for ${lastYear}`, `up to ${year}`) : view.title;
   byId("sentence").textContent = view.sentence;
-  byId("timeline").classList.toggle("idle", !view.isTimed);
-  byId("year-shown").textContent = isPartial ? `Likely year up to ${year}` : `All years to ${year}`;
+  byId("timeline").classList.toggle("idle", !isTimed);
+  byId("year-shown").textContent = `By ${year}${panes.length > 1 ? "" : `: ${data.studies[view.study].totals[year]}`}`;
   showLegend(byId("legend"), view.legends);
-  byId("legend").classList.toggle("partial", isPartial);
+  byId("legend").classList.toggle("partial", year < lastYear);
   byId("viewer").classList.add("ready");
-  await map.show(panes);
+  await Promise.all([map.show(panes), "year" in changes || showDetails()]);
 }
 
-function nameOf(cell) {
+function nameOfCell(cell) {
+  const some = (texts) => texts.slice(0, MOST_NAMED).join(", ") + (texts.length > MOST_NAMED ? ` and ${texts.length - MOST_NAMED} more` : "");
   if (data.ids) {
-    const ids = data.ids[cell];
-    const more = ids.length > MOST_IDS_NAMED ? ` and ${ids.length - MOST_IDS_NAMED} more` : "";
-    return `${data.unit} ${ids.slice(0, MOST_IDS_NAMED).join(", ")}${more}`;
+    const address = some([...new Set(data.addresses?.[cell])]);
+    return [...(address ? [address] : []), `${data.unit} ${some(data.ids[cell])}`];
   }
-  if (!data.geometry.onGrid) return data.unit;
+  if (!data.geometry.onGrid) return [data.unit];
   const [row, column] = shapes.rowAndColumn(cell).map((at, axis) => {
     const [first, step] = data.geometry.onGrid[axis];
     return first + at * step;
   });
-  return `Row ${row}, column ${column}`;
+  return [`Row ${row}, column ${column}`];
 }
 
-function showHint(text = `Click a ${data.unit.toLowerCase()} to see how often it changes, when, and why.`) {
-  byId("details").replaceChildren(made("p", {}, text));
+function pick(cell) {
+  state.cell = cell;
+  remember();
+  return showDetails();
 }
 
-async function showDetails(cell) {
+async function showDetails() {
+  const facts = data.facts.filter((fact) => (fact.study ?? data.views[state.view].study) === data.views[state.view].study);
+  const { cell, view } = state;
   map.select([cell]);
-  const codes = await Promise.all(data.facts.map((fact) => unpackedOnce(fact.codes)));
-  if (cell < 0) return showHint();
-  const blocks = [made("h2", {}, nameOf(cell))];
+  if (cell < 0) return showHint(`Click a ${data.unit.toLowerCase()} to see how often it changes, when, and why. By keys: tab to the map, move it with the arrows, and press Enter.`);
+  const codes = await Promise.all(facts.map((fact) => unpackedOnce(fact.codes)));
+  if (state.cell !== cell || state.view !== view) return;
+  const [name, ...more] = nameOfCell(cell);
+  const close = made("button", { id: "close", ariaLabel: "Close", onclick: () => pick(-1) }, "×");
+  const blocks = [close, made("h2", {}, name), ...more.map((text) => made("p", {}, text))];
   let heading;
-  data.facts.forEach((fact, i) => {
+  facts.forEach((fact, i) => {
     const text = fact.texts[codes[i][cell]];
     if (!text) return;
     if (fact.heading !== heading) {
@@ -65,32 +110,84 @@ async function showDetails(cell) {
     blocks.at(-1).append(made("div", {}, made("dt", {}, fact.name), made("dd", {}, text)));
   });
   byId("details").replaceChildren(...blocks);
+  uncover(cell);
 }
 
-function find(event) {
-  event.preventDefault();
-  const asked = event.target.elements[0].value.trim().toLowerCase();
-  const where = (test) => data.ids.findIndex((ids) => ids.some((id) => test(id.toLowerCase())));
-  const tests = [(id) => id === asked, (id) => id.startsWith(`${asked} (`), (id) => id.includes(asked)];
-  const cell = asked ? tests.map(where).find((found) => found >= 0) : -1;
-  if (cell === undefined) return showHint("No parcel has such an id.");
-  if (cell >= 0) map.goTo(shapes.box(cell), 8);
-  showDetails(cell);
+// On a phone the details lie over the foot of the map.
+function uncover(cell) {
+  const [x0, y0, x1, y1] = shapes.box(cell);
+  if (!map.panes.length || getComputedStyle(byId("details")).position !== "fixed") return;
+  const below = map.toScreen([(x0 + x1) / 2, (y0 + y1) / 2])[1] + 40 - byId("details").getBoundingClientRect().top;
+  if (below > 0) scrollBy(0, below);
 }
 
+function showHint(text) {
+  byId("details").replaceChildren(made("p", {}, text));
+}
+
+function cellsAtRowAndColumn(text) {
+  const numbers = /^(?:row )?(\d+) (?:column )?(\d+)$/.exec(searchable(text))?.slice(1);
+  if (!numbers || !data.geometry.onGrid) return [];
+  const [row, column] = data.geometry.onGrid.map(([first, step], axis) => Math.round((numbers[axis] - first) / step));
+  const cell = column >= 0 && column < shapes.columns ? shapes.cellAt[row * shapes.columns + column] : -1;
+  return cell >= 0 ? [{ text: nameOfCell(cell)[0], kind: "cell", cell, isEqual: true }] : [];
+}
+
+// Candidates are listed while one types. Enter takes the only one, or the only one that is equal.
+function find(isFinal) {
+  const text = byId("find").elements[0].value;
+  entries ??= searchEntries(map.geometry, data.ids ?? [], data.addresses ?? []);
+  const found = [...cellsAtRowAndColumn(text), ...search(entries, text)];
+  const choose = (entry) => {
+    byId("found").replaceChildren();
+    map.setOverlays(goToEntry(map, entry));
+    map.element.focus();
+    pick(entry.cell ?? -1);
+  };
+  if (isFinal && (found.length === 1 || (found[0]?.isEqual && !found[1].isEqual))) return choose(found[0]);
+  const row = (entry) => made("button", { type: "button", onclick: () => choose(entry) }, entry.text, made("small", {}, entry.kind));
+  const rest = found.length - MOST_CANDIDATES;
+  const note = rest > 0 ? `And ${rest.toLocaleString("en")} more. Type on to narrow them down.` : !found.length && text.trim() && "Nothing matches.";
+  byId("found").replaceChildren(...found.slice(0, MOST_CANDIDATES).map(row), ...(note ? [made("p", {}, note)] : []));
+  if (!text) map.setOverlays([]);
+}
+
+function buildSearch() {
+  const offered = { street: data.geometry.labels.some((label) => label[5]), place: data.geometry.labels.some((label) => !label[5]), address: data.addresses, "parcel id": data.ids, "row, column": data.geometry.onGrid };
+  const kinds = Object.keys(offered).filter((kind) => offered[kind]);
+  const [input] = byId("find").elements;
+  input.placeholder = input.ariaLabel = `Find: ${kinds.join(" · ")}`;
+  input.oninput = () => find(false);
+  byId("find").hidden = !kinds.length;
+  byId("find").onsubmit = (event) => {
+    event.preventDefault();
+    find(true);
+  };
+  byId("find").onkeydown = (event) => {
+    const stops = [...byId("find").elements];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    stops[stops.indexOf(event.target) + step]?.focus();
+  };
+}
+
+// A wide screen lists the maps, and a narrow one has them in a select.
 function buildMenu() {
-  data.views.forEach((view, i) => {
-    if (view.group !== data.views[i - 1]?.group) byId("menu").append(made("h3", {}, view.group));
-    const input = made("input", { type: "radio", name: "view", value: i, checked: i === 0 });
-    byId("menu").append(made("label", {}, input, view.name));
+  const choose = (view) => showView({ view: Number(view) }).then(remember);
+  data.views.forEach(({ group, name }, i) => {
+    if (group !== data.views[i - 1]?.group) {
+      byId("menu").append(made("h3", {}, group));
+      byId("choice").append(made("optgroup", { label: group }));
+    }
+    byId("menu").append(made("label", {}, made("input", { type: "radio", name: "view", value: i }), name));
+    byId("choice").lastChild.append(made("option", { value: i }, name));
   });
-  byId("menu").onchange = showView;
+  byId("menu").onchange = byId("choice").onchange = (event) => choose(event.target.value);
   for (const button of document.querySelectorAll(".to-map")) {
-    const isMeant = (view) => view.group === "Scenarios" && view.name === button.dataset.view;
     button.hidden = false;
     button.onclick = () => {
-      byId("menu").elements.view.value = data.views.findIndex(isMeant);
-      showView();
+      choose(data.views.findIndex((view) => nameOfView(view) === button.dataset.view));
       scrollTo(0, 0);
     };
   }
@@ -102,30 +199,35 @@ function buildTimeline() {
   const stop = () => {
     playing = clearInterval(playing);
     byId("play").textContent = "Play";
+    remember();
   };
   const goTo = (year) => {
-    slider.value = year;
-    showView();
-    if (year >= data.last) stop();
+    showView({ year });
+    if (year === lastYear) stop();
   };
+  slider.onchange = stop;
   slider.oninput = () => {
-    stop();
-    showView();
+    playing = clearInterval(playing);
+    const asked = slider.valueAsNumber;
+    goTo(asked > state.year ? data.years.find((year) => year >= asked) : data.years.findLast((year) => year <= asked));
   };
   byId("play").onclick = () => {
     if (playing) return stop();
-    if (slider.valueAsNumber === data.last) goTo(data.first);
-    playing = setInterval(() => goTo(slider.valueAsNumber + 1), PLAY_MS / (data.last - data.first));
+    if (state.year === lastYear) goTo(data.years[0]);
+    playing = setInterval(() => goTo(data.years.find((year) => year > state.year)), PLAY_MS / (data.years.length - 1));
     byId("play").textContent = "Pause";
   };
 }
 
-const map = new CellMap(byId("frame"), await loadGeometry(data.geometry));
-const { shapes } = map.geometry;
-map.onPick = showDetails;
 buildMenu();
 buildTimeline();
-showHint();
-byId("find").hidden = !data.ids;
-byId("find").onsubmit = find;
+buildSearch();
+recall();
 await showView();
+map.onPick = pick;
+// A link to a section keeps its address until the reader comes back to the map.
+map.onMove = () => byId("viewer").getBoundingClientRect().bottom > innerHeight / 2 && remember();
+onhashchange = () => {
+  recall();
+  showView().then(remember);
+};

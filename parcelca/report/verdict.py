@@ -1,0 +1,62 @@
+"""How far to trust a map, in a sentence or two without jargon."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from parcelca.io.writing.reportable import Reportable
+from parcelca.report import wording
+
+FOR_LOTS, FOR_AREAS = 0.65, 0.25
+"""The shares of the real change that a model must find, to be called a guide to these."""
+TIMES_CHANCE = 1.5
+HANDFUL = 3
+
+
+class Verdict(NamedTuple):
+    trust: Literal["good", "rough", "poor", "unknown"]
+    text: str
+
+
+def judge(result: Reportable) -> Verdict:
+    """By the result's own score or, for a forecast, by that of its test."""
+    tested = result.hindcast or result
+    if tested.standing == "not_validated":
+        what = "what this model assumes, and nobody knows how often it is right"
+        return Verdict("unknown", f"Not tested against real growth. The maps show {what}.")
+    when = "{} to {}".format(*tested.study.run.simulate)
+    areas, unit = wording.real_changes(tested), wording.unit(result)
+    if len(areas) < wording.FEWEST_CASES:
+        few = f"only {wording.counted(len(areas), unit)}" if len(areas) else "nothing"
+        return Verdict("unknown", f"From {when} {few} changed: too little to judge the model by.")
+    found, chance = tested.metrics["gsa"], tested.metrics["baselines"]["random"]["gsa"]
+    text = (
+        f"Tested on {when}, the model found {_odds(found)} of the hectares {wording.built(tested)}"
+        f", where chance finds {_odds(chance)}"
+    )
+    rule, score = wording.best_baseline(tested)
+    if tested.standing == "in_sample":
+        return Verdict("unknown", f"{text}. But it had learnt from those years: no fair test.")
+    if round(tested.metrics["fom"], 3) <= round(score, 3):
+        text += f". A simple rule, {rule}, did as well or better: do not rely on where it grows."
+        verdict = Verdict("poor", text)
+    elif found < FOR_AREAS or found < TIMES_CHANCE * chance:
+        verdict = Verdict("rough", f"{text}: at best a rough guide to broad areas.")
+    elif found < FOR_LOTS:
+        verdict = Verdict("good", f"{text}: good for areas, not for single {unit}s.")
+    else:
+        verdict = Verdict("good", f"{text}: good for areas, and a fair guide to single {unit}s.")
+    if np.sort(areas)[-HANDFUL:].sum() > areas.sum() / 2:
+        luck = f"Over half of that land lies in {HANDFUL} {unit}s, so much of this is luck."
+        return Verdict("unknown", f"{verdict.text} {luck}")
+    return verdict
+
+
+def _odds(share: float) -> str:
+    """
+    >>> _odds(0.41), _odds(0.08), _odds(0.002), _odds(0.97)
+    ('4 in 10', '8 in 100', 'under 1 in 100', '97 in 100')
+    """
+    if 0.15 <= share < 0.95:
+        return f"{share * 10:.0f} in 10"
+    return f"{share * 100:.0f} in 100" if share >= 0.01 else "under 1 in 100"
