@@ -1,7 +1,7 @@
 """A study that has been read and fitted once, and is run under any number of changes."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +12,8 @@ import pandas as pd
 from parcelca.analysis.allocation import demand_table, district_table
 from parcelca.analysis.consensus import consensus, ranks_of_changes
 from parcelca.analysis.ensemble import Ensemble, Scorer, run_ensemble
+from parcelca.analysis.homes import capacity_columns, capacity_table
+from parcelca.analysis.indicators import Indicators
 from parcelca.analysis.members import Members
 from parcelca.analysis.scores import baseline_scores, unvalidated_scores, validated_scores
 from parcelca.analysis.validation import Validation
@@ -23,20 +25,23 @@ from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.hindcast import Hindcast
 from parcelca.io.inputs import Inputs, update_inputs, with_classes_of_tracts
 from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods
+from parcelca.io.plans import Planner
+from parcelca.io.rezoned_drivers import with_zones_as_fitted
 from parcelca.models.archive import reading_model
 from parcelca.models.evidence import Conditions, Evidence, Outlook
 from parcelca.models.fitted import FittedModel
 from parcelca.models.model import Binding
 from parcelca.models.signature import Adapter, Signature
+from parcelca.planning.plan import Plan
+from parcelca.report.capacity_notes import capacity_notes, rules_in_words
 from parcelca.report.notebook import describe_study, render_card
-from parcelca.report.terminal import progress_bar
 from parcelca.report.wording import allocation_notes, describe_fit
 from parcelca.result import Result
-from parcelca.runtime.memory import hand_back_freed, refusing_excess
+from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.stages import Stages
-from parcelca.runtime.threads import Remote, using_cluster, using_workers
 from parcelca.settings import is_same
 from parcelca.timeline import rule_if_other, set_up_simulation
+from parcelca.working import working
 
 
 class FittedStudy:
@@ -221,7 +226,12 @@ class FittedStudy:
     @cached_property
     def on_past_lines(self) -> tuple[Inputs, Members]:
         """The study on the lot lines of its start, and the way from these to today's lots."""
-        return on_lines_of_start(self.inputs)
+        cells, members = on_lines_of_start(self.inputs)
+        return with_zones_as_fitted(cells, self.adapter.study.conditions), members
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.inputs, self.on_past_lines[0])
 
     @cached_property
     def validation(self) -> Validation | None:
@@ -234,12 +244,11 @@ class FittedStudy:
     def bind(self, conditions: Conditions | None, notes: list[str]) -> Binding:
         """The fit under some drivers and roads, by default the study's, and under its demand."""
         inputs, run, file = self.on_past_lines[0], self.settings.run, self.settings.model.file
-        demand = inputs.demand.total if inputs.demand else None
         outlook = Outlook(
             conditions or inputs.conditions,
             run.simulate,
-            demand,
-            inputs.zoning.is_protected,
+            self.planner.demand_in_area(),
+            inputs.buildable.is_closed,
             run.seed,
         )
         model = self.model
@@ -253,7 +262,7 @@ class FittedStudy:
         """The engine, set up to run the study. `rule` stands in for the model's own."""
         notes = [] if notes is None else notes
         rule = rule or self.bind(None, notes).rule
-        return set_up_simulation(self.on_past_lines[0], rule, self.bind, notes)
+        return set_up_simulation(self.planner, rule, self.bind, notes)
 
     def simulate(self, stages: Stages, score: Scorer | None = None) -> Result:
         """The study without its scenarios. `score` replaces the usual scores of each run."""
@@ -265,24 +274,28 @@ class FittedStudy:
             binding = self.bind(None, notes)
             explanation = binding.explain()
             simulation = self.simulation(binding.rule, notes)
+            land, limits, plans = simulation.land, simulation.limits, self.planner.plans
+            in_force = [plans[year] for year in land.rooms()]
         with stages.stage("simulate", run.runs):
             ensemble = run_ensemble(
                 simulation,
                 run.runs,
                 run.seed,
                 score=scorer,
+                measure=Indicators.of(land, in_force, scheme),
                 district=districts[1],
+                zone=[*plans.values()][-1].zoning.zone,
                 advance=stages.advance,
             )
         with stages.stage("consensus"):
-            land, limits = simulation.land, simulation.limits
             ranks = ranks_of_changes(ensemble, simulation)
             del simulation, binding  # Their arrays are the largest, and what follows makes its own.
             hand_back_freed()
             placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed)
         demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)
         on_lots = members.ensemble(ensemble, self.inputs.start), members.changes(placed[1])
-        notes += [*explanation.notes, *allocation_notes(self.inputs, demand, *on_lots)]
+        notes += [*explanation.notes, *allocation_notes(self.inputs, demand, on_lots[1])]
+        notes += capacity_notes(self.planner)
         return Result(
             study=self.settings,
             inputs=self.inputs,
@@ -292,11 +305,36 @@ class FittedStudy:
             tables=explanation.tables,
             model_columns={n: members.values(v) for n, v in explanation.columns.items()},
             demand=demand,
-            districts=district_table(districts, scheme, land.areas, *placed),
+            districts=district_table(districts, scheme, land, *placed),
+            capacity=self._capacity(land, ensemble),
+            plan_columns=self._plan_columns(land, ensemble),
             notes=list(dict.fromkeys(notes)),
             score=self._scores(land, limits, *on_lots),
             seconds=stages.seconds,
         )
+
+    def _capacity(self, land: Land, ensemble: Ensemble) -> pd.DataFrame | None:
+        if ensemble.homes is None:
+            return None
+        planner, first = self.planner, self.settings.run.simulate[0]
+        built = ensemble.homes, ensemble.frequency_of_change()
+        plans, rules = [*planner.plans.values()], rules_in_words(planner)
+        return capacity_table(plans, land, planner.standing, *built, rules, first)
+
+    def _plan_columns(self, land: Land, ensemble: Ensemble) -> dict[str, np.ndarray]:
+        """On today's lots. Those of a past tract share its capacity and homes by their land."""
+        inputs, members, areas = self.inputs, self.on_past_lines[1], land.buildable
+        if members.tract is not None:
+            cases = inputs, *(inputs.later[year] for year in land.later_rooms)
+            plans = (Plan(case.zoning, case.buildable, case.space.areas) for case in cases)
+            areas = np.max([plan.room.buildable for plan in plans], axis=0)
+        if not (inputs.homes and ensemble.homes):
+            return {"buildable_m2": areas}
+        homes = capacity_columns([*self.planner.plans.values()]) | {
+            "homes_new": ensemble.homes.by_cell
+        }
+        shared = {name: members.shared_out(values, areas) for name, values in homes.items()}
+        return {"buildable_m2": areas, "homes_now": inputs.homes.standing(inputs.start), **shared}
 
     def _scores(
         self, land: Land, limits: Limits, ensemble: Ensemble, simulated: Changes
@@ -305,7 +343,9 @@ class FittedStudy:
         space, validation, members = self.inputs.space, self.validation, self.on_past_lines[1]
         if validation is None:
             return partial(unvalidated_scores, space, self.inputs.scheme, ensemble, simulated)
-        if limits.is_none:  # The baselines then change as much as the model did.
+        if (
+            limits.is_none or limits.homes_class >= 0
+        ):  # The baselines then change as much as the model did.
             limits = Limits.of_flows(limits.years, ensemble.flows)
         local, tabulate = self.adapter.evidence.neighbourhood(), members.scoring(validation.tables)
         baselines = partial(baseline_scores, land, limits, local, tabulate, self.settings.run.seed)
@@ -318,11 +358,12 @@ class FittedStudy:
     def simulate_with_scenarios(self, stages: Stages) -> Result:
         result = self._with_test(self.simulate(stages))
         for name in self.inputs.scenarios:
-            scenario = result.scenarios[name] = self._simulate_scenario(name, stages)
+            scenario = replace(
+                self._simulate_scenario(name, stages), scenario=name, base=result.ensemble.totals
+            )
+            result.scenarios[name] = scenario
             own, base = scenario.ensemble, result.ensemble
-            if is_same(
-                (own.cells, own.counts, own.year_sums), (base.cells, base.counts, base.year_sums)
-            ):
+            if is_same(*((e.cells, e.counts, e.year_sums, e.totals, e.homes) for e in (own, base))):
                 scenario.notes.append("This scenario has no effect: every run is as in the study.")
         return result
 
@@ -352,30 +393,3 @@ class FittedStudy:
 
 def _fit_and_simulate(graph: Any, inputs: Inputs) -> Result:
     return FittedStudy.of(inputs, graph).simulate(Stages())
-
-
-@contextmanager
-def working(workers: int | None, scheduler: Any, progress: bool) -> Iterator[Stages]:
-    """The threads, the cluster and the progress bar of one call."""
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be 1 or more, not {workers}.")
-    with (
-        refusing_excess(),
-        _cluster_at(scheduler) as cluster,
-        using_cluster(cluster),
-        using_workers(workers),
-        progress_bar(shown=progress) as stages,
-    ):
-        yield stages
-
-
-def _cluster_at(scheduler: Any) -> AbstractContextManager[Remote | None]:
-    if scheduler is None:
-        return nullcontext()
-    try:
-        from parcelca.runtime.cluster import connected
-    except ImportError:
-        raise InputError(
-            'a cluster needs Dask. In the checkout, run: pip install ".[dask]"'
-        ) from None
-    return connected(scheduler)

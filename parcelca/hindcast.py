@@ -78,9 +78,9 @@ def _hindcast_study(forecast: Inputs) -> StudyFile:
     # Today's plans know where building has happened. Only what was closed then is closed.
     closed, zoning = study.zoning.protected_in_training if study.zoning else [], None
     if study.zoning and closed:
-        rules = {"protected": closed, "only": {}, "protected_development": {}}
+        rules = {"protected": closed, "only": {}, "protected_development": {}, "rezone": {}}
         zoning = study.zoning.model_copy(update=rules)
-    return study.model_copy(
+    return study.without_plans().model_copy(
         update={
             "land_use": maps,
             "run": RunTable(train=train, simulate=(first, start), runs=runs, seed=1),

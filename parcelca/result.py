@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.allocation import by_class, protected_hectares
-from parcelca.analysis.columns import Columns, sum_up_pieces
+from parcelca.analysis.allocation import by_class
+from parcelca.analysis.columns import AMOUNTS, Columns, sum_up_pieces
 from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.indicators import BASE, indicator_table
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
@@ -29,7 +30,7 @@ from parcelca.report.notebook import render_result
 from parcelca.report.terminal import print_summary
 from parcelca.report.wording import describe_test
 from parcelca.runtime.stages import Stages
-from parcelca.space.cellspace import CellSpace
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.grid import GridSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
@@ -53,6 +54,8 @@ class Result:
         Requested, allocated and missing hectares, as in demand.csv.
     districts : pandas.DataFrame
         The hectares that each class gains in each region or zone, and their range.
+    capacity : pandas.DataFrame or None
+        With `[homes]`, each zone's land, homes and capacity, as in capacity.csv.
     tables : dict of pandas.DataFrame
         What the model learnt, such as `coefficients` and `curves`.
     notes : list of str
@@ -87,6 +90,8 @@ class Result:
     model_columns: dict[str, Any]
     demand: pd.DataFrame
     districts: pd.DataFrame
+    capacity: pd.DataFrame | None
+    plan_columns: dict[str, np.ndarray]
     notes: list[str]
     score: Callable[[], dict[str, Any]]
     """Works out the scores, which on a large map take longer than a few runs."""
@@ -94,6 +99,9 @@ class Result:
     scenarios: dict[str, Result] = field(default_factory=dict)
     run_test: Callable[[], Result | str] | None = None
     """Gives a forecast's hindcast, or else why there is none."""
+    scenario: str = BASE
+    base: pd.DataFrame | None = None
+    """Of a scenario, the indicators of the study's own runs."""
 
     def __repr__(self) -> str:
         first, last = self.study.run.simulate
@@ -153,6 +161,22 @@ class Result:
         return by_class(self.demand)
 
     @cached_property
+    def indicators(self) -> pd.DataFrame:
+        """As in indicators.csv: homes and hectares with their ranges, also of all scenarios."""
+        totals = {case.scenario: case.ensemble.totals for case in (self, *self.scenarios.values())}
+        return indicator_table(totals, self.ensemble.totals if self.base is None else self.base)
+
+    @property
+    def by_year(self) -> pd.DataFrame:
+        """The mean hectares that have changed by each year, and with `[homes]` the new homes."""
+        ensemble, first = self.ensemble, self.study.run.simulate[0]
+        hectares = ensemble.gains.sum(axis=(1, 2)).cumsum() / SQUARE_METRES_PER_HA
+        table = pd.DataFrame({"year": first + np.arange(len(hectares)), "changed_ha": hectares})
+        if ensemble.homes:
+            table["homes_new"] = ensemble.homes.by_region.sum(axis=1).cumsum()
+        return table.round(4)
+
+    @cached_property
     def figure_of_merit(self) -> float | None:
         """`metrics["fom"]`, from 0 to 1, without the cost of all other scores."""
         if self.validation is None:
@@ -162,7 +186,7 @@ class Result:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """As in metrics.json. A score that is undefined, or has no observed map, is None."""
-        runs, inputs = self.ensemble.runs.drop(columns="run"), self.inputs
+        runs = self.ensemble.runs.drop(columns="run")
         return _without_nan(
             {
                 "model": self.study.model.name,
@@ -176,17 +200,14 @@ class Result:
                 "runs": len(runs),
                 "mean_of_runs": runs.mean().to_dict(),
                 "std_of_runs": runs.std().to_dict(),
-                "protected_ha_in_changeable_cells": protected_hectares(
-                    inputs.zoning, inputs.space.areas, self.ensemble
-                ),
             }
         )
 
     @property
     def columns(self) -> Mapping[str, Any]:
         """The columns of `cells`, in the order of `space`. Each is derived when it is asked for."""
-        scheme = self.inputs.scheme
-        return Columns(scheme, self.ensemble, self.simulated, self.validation, self.model_columns)
+        of_runs = self.inputs.scheme, self.ensemble, self.simulated, self.validation
+        return Columns(*of_runs, self.plan_columns, self.model_columns)
 
     @cached_property
     def cells(self) -> Any:
@@ -322,7 +343,12 @@ def _scores_of_test(hindcast: Result) -> dict[str, Any]:
 def _to_table(space: CellSpace, columns: dict[str, Any]) -> Any:
     table = space.to_table(columns)
     for name, values in columns.items():
-        if name.startswith("freq_"):
+        if name in AMOUNTS and isinstance(space, ParcelSpace):
+            # Rows that are stacked on one plot share its amounts, so that these can be summed.
+            table[name] = (
+                table[name].fillna(0) / np.bincount(space.cell_of_row + 1)[space.cell_of_row + 1]
+            )
+        elif name.startswith("freq_"):
             table[name] = table[name].fillna(0)  # A row that was set aside never changes.
         elif isinstance(values, pd.Categorical) and space.has_form:
             table[name] = table[name].astype(values.categories.dtype)

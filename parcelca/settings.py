@@ -24,10 +24,9 @@ class Settings(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         keys = table if isinstance(table, dict) else ()
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         faults = [
-            f"unknown key '{key}'. {suggestion(key, cls.model_fields)}"
-            for key in keys
-            if key not in cls.model_fields
+            f"unknown key '{key}'. {suggestion(key, known)}" for key in keys if key not in known
         ]
         if faults:
             raise ValueError(" Also: ".join(faults))

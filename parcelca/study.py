@@ -14,7 +14,7 @@ from parcelca.errors import InputError, prefix_errors
 from parcelca.experiments.calibration import Calibration
 from parcelca.experiments.comparison import Comparison
 from parcelca.experiments.sensitivity import Sensitivity
-from parcelca.fitted import FittedStudy, working
+from parcelca.fitted import FittedStudy
 from parcelca.io.checks import checked_inputs
 from parcelca.io.drafting.draft import write_draft
 from parcelca.io.inputs import read_space
@@ -24,6 +24,7 @@ from parcelca.runtime.memory import refusing_excess
 from parcelca.runtime.stages import Stages
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.transfer import checked_cell_sizes
+from parcelca.working import working
 
 
 class Study:

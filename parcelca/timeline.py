@@ -9,11 +9,12 @@ from parcelca.engine.inputs import Rule
 from parcelca.engine.simulation import Simulation
 from parcelca.errors import listed, prefix_errors
 from parcelca.io.inputs import Inputs
+from parcelca.io.plans import Planner
 from parcelca.io.reading.demand import DemandReader
 from parcelca.models.evidence import Conditions
 from parcelca.models.model import Binding
 from parcelca.planning.limits import limits_for
-from parcelca.planning.zoning import Zoning
+from parcelca.planning.plan import Plan, land_under
 from parcelca.settings import is_same
 
 CELLS_AT_ONCE = 200_000
@@ -22,19 +23,20 @@ Bind = Callable[[Conditions, list[str]], Binding]
 """Applies the fit under some conditions, and notes what is odd in them."""
 
 
-def set_up_simulation(inputs: Inputs, rule: Rule, bind: Bind, notes: list[str]) -> Simulation:
-    study, demand, areas = inputs.study, inputs.demand, inputs.open_areas
-    areas = inputs.space.areas if areas is None else areas
-    rules, zonings = _changes(inputs, bind, notes)
-    land = inputs.zoning.land(inputs.start, areas, inputs.scheme, zonings)
+def set_up_simulation(planner: Planner, rule: Rule, bind: Bind, notes: list[str]) -> Simulation:
+    inputs = planner.cells
+    study, demand = inputs.study, inputs.demand
+    rules, plans = _changes(planner, bind, notes)
+    land = land_under(planner.plans[None], plans, inputs.start, inputs.scheme, planner.housing)
     if demand and demand.regions:
         land = replace(land, region=inputs.districts()[1])
-    breaks = [*(year - 1 for year in rules | zonings), *(demand.years if demand else ())]
+    breaks = [*(year - 1 for year in rules | plans), *(demand.years if demand else ())]
     years = rule.years(*study.run.simulate, breaks)
-    flows = None if study.demand.flows is False else rule.expected_flows
+    is_in_homes = demand and demand.homes_class >= 0
+    flows = None if study.demand.flows is False or is_in_homes else rule.expected_flows
     if study.demand.flows and flows is None:
-        reader = DemandReader(study, inputs.scheme, inputs.maps, areas, notes)
-        flows = reader.training_flows(inputs.zoning.is_protected)
+        reader = DemandReader(study, inputs.scheme, inputs.maps, land.areas, notes)
+        flows = reader.training_flows(inputs.buildable.is_closed)
     with prefix_errors("demand"):
         limits = limits_for(demand, land, rule.ease(land), years, flows)
     with prefix_errors("model"):
@@ -67,13 +69,14 @@ def rule_if_other(
 
 
 def _changes(
-    inputs: Inputs, bind: Bind, notes: list[str]
-) -> tuple[dict[int, Rule], dict[int, Zoning]]:
-    """By year, the rules and zonings that differ from those before.
+    planner: Planner, bind: Bind, notes: list[str]
+) -> tuple[dict[int, Rule], dict[int, Plan]]:
+    """By year, the rules and plans that differ from those before.
 
     The others must not count as changes, or they would cut a model's step in two.
     """
-    before, rules, zonings = inputs, dict[int, Rule](), dict[int, Zoning]()
+    before = inputs = planner.cells
+    plan, rules, plans = planner.plans[None], dict[int, Rule](), dict[int, Plan]()
     for year, after in inputs.later.items():
         subject, said = f"The change of {year}", len(notes)
         if year > inputs.study.run.simulate[1]:
@@ -81,9 +84,9 @@ def _changes(
             continue
         if rule := rule_if_other(before, after, bind, subject, notes):
             rules[year] = rule
-        if not after.zoning.admits_alike(before.zoning, inputs.scheme.gives[inputs.start]):
-            zonings[year] = after.zoning
-        if year not in rules | zonings and len(notes) == said:
+        if not plan.is_alike(planner.plans[year], inputs.scheme, inputs.start):
+            plans[year] = plan = planner.plans[year]
+        if year not in rules | plans and len(notes) == said:
             notes.append(f"{subject} alters nothing on the land that can change.")
         before = after
-    return rules, zonings
+    return rules, plans

@@ -11,11 +11,17 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.factors.classes import ClassScheme
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.space.pieces import PieceSpace
 from parcelca.space.transfer import Transfer
 
 CLASS_COLUMNS = ("start", "simulated", "observed")
 """Categorical. Their code for no class, -1, also indexes the `unknown` of an array by class."""
+AMOUNTS = (
+    *("buildable_ha", "homes_now", "capacity", "capacity_available", "capacity_landlocked"),
+    "homes_new",
+)
+"""These add up over cells."""
 
 
 class Columns(Mapping[str, Any]):
@@ -27,6 +33,7 @@ class Columns(Mapping[str, Any]):
         ensemble: Ensemble,
         simulated: Changes,
         validation: Validation | None,
+        of_plan: Mapping[str, np.ndarray],
         of_model: Mapping[str, Any],
     ) -> None:
         self._derive: dict[str, Callable[[], Any]] = {
@@ -35,6 +42,8 @@ class Columns(Mapping[str, Any]):
             "freq_change": ensemble.frequency_of_change,
             **{f"freq_{n}": partial(ensemble.frequency_of, k) for k, n in enumerate(scheme.names)},
             "year": partial(_likely_year, ensemble),
+            "buildable_ha": lambda: of_plan["buildable_m2"] / SQUARE_METRES_PER_HA,
+            **{name: partial(of_plan.get, name) for name in AMOUNTS if name in of_plan},
         }
         if validation:
             self._derive["observed"] = partial(scheme.named, validation.observed)
@@ -57,11 +66,12 @@ class Columns(Mapping[str, Any]):
 def sum_up_pieces(space: PieceSpace, columns: Mapping[str, Any]) -> dict[str, Any]:
     """The columns of the parcels that the pieces were cut from.
 
-    Numbers are means by area, and the year is the mean over the land that changed. Classes and
-    other text are those of the largest piece of the class that is simulated on most of the parcel,
-    so that a row's `simulated` and `agreement` fit together.
+    Amounts are sums, other numbers are means by buildable area, and the year is the mean over the
+    land that changed. Classes and other text are those of the largest piece of the class that is
+    simulated on most of the parcel, so that a row's `simulated` and `agreement` fit together.
     """
-    parent, areas = space.parent, space.areas
+    parent, areas, buildable = space.parent, space.areas, columns["buildable_ha"]
+    buildable = np.where(np.bincount(parent, buildable)[parent] > 0, buildable, areas)
 
     def mean(values: Any, weights: np.ndarray) -> np.ndarray:
         numbers = pd.Series(values).to_numpy(float, na_value=np.nan)
@@ -75,21 +85,22 @@ def sum_up_pieces(space: PieceSpace, columns: Mapping[str, Any]) -> dict[str, An
     leading_first = np.lexsort((-areas, -class_area))
     leading = leading_first[np.unique(parent[leading_first], return_index=True)[1]]
     summed = {
-        name: mean(values, areas) if pd.api.types.is_float_dtype(values) else values[leading]
+        name: mean(values, buildable) if pd.api.types.is_float_dtype(values) else values[leading]
         for name, values in columns.items()
     }
-    year = mean(columns["year"], areas * columns["freq_change"])
+    summed |= {name: np.bincount(parent, columns[name]) for name in AMOUNTS if name in columns}
+    year = mean(columns["year"], buildable * columns["freq_change"])
     return summed | {
         "year": pd.array(year.round(), dtype="Int16"),
         "pieces": pd.array(np.bincount(parent), dtype="Int32"),
-        "simulated_share": mean(simulated != columns["start"].codes, areas),
+        "simulated_share": mean(simulated != columns["start"].codes, buildable),
     }
 
 
 def move_columns(
     columns: Mapping[str, Any], scheme: ClassScheme, transfer: Transfer
 ) -> dict[str, Any]:
-    """The classes, frequencies and year on other cells, with the shares that change and overlap."""
+    """The columns on other cells, with the shares that change and overlap."""
     numbers = {
         name: np.arange(scheme.size, dtype=np.uint8)[columns[name].codes]
         for name in CLASS_COLUMNS
@@ -103,6 +114,8 @@ def move_columns(
     shares = {"simulated_share": changes, "covered_share": np.ones(len(changes))}
     for name in (*(name for name in columns if name.startswith("freq_")), *shares):
         moved[name] = transfer.frequencies(columns.get(name, shares.get(name))).clip(0, 1)
+    for name in (name for name in AMOUNTS if name in columns):
+        moved[name] = transfer.overlap @ (columns[name] / transfer.source.areas)
     often, year = columns["freq_change"], columns["year"].to_numpy(float, na_value=0)
     with np.errstate(invalid="ignore"):
         year = transfer.overlap @ (year * often) / (transfer.overlap @ often)

@@ -34,6 +34,7 @@ def consensus(
         # Runs that met the demand did so to within a margin, which must not be added twice.
         mean, asked = flows.sum(axis=1, keepdims=True), limits.areas[-1, :, -1:, :-1]
         is_met = (abs(mean - asked) <= TOLERANCE * asked) & (flows.sum(axis=2)[:, None] == 0)
+        is_met &= np.arange(land.classes) != limits.homes_class
         flows = flows * np.divide(asked, mean, out=np.ones_like(mean), where=is_met & (mean > 0))
     ranked = replace(_open_where_ranked(land, ranks, limits), convertible=ensemble.flows > 0)
     chosen = Simulation(ranked, rule, Limits.of_flows(years, flows)).run(seed)
@@ -52,7 +53,7 @@ def _open_where_ranked(land: Land, ranks: sparse.csr_array, limits: Limits) -> L
     for opened in np.flatnonzero(quotas > 0):
         closed = np.flatnonzero(~is_open & (k == opened))
         best_first = np.argsort(-changes.data[closed])
-        is_open[closed] = first_that_fit(best_first, land.areas[cell[closed]], quotas[opened])
+        is_open[closed] = first_that_fit(best_first, land.buildable[cell[closed]], quotas[opened])
     cells, at = np.unique(cell[is_open], return_inverse=True)
     bits = np.zeros(len(cells), np.uint64)
     np.add.at(bits, at, np.uint64(1) << k[is_open].astype(np.uint64))
@@ -74,7 +75,7 @@ def _years_after_start(chosen: Changes, ensemble: Ensemble, land: Land) -> np.nd
     pace = ensemble.gains.reshape(len(ensemble.gains), -1).cumsum(axis=0)
     years = np.zeros(len(order), int)
     for at, members in zip(groups, np.split(order, starts[1:]), strict=False):
-        areas = land.areas[chosen.cells[members]]
+        areas = land.buildable[chosen.cells[members]]
         midway = (areas.cumsum() - areas / 2) / areas.sum()
         years[members] = np.searchsorted(pace[:, at], midway * pace[-1, at])
     return years

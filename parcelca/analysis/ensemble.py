@@ -4,23 +4,28 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from parcelca.analysis.homes import HomesTally, NewHomes
+from parcelca.analysis.indicators import MIDDLE_90
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.threads import map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 CELLS_PER_BATCH = 40_000
+MOST_KEPT_BY_RUN = 5_000_000
+"""Numbers by run, district and class. The ranges of districts rest on the runs that fit."""
 MOST_INTERIM_BYTES = 100_000_000
 """A very large map keeps counts for fewer years than the engine has."""
 
 Scores = dict[str, np.ndarray]
 """By name, a score for each run."""
 Scorer = Callable[[Sequence[Changes]], Scores]
+Measure = Callable[[Changes], dict[Any, float]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Ensemble:
     start: np.ndarray
     cells: np.ndarray
     counts: np.ndarray
-    """[slot, k]: the number of runs in which the cell changed, and ended as k."""
+    """[slot, k]: the runs in which the cell became k. If only a part did, that part counts."""
     year_sums: np.ndarray
     """For each slot, the years of those changes added up."""
     interim_years: np.ndarray
@@ -44,8 +49,13 @@ class Ensemble:
     losses: np.ndarray
     district_gains: np.ndarray
     """[least, mean or most over the runs, district, k]"""
+    district_ranges: np.ndarray
+    """[low or high, district, k]: they hold 90% of the runs."""
     runs: pd.DataFrame
     """A row of scores for each run."""
+    totals: pd.DataFrame
+    """A row of indicators for each run, by name and unit."""
+    homes: NewHomes | None
 
     @property
     def flows(self) -> np.ndarray:
@@ -60,7 +70,7 @@ class Ensemble:
         """For each cell, the share of the runs in which it ended as class k."""
         frequency = (self.start == k).astype(float)
         stayed = (len(self.runs) - self._times_changed()) * (self.start[self.cells] == k)
-        frequency[self.cells] = (self.counts[:, k] + stayed) / len(self.runs)
+        frequency[self.cells] = np.minimum((self.counts[:, k] + stayed) / len(self.runs), 1)
         return frequency
 
     def year_of_change(self) -> np.ndarray:
@@ -71,10 +81,10 @@ class Ensemble:
     def interim_frequencies(self, slots: np.ndarray) -> Iterator[np.ndarray]:
         """For each of `interim_years`, the share of the runs in which `slots` have changed."""
         for changed in accumulate(self.interim_counts[slots].T):
-            yield changed / len(self.runs)
+            yield np.minimum(changed / len(self.runs), 1)
 
     def _times_changed(self) -> np.ndarray:
-        return np.einsum("sk->s", self.counts)
+        return np.minimum(np.einsum("sk->s", self.counts), len(self.runs))
 
     def _for_all_cells(self, by_slot: np.ndarray, elsewhere: float) -> np.ndarray:
         values = np.full(len(self.start), elsewhere, float)
@@ -88,33 +98,54 @@ def run_ensemble(
     seed: int,
     *,
     score: Scorer | None = None,
+    measure: Measure | None = None,
     district: np.ndarray | None = None,
+    zone: np.ndarray | None = None,
     advance: Callable[[int], None] | None = None,
 ) -> Ensemble:
     """Run `runs` times. `advance` is told the number of runs that have just finished.
 
-    `district` numbers each cell's district, for the range of what is gained in each.
+    `district` numbers each cell's district, for the range of what is gained in each, and `zone`
+    its zone, for the homes of each year.
     """
-    land, slots = simulation.land, len(simulation.cells)
+    land, slots, years = simulation.land, len(simulation.cells), simulation.limits.years
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
-    year_sums = np.zeros(slots, np.min_scalar_type(runs * int(simulation.limits.years[-1])))
-    interim_years = _thinned(simulation.limits.years, MOST_INTERIM_BYTES, slots * counts.itemsize)
+    year_sums = np.zeros(slots, np.min_scalar_type(runs * int(years[-1])))
+    if simulation.builds_in_part:
+        counts, year_sums = (
+            counts.astype(np.float32 if simulation.is_large else float),
+            year_sums * 1.0,
+        )
+    interim_years = _thinned(years, MOST_INTERIM_BYTES, slots * counts.itemsize)
     interim = np.zeros((slots, len(interim_years)), counts.dtype)
-    sums, rows = None, []
-    for tally in _tally_runs(simulation, runs, seed, score, district):
-        counts.ravel()[tally.entries] += tally.counts.astype(counts.dtype)
-        np.add.at(year_sums, tally.slots, tally.years.astype(year_sums.dtype))
+    homes = (
+        HomesTally(land, years, simulation.limits.areas.shape[1], zone) if land.housing else None
+    )
+    sums, rows, totals, by_run, kept = None, [], [], [], 0
+    for tally in _tally_runs(simulation, runs, seed, score, measure, district):
+        parts = np.broadcast_to(tally.parts, tally.slots.shape).astype(counts.dtype)
+        np.add.at(
+            counts.ravel(), tally.slots.astype(np.int64) * land.classes + tally.classes, parts
+        )
+        np.add.at(year_sums, tally.slots, tally.years.astype(year_sums.dtype) * parts)
         period = interim_years.searchsorted(tally.years)
         is_early = period < len(interim_years)
         flat = tally.slots[is_early].astype(np.int64) * len(interim_years) + period[is_early]
-        np.add.at(interim.ravel(), flat, counts.dtype.type(1))
+        np.add.at(interim.ravel(), flat, parts[is_early])
         sums = tally.sums if sums is None else sums.joined(tally.sums)
         rows.append(tally.scores)
+        totals += tally.totals
+        if kept < MOST_KEPT_BY_RUN:
+            by_run.append(tally.by_run)
+            kept += tally.by_run.size
+        if homes:
+            homes.add(tally.homes)
         if simulation.is_large:
             hand_back_freed()
         if advance:
             advance(len(tally.scores["run"]))
     assert sums is not None
+    by_district = np.concatenate(by_run)
     return Ensemble(
         start=land.start,
         cells=simulation.cells,
@@ -125,8 +156,11 @@ def run_ensemble(
         regional_flows=sums.flows / runs,
         gains=sums.gains / runs,
         losses=sums.losses / runs,
-        district_gains=np.array([sums.least, sums.by_district / runs, sums.most]),
+        district_gains=np.array([sums.least, sums.by_district / runs, sums.most])[..., :-1],
+        district_ranges=np.quantile(by_district[..., :-1], MIDDLE_90, axis=0),
         runs=pd.DataFrame(_concatenated(rows)),
+        totals=pd.DataFrame(totals),
+        homes=homes.means(runs, sums.by_district[:, -1], by_district[..., -1]) if homes else None,
     )
 
 
@@ -137,7 +171,7 @@ def _thinned(years: np.ndarray, most_bytes: int, bytes_each: int) -> np.ndarray:
 
 
 class Sums(NamedTuple):
-    """Square metres over some runs. Areas add up exactly, so batches may join in any order."""
+    """Square metres over some runs. Batches join in their order, whatever thread ran them."""
 
     flows: np.ndarray  # [region, m, k]
     gains: np.ndarray  # [year, region, k]
@@ -154,12 +188,15 @@ class Sums(NamedTuple):
 class Tally(NamedTuple):
     """What a batch of runs did."""
 
-    entries: np.ndarray  # Each slot * classes + k that any run changed to,
-    counts: np.ndarray  # and in how many runs.
     slots: np.ndarray  # Of each change in each run,
-    years: np.ndarray  # and its year.
+    classes: np.ndarray  # its new class,
+    years: np.ndarray  # its year,
+    parts: np.ndarray | int  # and the share of the cell that it took.
+    homes: np.ndarray  # Instalments.
     sums: Sums
+    by_run: np.ndarray  # [run, district, k], and then a column of homes.
     scores: Scores
+    totals: list[dict[Any, float]]
 
 
 def _tally_runs(
@@ -167,13 +204,14 @@ def _tally_runs(
     runs: int,
     seed: int,
     score: Scorer | None = None,
+    measure: Measure | None = None,
     district: np.ndarray | None = None,
 ) -> Iterator[Tally]:
     """The one loop over runs: batch after batch, from all threads or the cluster."""
     size = int(np.clip(CELLS_PER_BATCH // (len(simulation.cells) + 1), 1, min(runs // 8 + 1, 100)))
     batches = [range(first, min(first + size, runs)) for first in range(0, runs, size)]
     district = np.zeros(len(simulation.land.start), np.uint8) if district is None else district
-    work = partial(_tally, simulation, seed, score, district, int(district.max()) + 1)
+    work = partial(_tally, simulation, seed, score, measure, district, int(district.max()) + 1)
     # Of a large simulation, half as many runs are in memory at a time.
     return map_parallel(work, batches, threads_each=2 if simulation.is_large else 1)
 
@@ -191,21 +229,26 @@ def _tally(
     simulation: Simulation,
     seed: int,
     score: Scorer | None,
+    measure: Measure | None,
     district: np.ndarray,
     districts: int,
     numbers: range,
 ) -> Tally:
     land, years = simulation.land, simulation.limits.years
     batch = [simulation.run(seed, number) for number in numbers]
-    cell, k, year = (
-        np.concatenate([getattr(changes, name) for changes in batch])
-        for name in ("cells", "classes", "years")
-    )
-    run = np.repeat(np.arange(len(batch)), [len(changes.cells) for changes in batch])
-    m, region, areas = land.start[cell], land.region_of(cell), land.areas[cell]
+    steps = [changes.year_by_year(land) for changes in batch]
+    cell, k, year, areas = map(np.concatenate, zip(*steps, strict=True))
+    run = np.repeat(np.arange(len(batch)), [len(cells) for cells, *_ in steps])
+    m, region = land.start[cell], land.region_of(cell)
     regions, classes = simulation.limits.areas.shape[1], land.classes
     elapsed, by_year = year - years[0], (years[-1] - years[0] + 1, regions, classes)
-    by_run = area_by((run, district[cell], k), (len(batch), districts, classes), areas)
+    by_run = area_by((run, district[cell], k), (len(batch), districts, classes + 1), areas)
+    scores = {"run": np.array(numbers) + 1, **(score(batch) if score else {})}
+    scores.setdefault("changed_ha", by_run.sum(axis=(1, 2)) / SQUARE_METRES_PER_HA)
+    scores["fallback_share"] = np.array([changes.fallback_share for changes in batch])
+    homes = [changes.homes for changes in batch if changes.homes is not None]
+    for of_run, built in zip(by_run, homes, strict=False):
+        of_run[:, -1] = np.bincount(district[built["cell"]], built["homes"], districts)
     sums = Sums(
         flows=area_by((region, m, k), (regions, classes, classes), areas),
         gains=area_by((elapsed, region, k), by_year, areas),
@@ -214,14 +257,12 @@ def _tally(
         least=by_run.min(axis=0),
         most=by_run.max(axis=0),
     )
-    slots = simulation.slots_of(cell)
-    entries, counts = np.unique(slots.astype(np.int64) * classes + k, return_counts=True)
-    scores = {"run": np.array(numbers) + 1, **(score(batch) if score else {})}
-    scores.setdefault("changed_ha", by_run.sum(axis=(1, 2)) / SQUARE_METRES_PER_HA)
-    scores["fallback_share"] = np.array([changes.fallback_share for changes in batch])
-    return Tally(entries, counts, slots, year, sums, scores)
+    parts = areas / land.buildable[cell] if simulation.builds_in_part else 1
+    changed = simulation.slots_of(cell), k, year, parts, np.concatenate(homes or [np.zeros(0)])
+    return Tally(*changed, sums, by_run, scores, [*map(measure, batch)] if measure else [])
 
 
 def area_by(keys: tuple[np.ndarray, ...], shape: tuple[int, ...], areas: np.ndarray) -> np.ndarray:
     """Areas added up into a table, with one key for each of its axes."""
-    return np.bincount(np.ravel_multi_index(keys, shape), areas, np.prod(shape)).reshape(shape)
+    sums = np.bincount(np.ravel_multi_index(keys, shape), areas, np.prod(shape))
+    return sums.astype(float, copy=False).reshape(shape)

@@ -26,6 +26,14 @@ class Members:
     def values(self, of_tracts: Any) -> Any:
         return of_tracts if self.tract is None else of_tracts[self.tract]
 
+    def shared_out(self, of_tracts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Amounts divided among the lots that follow each tract, by their weights."""
+        if self.tract is None:
+            return of_tracts
+        weights = weights * self.follows
+        whole = np.bincount(self.tract, weights)[self.tract]
+        return of_tracts[self.tract] * np.divide(weights, whole, where=whole > 0, out=0 * whole)
+
     def changes(self, changes: Changes) -> Changes:
         if self.tract is None:
             return changes

@@ -27,6 +27,7 @@ def _table_or_file(value: Any) -> Any:
     return value if isinstance(value, pd.DataFrame) else file_or_data(value)
 
 
+TableFile = Annotated[Any, AfterValidator(_table_or_file), PlainSerializer(described)]
 Range = Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_in_order)]
 """A number stands for the range from itself to itself."""
 
@@ -39,7 +40,8 @@ class DemandTable(Settings):
     gain_ha: dict[str, Range] | None = None
     population_gain: dict[str, Range] | None = None
     people_per_ha: dict[str, Range] | None = None
-    file: Annotated[Any, AfterValidator(_table_or_file), PlainSerializer(described)] = None
+    homes: Range | None = None
+    file: TableFile = None
     holds: Quantity | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -55,7 +57,9 @@ class DemandTable(Settings):
 
     @property
     def _is_stated(self) -> bool:
-        return self.gain_ha is not None or self.population_gain is not None
+        return any(
+            stated is not None for stated in (self.gain_ha, self.population_gain, self.homes)
+        )
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
@@ -68,6 +72,8 @@ class DemandTable(Settings):
             raise ValueError(f"'{given[0]}' describes a table. Name its 'file' too.")
         if any(low <= 0 for low, _ in (self.people_per_ha or {}).values()):
             raise ValueError("people_per_ha must be above 0.")
+        if self.homes and self.homes[0] < 0:
+            raise ValueError("homes is the number of new homes, so it cannot be below 0.")
         if self.flows and self.source == "none":
             raise ValueError("flows are a kind of demand, so they do not go with source 'none'.")
         return self

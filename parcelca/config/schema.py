@@ -16,6 +16,7 @@ from pydantic import (
 
 from parcelca.config.demand import DemandTable
 from parcelca.config.experiments import CalibrateTable, SensitivityTable
+from parcelca.config.planning import Constraints, HomesTable, Indicator
 from parcelca.config.sources import (
     BasemapTable,
     CellsTable,
@@ -33,7 +34,7 @@ from parcelca.config.variations import Change, Scenario, ScenarioName, filled_in
 from parcelca.errors import listed, suggestion
 from parcelca.models.fitted import model_of
 from parcelca.models.model import Model
-from parcelca.settings import Settings
+from parcelca.settings import Settings, is_same
 
 MOST_RUNS = 1_000_000
 MOST_YEARS = 1_000
@@ -83,6 +84,9 @@ class StudyFile(Settings):
     drivers: dict[str, DriverEntry] = Field(default_factory=dict)
     roads: RoadsTable | None = None
     zoning: ZoningTable | None = None
+    constraints: Constraints = Field(default_factory=dict)
+    homes: HomesTable | None = None
+    indicators: dict[str, Indicator] = Field(default_factory=dict)
     model: SerializeAsAny[Model] = Field(default_factory=dict, validate_default=True)
     demand: DemandTable = DemandTable()
     regions: Values | None = None
@@ -166,6 +170,10 @@ class StudyFile(Settings):
                         f"{where}changes.{year}: the year must be after the start of the "
                         "simulation. What holds from the start belongs in the study's own tables."
                     )
+                if change.homes and not is_same(
+                    *(t.without_rules() for t in (change.homes, study.homes or change.homes))
+                ):
+                    raise ValueError(f"{where}changes.{year}: of [homes], only zones can change.")
                 share = study.zoning.protected_development if study.zoning else {}
                 if change.zoning and change.zoning.protected_development != share:
                     raise ValueError(
@@ -188,16 +196,26 @@ class StudyFile(Settings):
         return self.model_copy(update=differences | own)
 
     def from_year(self, year: int) -> "StudyFile":
-        """The study with the drivers, roads and zoning of one of its changes."""
+        """The study with the layers and rules of one of its changes."""
         change = self.changes[year]
         drivers = {name: change.drivers.get(name, entry) for name, entry in self.drivers.items()}
-        layers = {"roads": change.roads or self.roads, "zoning": change.zoning or self.zoning}
+        layers = {key: getattr(change, key) for key in change.model_fields_set}
         return self.model_copy(update=layers | {"drivers": drivers})
 
     def bare(self) -> "StudyFile":
         """The study with nothing but its cells and maps."""
-        nothing = {"drivers": {}, "demand": DemandTable(source="none"), "basemap": None}
-        return self.model_copy(update=dict.fromkeys(("roads", "zoning", "regions")) | nothing)
+        nothing = {"drivers": {}, "demand": DemandTable(source="none"), "changes": {}}
+        layers = dict.fromkeys(("roads", "regions", "basemap"))
+        return self.without_plans().model_copy(update=layers | nothing)
+
+    def without_plans(self) -> "StudyFile":
+        nothing: dict[str, Any] = {
+            "zoning": None,
+            "constraints": {},
+            "homes": None,
+            "indicators": {},
+        }
+        return self.model_copy(update=nothing)
 
     @property
     def fitted_years(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """The tables of the study file that say what to read."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -174,8 +175,10 @@ class Values(Source):
 
     @model_validator(mode="after")
     def _needs_something(self) -> Self:
-        is_measured = getattr(self, "shape", None) or getattr(self, "distance_to_streets", False)
-        if self.data is None and self.column is None and not is_measured:
+        has_other = any(
+            getattr(self, key, None) for key in ("shape", "distance_to_streets", "rezone")
+        )
+        if self.data is None and self.column is None and not has_other:
             raise ValueError("give a 'file' or a 'column'.")
         return self
 
@@ -257,7 +260,25 @@ class BasemapTable(Settings):
         return source
 
 
+class Rezoning(Source):
+    """Polygons whose cells get another zone: by default the one that the entry is named for."""
+
+    file: Data
+    zone: str | None = None
+    like: str | None = None
+
+
+def without_lifted(by_name: Any) -> Any:
+    """A scenario or a change lifts an entry by setting it to false."""
+    if not isinstance(by_name, Mapping):
+        return by_name
+    return {name: entry for name, entry in by_name.items() if entry is not False}
+
+
 class ZoningTable(Values):
+    rezone: Annotated[dict[str, Rezoning], BeforeValidator(without_lifted)] = Field(
+        default_factory=dict
+    )
     protected: Labels = Field(default_factory=list)
     protected_in_training: Labels = Field(default_factory=list)
     only: dict[str, Labels] = Field(default_factory=dict)

@@ -40,7 +40,7 @@ def validated(tables: Mapping[str, Any], folder: Path = Path()) -> StudyFile:
     try:
         return StudyFile.of(tables, folder)
     except ValidationError as error:
-        raise InputError(*map(_in_words, error.errors())) from None
+        raise InputError(*map(fault_in_words, error.errors())) from None
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -61,7 +61,12 @@ def with_changes(tables: Mapping[str, Any], changes: Mapping[str, Any], folder: 
     with suppress(TypeError, LookupError):  # The check of the study names what is wrong.
         demand, end = tables["demand"], str(tables["run"]["simulate"][1])
         is_forecast = end not in map(str, tables["land_use"])
-        if changes and is_forecast and demand["source"] == "observed" and set(demand) & {*STATED}:
+        if (
+            changes
+            and is_forecast
+            and demand["source"] == "observed"
+            and set(demand) & {*STATED, "homes"}
+        ):
             # Without a last map nothing was observed, so the stated gains are all there is.
             tables = {**tables, "demand": {k: v for k, v in demand.items() if k != "source"}}
     return validated(tables, folder)
@@ -89,9 +94,9 @@ def with_setting(
         return _with_value(tables, path, value)
     new = _with_value({}, path[1:], value)
     if len(path) == 2 and isinstance(value, Mapping):  # A whole table by class replaces the old.
-        dropped = {path[1], *(("source", *OF_A_TABLE) if path[1] in STATED else ())}
+        dropped = {path[1], *(("source", "homes", *OF_A_TABLE) if path[1] in STATED else ())}
         return {**tables, "demand": {k: v for k, v in demand.items() if k not in dropped} | new}
-    return {**tables, "demand": merge_demand(dict(demand), new, folder)}
+    return {**tables, "demand": merge_demand(dict(tables), new, folder)}
 
 
 def keys_needing_fit(old: StudyFile, new: StudyFile, has_later_classes: bool) -> list[str]:
@@ -128,7 +133,7 @@ def _with_value(table: Any, path: list[str], value: Any) -> Any:
     return {**table, name: _with_value(table.get(name, {}), path[1:], value)}
 
 
-def _in_words(fault: Any) -> str:
+def fault_in_words(fault: Any) -> str:
     where = ".".join(str(part) for part in fault["loc"] if part != "[key]")
     if fault["type"] == "missing":
         return f"{where} is missing. Add it to the study."
@@ -148,7 +153,8 @@ def study_text(study: StudyFile) -> str:
 
     def plain(value: Any) -> Any:
         if isinstance(value, Settings):
-            return plain({key: v for key, v in value if key in value.model_fields_set})
+            fields, given = type(value).model_fields, value.model_fields_set
+            return plain({fields[key].alias or key: v for key, v in value if key in given})
         if isinstance(value, dict):
             return {str(key): plain(inner) for key, inner in value.items() if inner is not None}
         if isinstance(value, Affine):

@@ -11,11 +11,28 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from parcelca.config.demand import OF_A_TABLE, STATED, DemandTable
-from parcelca.config.sources import DriverEntry, RoadsTable, Year, ZoningTable, file_or_data
+from parcelca.config.planning import (
+    Constraints,
+    HomesTable,
+    likely_homes_class,
+    rule_over,
+    with_rules_file_apart,
+)
+from parcelca.config.sources import (
+    DriverEntry,
+    RoadsTable,
+    Year,
+    ZoningTable,
+    file_or_data,
+    without_lifted,
+)
+from parcelca.errors import suggestion
 from parcelca.factors.classes import spelling
 from parcelca.settings import Settings, is_same
 
 OF_ONE_FILE = ("layer", "band", "crs", "encoding", "nodata", "sheet", "decimal")
+KEPT_FOR_OTHER_FILE = {"buffer", "above", "below", "zone", "like"}
+BY_NAME = (("homes", "zones"), ("zoning", "rezone"))
 BY_CLASS = ("only", "protected_development", *STATED, "people_per_ha")
 
 
@@ -35,6 +52,8 @@ class Change(Settings):
     zoning: ZoningTable | None = None
     roads: RoadsTable | None = None
     drivers: dict[str, DriverEntry] = Field(default_factory=dict)
+    constraints: Constraints = Field(default_factory=dict)
+    homes: HomesTable | None = None
 
 
 class Scenario(Change):
@@ -46,14 +65,23 @@ class Scenario(Change):
 
 def filled_in(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The study's plain tables, with those of its changes and scenarios made whole."""
-    whole, changes = dict(tables), _table(tables.get("changes"))
+    changes = _table(tables.get("changes"))
+    whole = _with_homes_from_the_start(tables, changes)
     if changes:
-        whole["changes"] = _in_turn(tables, changes, folder)
+        whole["changes"] = _in_turn(whole, changes, folder)
     if scenarios := _table(tables.get("scenarios")):
         whole["scenarios"] = {
-            name: _scenario(name, tables, s, changes, folder) for name, s in scenarios.items()
+            name: _scenario(name, whole, s, changes, folder) for name, s in scenarios.items()
         }
     return whole
+
+
+def _with_homes_from_the_start(tables: dict[str, Any], changes: dict[Any, Any]) -> dict[str, Any]:
+    """Homes cannot begin to be counted halfway."""
+    later = [_table(c)["homes"] for c in changes.values() if _table(_table(c).get("homes"))]
+    if not later or "homes" in tables:
+        return dict(tables)
+    return {**tables, "homes": {k: v for k, v in later[0].items() if k not in ("zones", "rules")}}
 
 
 def _scenario(
@@ -65,9 +93,10 @@ def _scenario(
     by_year = {str(year): change for year, change in changes.items()}
     own = {str(year): change for year, change in _table(scenario.get("changes")).items()}
     for year, change in by_year.items():
-        for key in sorted(_keys(change) & _keys(scenario) - _keys(own.get(year))):
-            table, inner = key.split(".", 1)
-            if is_same(_source(scenario[table])[inner], _source(tables.get(table, {})).get(inner)):
+        for key in sorted(
+            _leaves(change).keys() & _leaves(scenario).keys() - _leaves(own.get(year)).keys()
+        ):
+            if is_same(_leaves(scenario)[key], _leaves(tables).get(key)):
                 continue
             raise ValueError(
                 f"scenarios.{name}: both it and changes.{year} set {key}. Say what the scenario "
@@ -75,23 +104,32 @@ def _scenario(
             )
     by_year |= {year: _joined(by_year.get(year), change) for year, change in own.items()}
     if by_year:
+        if "homes" not in tables:
+            whole = _with_homes_from_the_start(whole, by_year)
         whole["changes"] = _in_turn(_applied(tables, whole), by_year, folder)
     return whole
 
 
-def _keys(difference: Any) -> set[str]:
-    """The dotted keys of the zoning, roads and drivers that a change or scenario sets."""
-    tables = {name: t for name, t in _table(difference).items() if name in Change.model_fields}
-    return {f"{name}.{key}" for name, table in tables.items() for key in _source(table)}
+def _leaves(difference: Any) -> dict[str, Any]:
+    """By dotted key, what a table sets of all that a change can set."""
+    leaves: dict[str, Any] = {}
+    for name in _table(difference).keys() & Change.model_fields:
+        for key, value in _source(difference[name]).items():
+            entries = _table(value) if (name, key) in BY_NAME else {}
+            own = {f"{name}.{key}.{inner}": entry for inner, entry in entries.items()}
+            leaves |= own or {f"{name}.{key}": value}
+    return leaves
 
 
 def _joined(change: Any, own: Any) -> Any:
     """A scenario's change on top of the study's change of the same year."""
     if not (isinstance(change, Mapping) and isinstance(own, Mapping)):
         return own
-    return {**change, **own} | {
-        n: _source(change[n]) | _source(own[n]) for n in change.keys() & own.keys()
-    }
+    joined = {n: _source(change[n]) | _source(own[n]) for n in change.keys() & own.keys()}
+    for name, inner in BY_NAME:
+        if _table(joined.get(name, {}).get(inner)):
+            joined[name][inner] = _table(_source(change[name]).get(inner)) | joined[name][inner]
+    return {**change, **own} | joined
 
 
 def _in_turn(tables: dict[str, Any], changes: dict[Any, Any], folder: Path) -> dict[Any, Any]:
@@ -113,8 +151,14 @@ def _over(tables: dict[str, Any], difference: Any, folder: Path) -> Any:
         return difference
     whole, drivers = dict(difference), _table(tables.get("drivers"))
     if "demand" in whole:
-        demand = _table(tables.get("demand"))
-        whole["demand"] = merge_demand(demand, _source(whole["demand"]), folder)
+        with_homes = {**tables, "homes": _table(tables.get("homes")) | _table(whole.get("homes"))}
+        whole["demand"] = merge_demand(with_homes, _source(whole["demand"]), folder)
+    if isinstance(whole.get("constraints"), Mapping):
+        whole["constraints"] = _merge_entries(
+            tables.get("constraints"), whole["constraints"], folder
+        )
+    if isinstance(whole.get("homes"), Mapping):
+        whole["homes"] = _merge_homes(_table(tables.get("homes")), whole["homes"])
     following: dict[str, Any] = {}
     for name in {"zoning", "roads"} & whole.keys():
         old = _source(tables.get(name, {}))
@@ -139,18 +183,57 @@ def _merge(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str,
         for key in BY_CLASS
         if isinstance(new.get(key), Mapping)
     }
+    if isinstance(new.get("rezone"), Mapping):
+        by_class["rezone"] = _merge_entries(base.get("rezone"), new["rezone"], folder)
     return base | new | by_class
 
 
-def merge_demand(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A demand table with some keys set. Another source or file replaces the old demand."""
-    source = base.get("source", None if base.keys() & {"file", *STATED} else "observed")
+def _merge_entries(base: Any, new: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Named layers. One that is not named stays, and another file replaces an entry whole."""
+    merged = without_lifted(_table(base))
+    for name, entry in new.items():
+        if entry is False and name not in merged:
+            raise ValueError(f"there is no '{name}' to lift. {suggestion(name, merged)}")
+        old, own = _source(merged.get(name, {})), _source(entry)
+        is_other = "file" in own and not _is_same_file(own["file"], old.get("file"), folder)
+        kept = {key: old[key] for key in old.keys() & KEPT_FOR_OTHER_FILE} if is_other else old
+        merged[name] = entry if entry is False else kept | own
+    return merged
+
+
+def _merge_homes(base: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    base, new = with_rules_file_apart(base), with_rules_file_apart(new)
+    # Rules in a new table would otherwise lose to those that the study spells out.
+    zones = {} if "file" in _table(new.get("rules")) else _table(base.get("zones"))
+    for name, rule in _table(new.get("zones")).items():
+        old = _table(next((r for n, r in zones.items() if spelling(n) == spelling(name)), None))
+        zones = _without(zones, [name]) | {name: rule_over(old, rule) if _table(rule) else rule}
+    return {**base, **new, "zones": zones}
+
+
+def _homes_class(tables: Mapping[str, Any]) -> str | None:
+    roles = {name: _table(c).get("role") for name, c in _table(tables.get("classes")).items()}
+    takers = [name for name, role in roles.items() if role == "urban"]
+    takers = takers or [name for name, role in roles.items() if role in (None, "dynamic")]
+    return _table(tables.get("homes")).get("class") or likely_homes_class(takers)
+
+
+def merge_demand(tables: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A study's demand with some keys set. Another source or file replaces the old demand.
+
+    Homes replace the hectares or people of their class, and the other way round.
+    """
+    base, homes_class = _table(tables.get("demand")), str(_homes_class(tables))
+    source = base.get("source", None if base.keys() & {"file", "homes", *STATED} else "observed")
     is_other_file = "file" in new and not _is_same_file(new["file"], base.get("file"), folder)
     if is_other_file or new.get("source", source) != source:
-        dropped = {"source", *STATED, *(() if is_other_file else OF_A_TABLE)}
+        dropped = {"source", "homes", *STATED, *(() if is_other_file else OF_A_TABLE)}
         base = {key: value for key, value in base.items() if key not in dropped}
-    elif new.keys() & STATED:
+    elif new.keys() & {"homes", *STATED}:
         named = [name for key in STATED for name in _table(new.get(key))]
+        if spelling(homes_class) in map(spelling, named):
+            base.pop("homes", None)
+        named += [homes_class] if "homes" in new else []
         base = base | {key: _without(_table(base[key]), named) for key in base.keys() & STATED}
         base["source"] = source
         if source in (None, "none"):

@@ -5,6 +5,7 @@ They wait in a heap for each flow, so only those that are admitted ever get sort
 
 import numpy as np
 
+from parcelca.engine.homes import begin_site, homes_due, wait_for_turn
 from parcelca.engine.inputs import Selection
 from parcelca.engine.state import (
     ANY_CLASS,
@@ -16,6 +17,7 @@ from parcelca.engine.state import (
     Run,
     Scratch,
     Step,
+    buildable_area,
 )
 from parcelca.runtime.compiled import inner
 
@@ -59,6 +61,8 @@ def release(ledger: Ledger, period: int, part: float) -> None:
 def has_room(ledger: Ledger, region: int, m: int, k: int, area: float, phase: int) -> bool:
     """Whether demand allows `area` more to go from m to k."""
     margin = len(ledger.net)
+    if k == ledger.homes_class:  # A site builds just what is due, so any size fits.
+        return phase < Phase.ANY_SOURCE and homes_due(ledger, region) > 0
     if phase < Phase.ANY_SOURCE:
         gain, loss = _fits(ledger, region, margin, k, area), _fits(ledger, region, m, margin, area)
         return gain and loss and _fits(ledger, region, m, k, area)
@@ -136,15 +140,23 @@ def _wear_down(run: Run, scratch: Scratch, group: int, k: int, time: float) -> N
 @inner
 def admit(board: Board, run: Run, ledger: Ledger, step: Step, slot: int, k: int) -> bool:
     """Change one slot to class k, if demand allows."""
-    region, m, area = board.region[slot], run.now[slot], board.area[board.cell[slot]]
+    region, m, area = board.region[slot], run.now[slot], buildable_area(run, slot)
     if not has_room(ledger, region, m, k, area, step.phase):
+        return False
+    is_for_homes = k == ledger.homes_class
+    if is_for_homes and not wait_for_turn(run, ledger, region, step.year):
         return False
     is_last_resort = step.phase == Phase.NEAREST and step.year == ledger.years[-1]
     if not (is_last_resort or _take_spare(ledger.reserves, slot, region, m, k, area)):
         return False
     margin = len(ledger.net)
     ledger.used[region, m, k] += area
-    ledger.used[region, margin, k] += area
+    if is_for_homes:
+        begin_site(run, ledger, slot, step.year)
+        turns = run.sites.turns[region]
+        turns["empty"] = max(turns["empty"] - 1, 1)
+    else:
+        ledger.used[region, margin, k] += area
     ledger.used[region, m, margin] += area
     ledger.by_phase[step.phase] += area
     run.now[slot], run.year[slot], run.asleep[slot] = k, step.year, False

@@ -14,7 +14,7 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Purpose(IntEnum):
-    """What a number is drawn for. ORDER takes the class on top, so it comes last."""
+    """What a number is drawn for. ORDER takes the class on top, so it has room after it."""
 
     ACTIVE = 0
     MODE = 1
@@ -23,6 +23,8 @@ class Purpose(IntEnum):
     VISIT = 4
     PROTECTED = 5
     ORDER = 6
+    PAST_CASE = 1022
+    TURN = 1023
 
 
 def run_key(seed: int, run: int) -> np.uint64:

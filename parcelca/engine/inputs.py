@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -30,6 +31,34 @@ class Selection(IntEnum):
 
 
 @dataclass(frozen=True)
+class Room:
+    """What each cell can give under one plan."""
+
+    buildable: np.ndarray
+    """Square metres."""
+    capacity: np.ndarray = field(default_factory=partial(np.zeros, 0))
+    """The homes that it may gain."""
+    redevelop: np.ndarray = field(default_factory=partial(np.zeros, 1))
+    """A built parcel's multiple of an empty lot's chance, or one value for all."""
+
+
+@dataclass(frozen=True)
+class Housing:
+    """How much of their room parcels have used when homes were built on them."""
+
+    k: int
+    """The class of homes."""
+    whole_homes: bool
+    """A grid's cells can hold parts of a home."""
+    sizes: np.ndarray
+    """The square metres of each past case, in rising order."""
+    cases: np.ndarray
+    """[case, 2]: the share of its capacity that it used, and that of its land."""
+    cases_alike: int
+    """A site draws among so many cases of the nearest sizes."""
+
+
+@dataclass(frozen=True)
 class Land:
     """The map at the start, and what may happen on it whatever the model."""
 
@@ -52,6 +81,32 @@ class Land:
     """By the first year of change that it governs, what replaces `admits`."""
     region: np.ndarray | None = None
     """Each cell's region as uint16, where the demand is by region."""
+    first_room: Room | None = None
+    """By default each cell gives its whole area."""
+    later_rooms: dict[int, Room] = field(default_factory=dict)
+    """What replaces it, in the years of `later_admits`."""
+    housing: Housing | None = None
+
+    @property
+    def room(self) -> Room:
+        return self.first_room or Room(self.areas)
+
+    def rooms(self) -> dict[int | None, Room]:
+        """In order, by the first year of change that each governs."""
+        later = (
+            (year, self.later_rooms.get(year, self.room)) for year in sorted(self.later_admits)
+        )
+        return dict([(None, self.room), *later])
+
+    def plan_in(self, years: np.ndarray) -> np.ndarray:
+        """For changes in some years, the position of their plan among `rooms`."""
+        return np.searchsorted(sorted(self.later_admits), years, side="right")
+
+    @cached_property
+    def buildable(self) -> np.ndarray:
+        """The most square metres that each cell gives in any year."""
+        later = (room.buildable for room in self.later_rooms.values())
+        return reduce(np.maximum, later, self.room.buildable)
 
     @property
     def classes(self) -> int:
@@ -66,7 +121,15 @@ class Land:
     def timeless(self) -> "Land":
         """For a single step that stands for all years: what is ever allowed is allowed."""
         admits = np.logical_or.reduce([self.admits, *self.later_admits.values()])
-        return replace(self, admits=admits, later_admits={})
+        land = replace(self, admits=admits, later_admits={}, later_rooms={})
+        return replace(land, first_room=Room(self.buildable), housing=None)
+
+    def area_per_home(self) -> float:
+        """The square metres of open land for each home of its capacity."""
+        assert self.housing is not None
+        rooms, is_open = self.rooms().values(), self.convertible[self.start, self.housing.k]
+        land = sum(room.buildable.sum(where=is_open & (room.capacity > 0)) for room in rooms)
+        return float(land / max(sum(room.capacity.sum(where=is_open) for room in rooms), 1))
 
     def groups(self) -> np.ndarray:
         """Each cell's region * classes + starting class."""
@@ -150,6 +213,8 @@ class Limits:
     """The years by which a demand is due in full."""
     high: "Limits | None" = None
     """If given, each run draws a demand between this one and that."""
+    homes_class: int = -1
+    """If there is one, its gains are homes instead of square metres, and no loss is limited."""
 
     @classmethod
     def none(cls, years: np.ndarray, classes: int) -> "Limits":
@@ -189,7 +254,10 @@ class Limits:
     def at_once(self) -> "Limits":
         """The mean totals in a single period."""
         mean = self.drawn(0.5)
-        return Limits(self.years[[0, -1]], mean.areas[[0, -1]], mean.net, self.years[-1:])
+        ends = [0, -1]
+        return replace(
+            mean, years=self.years[ends], areas=mean.areas[ends], deadlines=self.years[-1:]
+        )
 
 
 def conversions(ease: np.ndarray) -> np.ndarray:

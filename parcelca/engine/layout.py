@@ -1,5 +1,7 @@
 """Laying the engine's inputs out as the named tuples that kernels take."""
 
+from functools import reduce
+
 import numpy as np
 
 from parcelca.engine.admission import with_slack
@@ -7,6 +9,7 @@ from parcelca.engine.inputs import (
     UNLIMITED,
     Land,
     Limits,
+    Room,
     Rule,
     Schedule,
     Selection,
@@ -34,6 +37,8 @@ def options_of(rule: Rule, limits: Limits) -> Options:
             "demand 'none'. Use the selection 'roulette' or 'highest'."
         )
     chance_wakes = rule.disturbance is not None and rule.add_disturbance
+    if limits.homes_class >= 0 and rule.compete_freely:
+        raise InputError("free competition cannot keep to a demand in homes. Drop one of them.")
     return Options(
         schedule=int(rule.schedule),
         synchrony=float(rule.synchrony) if rule.schedule in BY_CHANCE else 1.0,
@@ -70,7 +75,9 @@ def board_of(land: Land, flows: np.ndarray, ease: np.ndarray) -> Board:
     slot[cell] = np.arange(len(cell), dtype=np.int32)
     first_slot = np.searchsorted(group[cell], np.arange(len(flows) + 1, dtype=group.dtype))
     smallest, filled = np.zeros(len(flows)), np.diff(first_slot) > 0
-    smallest[filled] = np.minimum.reduceat(land.areas[cell], first_slot[:-1][filled])
+    given = [room.buildable[cell] for room in land.rooms().values()]
+    least = reduce(np.minimum, (np.where(areas > 0, areas, UNLIMITED) for areas in given))
+    smallest[filled] = np.minimum.reduceat(least, first_slot[:-1][filled])
     return Board(
         cell, slot, land.region_of(cell), first_slot.astype(np.int64), smallest, land.areas, ease
     )
@@ -120,7 +127,13 @@ def permitted_of(admits: np.ndarray, zone: np.ndarray) -> np.ndarray:
     return rows if len(rows) == 1 else admits[zone]
 
 
-def ledger_of(limits: Limits, compete_freely: bool, supply: Supply | None) -> Ledger:
+def buildable_of(room: Room, cells: np.ndarray) -> np.ndarray:
+    """For each slot, or a single value where all agree."""
+    areas = room.buildable[cells].astype(float, copy=False)
+    return areas[:1].copy() if (areas == areas[:1]).all() else areas
+
+
+def ledger_of(land: Land, limits: Limits, compete_freely: bool, supply: Supply | None) -> Ledger:
     """A ledger with nothing used. Runs may share it, apart from what `unused` renews."""
     gains = limits.areas[:, :, -1, :-1]
     is_asked = (np.diff(gains, axis=0) > 0) | (gains[1:] >= UNLIMITED)
@@ -139,6 +152,8 @@ def ledger_of(limits: Limits, compete_freely: bool, supply: Supply | None) -> Le
         released=np.zeros(areas.shape[1:]),
         used=np.zeros(areas.shape[1:]),
         by_phase=np.zeros(len(Phase)),
+        homes_class=int(limits.homes_class),
+        whole_homes=bool(land.housing and land.housing.whole_homes),
     )
 
 

@@ -26,6 +26,8 @@ class Supply:
     """For each slot, a bit for each such class."""
     parts: pd.DataFrame
     """The `area` of each `region`, `source` class and `takers`."""
+    unit: np.ndarray
+    """For each class, the square metres that one unit of its demand needs."""
 
     @classmethod
     def of(cls, land: Land, board: Board, flows: np.ndarray, limits: Limits) -> "Supply | None":
@@ -34,21 +36,26 @@ class Supply:
         is_zoned = (admits[:, growing] != admits[:, growing[:1]]).any()
         if len(growing) < 2 or not (is_zoned or (board.ease[land.convertible] == 0).any()):
             return None
-        totals, areas = limits.drawn(1).areas[-1], land.areas[board.cell]
+        totals, areas = limits.drawn(1).areas[-1], land.buildable[board.cell]
+        unit = np.ones(land.classes)
+        if limits.homes_class >= 0:
+            unit[limits.homes_class] = land.area_per_home()
         group, zone = land.groups()[board.cell], land.zone[board.cell]
         takers = np.zeros(len(areas), np.uint64)
         for k in growing:
             # A parcel larger than a class's whole demand is of no use to it.
-            fits = areas <= totals[board.region, -1, k] * (1 + SLACK)
+            fits = (areas <= totals[board.region, -1, k] * (1 + SLACK)) | (k == limits.homes_class)
             takers[flows[group, k] & admits[zone, k] & fits] |= np.uint64(1) << np.uint64(k)
         keys = {"region": board.region, "source": land.start[board.cell], "takers": takers}
         parts = pd.DataFrame(keys | {"area": areas}).groupby(list(keys), as_index=False).sum()
-        supply = cls(takers, parts)
+        supply = cls(takers, parts, unit)
         return supply if len(supply.reserves(totals).classes) else None
 
     def reserves(self, totals: np.ndarray) -> Reserves:
         """For the final limits [region, m, k] of a run. Only sets that could run short are kept."""
         region, source, takers, area = (self.parts[name].to_numpy() for name in self.parts)
+        totals = totals.copy()
+        totals[:, -1, :-1] *= self.unit
         limited = [m for m in np.unique(source).tolist() if (totals[:, m, :-1] < UNLIMITED).all()]
         classes, sources, spares = [], [], []
         for m in (ANY_CLASS, *limited):

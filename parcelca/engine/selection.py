@@ -7,7 +7,7 @@ import numpy as np
 from parcelca.engine.admission import enqueue
 from parcelca.engine.chance import Purpose, stratified, uniform
 from parcelca.engine.inputs import Selection
-from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step
+from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step, buildable_area
 from parcelca.runtime.compiled import inner
 
 # Far below any real difference: it only keeps ties from being settled in scan order.
@@ -40,7 +40,7 @@ def propose(
             continue
         u = uniform(run.key, step.number, Purpose.ORDER.value + k, cell)
         if step.phase == Phase.NEAREST:
-            priority = (1 + TIE_BREAK * u) / board.area[cell]
+            priority = (1 + TIE_BREAK * u) / buildable_area(run, slot)
         elif step.phase < Phase.FALLBACK and options.selection == Selection.RANKED:
             priority = (1 + TIE_BREAK * u) * potential[k]
         else:

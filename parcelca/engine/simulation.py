@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from parcelca.engine.chance import demand_draw, lottery_key, run_key
 from parcelca.engine.inputs import Land, Limits, Rule, Selection
 from parcelca.engine.protected import open_protected_land
 from parcelca.engine.reserves import Supply
+from parcelca.engine.sites import SiteLayout, no_sites
 from parcelca.engine.state import (
     CLOCK,
     HANDED_OVER,
@@ -26,6 +28,7 @@ from parcelca.engine.state import (
 from parcelca.engine.steps import TOLERANCE, propose_among, run_periods, undisturbed_potentials
 from parcelca.runtime.threads import map_chunks, thread_count
 
+NO_SITES = no_sites()
 LARGE = 1_000_000
 FEW_LINKS = 24
 MOST_TO_EXCHANGE = 300
@@ -44,6 +47,22 @@ class Changes:
     years: np.ndarray
     fallback_share: float
     """The share of the changed area that was not placed by the rule."""
+    areas: np.ndarray | None = None
+    """The square metres that each gave, if not all its buildable land."""
+    homes: np.ndarray | None = None
+    """Instalments of homes, on cells that changed and on those that were redeveloped."""
+
+    def areas_on(self, land: Land) -> np.ndarray:
+        return land.buildable[self.cells] if self.areas is None else self.areas
+
+    def year_by_year(self, land: Land) -> tuple[np.ndarray, ...]:
+        """Cells, classes, years and square metres, with a site once for each of its instalments."""
+        whole = self.cells, self.classes, self.years, self.areas_on(land)
+        if self.homes is None or land.housing is None:
+            return whole
+        is_other, homes = self.classes != land.housing.k, self.homes[self.homes["land"] > 0]
+        sites = homes["cell"], np.full(len(homes), land.housing.k), homes["year"], homes["land"]
+        return tuple(np.append(a[is_other], b) for a, b in zip(whole, sites, strict=True))
 
     def applied_to(self, start: np.ndarray) -> np.ndarray:
         """The map at the end."""
@@ -58,6 +77,9 @@ class _Era(NamedTuple):
     rule: Rule
     score: np.ndarray
     permitted: np.ndarray
+    buildable: np.ndarray
+    plan: int | None
+    """Its key in `Land.rooms`."""
 
 
 class _Stretch(NamedTuple):
@@ -82,7 +104,7 @@ class Simulation:
         self._supply = None
         if not rule.compete_freely:
             self._supply = Supply.of(land, self._board, self._flows, limits)
-        self._ledger = layout.ledger_of(limits, rule.compete_freely, self._supply)
+        self._ledger = layout.ledger_of(land, limits, rule.compete_freely, self._supply)
         self.cells: np.ndarray = self._board.cell
         """The cells that can change, grouped by region and starting class."""
         self._start = land.start[self.cells]
@@ -94,7 +116,8 @@ class Simulation:
         if self._influence.unit and not (self.is_large and links <= FEW_LINKS):
             self._local = layout.local_sums(land, rule, self._influence, self.cells)
         self._stretches = self._plan(options)
-        areas = land.areas[self.cells]
+        self._sites = SiteLayout(land, limits, self.cells) if land.housing else None
+        areas = land.buildable[self.cells]
         self._areas_differ = len(areas) > 0 and areas.max() > 1.1 * areas.min()
 
     @property
@@ -115,7 +138,11 @@ class Simulation:
                 rescore = era.rule.rescorer and era.rule.rescorer(self.cells, number)
                 run = run._replace(score=era.score.copy() if rescore else era.score)
             if era is not current:
-                run = run._replace(permitted=self._with_protected(era.permitted, run, ledger))
+                permitted = self._with_protected(era.permitted, run, ledger)
+                run = run._replace(permitted=permitted, buildable=era.buildable)
+            if self._sites and (current is None or era.plan != current.plan):
+                plans = (current or era).plan, era.plan
+                run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
             current, run.asleep[:] = era, False
             # A period that a deadline or new zoning cuts in two keeps its scores.
             elapsed = self.limits.years[first] - self.limits.years[0]
@@ -130,10 +157,27 @@ class Simulation:
                     _propose_on_threads(board, *state, clock)
         if self._areas_differ and not self.rule.compete_freely:
             self._exchange_to_meet(run, ledger)
-        changed = np.flatnonzero(run.now != self._start)
+        return self._changes(run, ledger)
+
+    def _changes(self, run: Run, ledger: Ledger) -> Changes:
+        changed, land = np.flatnonzero(run.now != self._start), self.land
+        cells, classes, years = self.cells[changed], run.now[changed], run.year[changed]
         by_phase = ledger.by_phase.tolist()
         fallback_share = sum(by_phase[Phase.FALLBACK :]) / (sum(by_phase) or 1)
-        return Changes(self.cells[changed], run.now[changed], run.year[changed], fallback_share)
+        homes, areas = self._sites.instalments(run, changed) if self._sites else None, None
+        if self.builds_in_part:
+            by_plan = np.array([room.buildable[cells] for room in land.rooms().values()])
+            areas = by_plan[land.plan_in(years), np.arange(len(cells))]
+            is_site = classes == ledger.homes_class
+            areas[is_site] = run.sites.state["land"][changed[is_site]]
+        return Changes(cells, classes, years, fallback_share, areas, homes)
+
+    @cached_property
+    def builds_in_part(self) -> bool:
+        """Whether a cell that changes may give less than `Land.buildable`."""
+        rooms, most = self.land.rooms().values(), self.land.buildable
+        differ = (room.buildable is not most and (room.buildable < most).any() for room in rooms)
+        return self.limits.homes_class >= 0 or any(differ)
 
     def slots_of(self, cells: np.ndarray) -> np.ndarray:
         """Where each cell stands in `self.cells`; -1 if it cannot change."""
@@ -160,7 +204,8 @@ class Simulation:
             if key not in eras:
                 admits = land.admits if zoned is None else land.later_admits[zoned]
                 permitted = layout.permitted_of(admits, land.zone[self.cells])
-                eras[key] = _Era(rule, scores[ruled], permitted)
+                buildable = layout.buildable_of(land.rooms()[zoned], self.cells)
+                eras[key] = _Era(rule, scores[ruled], permitted, buildable, zoned)
             share = (end - years[period]) / rule.period_years if self.limits.is_none else 1.0
             own = options._replace(synchrony=float(options.synchrony * share))
             before = stretches[-1] if stretches and rule.rescorer is None else None
@@ -173,6 +218,7 @@ class Simulation:
     def _new_run(self, seed: int, number: int) -> Run:
         slots, classes, era = len(self.cells), self.land.classes, self._stretches[0].era
         is_lottery = self.rule.selection == Selection.LOTTERY
+        steps = len(self.limits.years) * self.rule.steps_per_period
         if self._local is None:
             local = layout.local_sums(self.land, self.rule, self._influence, self.cells)
         else:
@@ -180,10 +226,12 @@ class Simulation:
         return Run(
             key=run_key(seed, number),
             number=int(number),
-            lottery_key=lottery_key(seed) if is_lottery else np.uint64(0),
+            lottery_key=lottery_key(seed) if is_lottery or self._sites else np.uint64(0),
             threshold=np.zeros((slots if is_lottery else 0, classes), np.float32),
             score=era.score,
             permitted=era.permitted,
+            buildable=era.buildable,
+            sites=self._sites.unused(steps) if self._sites else NO_SITES,
             local=local,
             now=self._start.copy(),
             year=np.zeros(slots, np.int16),
@@ -196,22 +244,27 @@ class Simulation:
         if self.limits.high is None:
             return layout.unused(self._ledger)
         drawn = self.limits.drawn(demand_draw(seed, number))
-        return layout.ledger_of(drawn, self.rule.compete_freely, self._supply)
+        return layout.ledger_of(self.land, drawn, self.rule.compete_freely, self._supply)
 
     def _exchange_to_meet(self, run: Run, ledger: Ledger) -> None:
         """Admission can end on a gap that no parcel fits. Then one is exchanged for another."""
         due = ledger.limits[-1, :, -1, :-1]
         gaps = due - ledger.used[:, -1, :-1]
-        for region, k in np.argwhere(abs(gaps) > TOLERANCE * due).tolist():
+        is_off = abs(gaps) > TOLERANCE * due
+        is_off &= np.arange(self.land.classes) != ledger.homes_class
+        for region, k in np.argwhere(is_off).tolist():
             classes = self.land.classes
             slots = np.arange(*self._board.first_slot[[region * classes, (region + 1) * classes]])
             score = np.broadcast_to(run.score, (len(self.cells), classes))[slots, k]
             slots = slots[np.argsort(-score, kind="stable")]
+            for room in self.land.rooms().values():  # Only those whose area is beyond doubt.
+                cells = self.cells[slots]
+                slots = slots[room.buildable[cells] == self.land.buildable[cells]]
             now, start, zone = run.now[slots], self._start[slots], self.land.zone[self.cells[slots]]
             admits = np.logical_and.reduce([self.land.admits, *self.land.later_admits.values()])
             leaving = slots[(now == k) & (start != k)][::-1][:MOST_TO_EXCHANGE, None]
             joining = slots[(now == start) & admits[zone, k]][:MOST_TO_EXCHANGE]
-            old, new = (self.land.areas[self.cells[some]] for some in (leaving, joining))
+            old, new = (self.land.buildable[self.cells[some]] for some in (leaving, joining))
             meets = abs(gaps[region, k] + old - new) <= TOLERANCE * due[region, k]
             pairs = np.argwhere(meets & (self._start[leaving] == self._start[joining]))
             if len(pairs):  # The pair that strays least from the order of the scores.
@@ -225,10 +278,14 @@ class Simulation:
             return permitted
         permitted = np.broadcast_to(permitted, (len(self.cells), self.land.classes)).copy()
         quotas = self.land.protected_share * ledger.net
+        if ledger.homes_class >= 0:
+            quotas[ledger.homes_class] = 0  # Protected land has no capacity.
         group = np.searchsorted(self._board.first_slot, self._protected, side="right") - 1
         for k in np.flatnonzero(quotas > 0).tolist():
             slots = self._protected[self._flows[group, k]]
-            opened = open_protected_land(self.cells[slots], self.land.areas, quotas[k], run.key, k)
+            opened = open_protected_land(
+                self.cells[slots], self.land.buildable, quotas[k], run.key, k
+            )
             permitted[slots[opened], k] = True
         return permitted
 

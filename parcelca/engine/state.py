@@ -35,8 +35,8 @@ class Board(NamedTuple):
     slot: np.ndarray  # For each cell; -1 if it cannot change.
     region: np.ndarray  # For each slot.
     first_slot: np.ndarray  # For each group; then the number of slots.
-    smallest: np.ndarray  # For each group, the least area among its slots.
-    area: np.ndarray  # For each cell.
+    smallest: np.ndarray  # For each group, the least buildable area among its slots.
+    area: np.ndarray  # For each cell, as its neighbours see it.
     ease: np.ndarray  # [m, k]
 
 
@@ -65,6 +65,41 @@ class Options(NamedTuple):
     may_sleep: bool  # Whether a potential of 0 stays 0 until a neighbour changes.
 
 
+def _record(**fields: type) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+SITE = _record(cell=np.int32, region=np.int32, first_case=np.int32, capacity=float, land=float)
+SITE_STATE = _record(
+    planned=float,  # Homes.
+    land_planned=float,
+    pace=float,  # Homes a year.
+    built=float,
+    land=float,
+    year=np.int32,  # In which it last built.
+    worn=float,  # Of a built parcel's threshold, under earlier plans.
+)
+WAITING = _record(site=np.int32, turn=float)
+TURNS = _record(clock=float, empty=np.int64, next=np.int64, last=np.int64)
+INSTALMENT = _record(cell=np.int32, year=np.int16, homes=float, land=float)
+"""The homes that a cell gets in a year, and the square metres of open land that they take."""
+BEGUN, LOGGED = range(2)
+
+
+class Sites(NamedTuple):
+    """Where one run can build homes: each slot, and then each parcel that may be redeveloped."""
+
+    cases: np.ndarray  # As in `Housing`.
+    cases_alike: int
+    fixed: np.ndarray  # For each site, under the plan that holds.
+    state: np.ndarray  # For each site.
+    begun: np.ndarray  # Sites, in the order in which they began.
+    waiting: np.ndarray  # Built parcels, by region and then by their turn on its clock.
+    turns: np.ndarray  # For each region: its clock, its empty lots, and its stretch of `waiting`.
+    log: np.ndarray  # Instalments.
+    counts: np.ndarray  # Of `begun` and `log`.
+
+
 class Run(NamedTuple):
     """One run's state."""
 
@@ -74,6 +109,8 @@ class Run(NamedTuple):
     threshold: np.ndarray  # [slot, k]: under a lottery, what is left of it; 0 until it is drawn.
     score: np.ndarray  # [slot, k], or one row for all.
     permitted: np.ndarray  # [slot, k] by zoning, or one row for all.
+    buildable: np.ndarray  # For each slot the square metres that it gives, or one value for all.
+    sites: Sites
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
     now: np.ndarray  # For each slot, its class.
     year: np.ndarray  # For each slot, the year of its last change.
@@ -85,6 +122,11 @@ class Run(NamedTuple):
 @inner
 def is_permitted(run: Run, slot: int, k: int) -> bool:
     return run.permitted[min(slot, len(run.permitted) - 1), k]
+
+
+@inner
+def buildable_area(run: Run, slot: int) -> float:
+    return run.buildable[min(slot, len(run.buildable) - 1)]
 
 
 class Reserves(NamedTuple):
@@ -109,6 +151,8 @@ class Ledger(NamedTuple):
     released: np.ndarray  # The limits at this step.
     used: np.ndarray
     by_phase: np.ndarray  # The area admitted in each phase.
+    homes_class: int  # The class whose gains are counted in homes, or -1.
+    whole_homes: bool
 
 
 class Scratch(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from parcelca.engine.admission import admit_queued, mark_wanted, release
 from parcelca.engine.buffers import buffers_of_changed, listen, make_stale
+from parcelca.engine.homes import continue_sites, make_up_homes
 from parcelca.engine.inputs import Schedule, Selection
 from parcelca.engine.local import scale_local_term, tell_neighbours
 from parcelca.engine.potential import adapt_inertia, fill_potentials
@@ -57,6 +58,7 @@ def run_periods(
                 clock[PERIOD] = len(ledger.years)
                 break
             release(ledger, clock[PERIOD], _part_of_period(options, clock))
+            continue_sites(run.sites, ledger, step.year)
             scale_local_term(board, influence, options, run, scratch, step.phase)
             if options.schedule == Schedule.FULLY_ASYNCHRONOUS and step.phase == Phase.SCHEDULED:
                 update_one_by_one(board, influence, options, run, ledger, scratch, step)
@@ -82,8 +84,10 @@ def run_periods(
                 count = make_stale(board, influence, run, slot, was, stale, count)
             else:
                 tell_neighbours(board, influence, run, slot, was)
-        clock[STALE] = count
+        clock[STALE], period = count, clock[PERIOD]
         _tick(board, options, ledger, scratch, clock, changes + was_stale > 0)
+        if clock[PERIOD] > period:
+            make_up_homes(run, ledger, step.year)
     return stale
 
 

@@ -11,15 +11,19 @@ from scipy import sparse
 from parcelca.analysis.ensemble import area_by
 from parcelca.analysis.metrics import Agreement
 from parcelca.analysis.validation import Validation
+from parcelca.config.planning import Area
 from parcelca.config.sources import Values
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
 from parcelca.io.inputs import Inputs
+from parcelca.io.reading.areas import read_area
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.lot_lines import LotLines
 from parcelca.io.reading.zoning import read_zoning
+from parcelca.planning.constraints import Buildable
 from parcelca.planning.zoning import Zoning
+from parcelca.space.cover import Cover
 from parcelca.space.transfer import Transfer
 
 
@@ -53,6 +57,11 @@ def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
         is_distance_or_cover = source.file is None and source.data is not None
         return inputs.space.has_form and (is_distance_or_cover or not reader.is_by_row(source))
 
+    def cover_of(name: str, area: Area, own: Inputs) -> Cover:
+        if (cover := own.constraints[name]).source is None:
+            return _moved(cover, transfer)
+        return read_area(f"constraints.{name}", area, reader, notes)
+
     def layers_of(own: Inputs) -> dict[str, Any]:
         entries = {n: own.study.drivers[n] for n in own.conditions.drivers if n not in lost}
         read = read_drivers({n: e for n, e in entries.items() if is_read_again(e)}, reader, notes)
@@ -66,7 +75,10 @@ def on_grid(inputs: Inputs, cell_size: float) -> Regridded:
             zoning = _zoning(own.zoning, transfer)
         # Both spaces lie on one plane, so a road network serves as it is.
         conditions = replace(own.conditions, drivers=drivers)
-        return {"study": own.study, "conditions": conditions, "zoning": zoning}
+        covers = {name: cover_of(name, area, own) for name, area in own.study.constraints.items()}
+        buildable = Buildable.of(transfer.target, covers, zoning.protection, {})
+        plan = {"zoning": zoning, "buildable": buildable, "constraints": covers, "indicators": {}}
+        return {"study": own.study, "conditions": conditions, "homes": None, **plan}
 
     regions = inputs.regions
     if regions is not None:
@@ -128,9 +140,17 @@ def _driver(values: np.ndarray | pd.Categorical, transfer: Transfer) -> np.ndarr
     return transfer.numbers(values).astype(np.float32)
 
 
+def _moved(cover: Cover, transfer: Transfer) -> Cover:
+    return Cover.of_shares(np.nan_to_num(transfer.frequencies(cover.on_all(transfer.source.size))))
+
+
 def _zoning(zoning: Zoning, transfer: Transfer) -> Zoning:
+    """Zones that were given cell by cell."""
+    zone, first = (
+        transfer.classes(z, unknown=len(zoning.names)) for z in (zoning.zone, zoning.first_zone)
+    )
+    protection = tuple(_moved(cover, transfer) for cover in zoning.protection)
+    was_protected = transfer.classes(zoning.was_protected.astype(np.uint8), unknown=2) == 1
     return replace(
-        zoning,
-        zone=transfer.classes(zoning.zone, unknown=len(zoning.names)),
-        protected_part=transfer.frequencies(zoning.protected_part),
+        zoning, zone=zone, first_zone=first, protection=protection, was_protected=was_protected
     )

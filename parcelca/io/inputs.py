@@ -12,22 +12,27 @@ from parcelca.config.demand import OF_A_TABLE
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Values
 from parcelca.errors import InputError, Problems, prefix_errors
-from parcelca.factors.classes import ClassScheme
+from parcelca.factors.classes import ClassScheme, match_labels
+from parcelca.io.reading.areas import read_area
 from parcelca.io.reading.basemap import Basemap, read_basemap
 from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.files import Files, named_paths, names_in, try_each_source
+from parcelca.io.reading.homes import Homes, read_homes
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader, prevailing_label
 from parcelca.io.reading.lot_lines import LotLines
 from parcelca.io.reading.roads import read_roads
-from parcelca.io.reading.zoning import read_zoning, subdivided
+from parcelca.io.reading.zone_rules import read_zone_rules
+from parcelca.io.reading.zoning import read_zoning, subdivided, with_new_zones_ruled
 from parcelca.models.evidence import Conditions
+from parcelca.planning.constraints import Buildable
 from parcelca.planning.demand import Demand
 from parcelca.planning.zoning import Zoning
 from parcelca.settings import is_same
 from parcelca.space.cellspace import CellSpace
+from parcelca.space.cover import Cover
 from parcelca.space.tracts import TractSpace
 
 MOST_REGIONS = 5_000
@@ -44,6 +49,7 @@ class Inputs:
     """By year, each cell's class number."""
     conditions: Conditions
     zoning: Zoning
+    buildable: Buildable
     notes_by_table: dict[str, list[str]]
     lot_lines: LotLines
     basemap: Basemap = field(default_factory=Basemap)
@@ -56,8 +62,9 @@ class Inputs:
     scenarios: dict[str, "Inputs"] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was read."""
-    open_areas: np.ndarray | None = None
-    """The square metres of each cell that count towards a demand, if not all do."""
+    constraints: dict[str, Cover] = field(default_factory=dict)
+    indicators: dict[str, Cover] = field(default_factory=dict)
+    homes: Homes | None = None
 
     @property
     def space(self) -> CellSpace:
@@ -87,6 +94,15 @@ class Inputs:
             return False
         early = (m for year, m in self.maps.items() if year <= self.study.run.simulate[0])
         return not np.sum([np.bincount(m, minlength=self.scheme.size) for m in early], 0)[:-1].all()
+
+    @property
+    def likes(self) -> dict[str, str]:
+        """By zone, the one that it is said to be like."""
+        rules, labels = self.homes.rules if self.homes else {}, self.zoning.labels
+        likes = self.zoning.rezoned | {zone: rule.like for zone, rule in rules.items() if rule.like}
+        return {
+            zone: labels[match_labels([like], labels)[0]] for zone, like in likes.items() if like
+        }
 
     def map_in(self, year: int) -> np.ndarray:
         """An observed map, or one from the years built that is earlier than all of these."""
@@ -126,9 +142,8 @@ def read_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
             lines = (
                 LotLines(reader.space) if problems.found else LotLines.read(study, reader, scheme)
             )
-            bare = Inputs(
-                study.bare(), reader, scheme, findings.maps, Conditions({}), zoning, notes, lines
-            )
+            plans = Conditions({}), zoning, Buildable.whole(reader.space.areas)
+            bare = Inputs(study.bare(), reader, scheme, findings.maps, *plans, notes, lines)
             inputs = update_inputs(bare, study, problems)
     if problems.found:
         try_each_source(study, files, problems)
@@ -188,7 +203,7 @@ def update_inputs(inputs: Inputs, study: StudyFile, problems: Problems | None = 
 
 
 def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs:
-    """With the study's drivers, roads and zoning."""
+    """With the study's drivers, roads, zoning and constraints."""
     old, reader, notes = inputs.study, inputs.reader, dict(inputs.notes_by_table)
     drivers: dict[str, Any] = {}
     for name, entry in study.drivers.items():
@@ -211,7 +226,45 @@ def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs
     # What has been worked out under some conditions is found again by their identity.
     if not is_same((drivers, roads), (conditions.drivers, conditions.roads)):
         conditions = Conditions(drivers, roads)
-    return replace(inputs, study=study, conditions=conditions, zoning=zoning, notes_by_table=notes)
+    inputs = replace(inputs, conditions=conditions, notes_by_table=notes)
+    constraints = _read_areas("constraints", inputs, study, problems)
+    indicators = _read_areas("indicators", inputs, study, problems)
+    covers = constraints, zoning.protection, indicators
+    if covers != (inputs.constraints, inputs.zoning.protection, inputs.indicators):
+        inputs = replace(inputs, buildable=Buildable.of(reader.space, *covers))
+    return replace(
+        inputs, study=study, zoning=zoning, constraints=constraints, indicators=indicators
+    )
+
+
+def _read_areas(key: str, inputs: Inputs, study: StudyFile, problems: Problems) -> dict[str, Cover]:
+    covers, notes = {}, inputs.notes_by_table
+    for name in getattr(inputs.study, key).keys() - getattr(study, key).keys():
+        notes.pop(f"{key}.{name}", None)
+    for name, area in getattr(study, key).items():
+        if is_same(area, getattr(inputs.study, key).get(name)) and name in getattr(inputs, key):
+            covers[name] = getattr(inputs, key)[name]
+            continue
+        with problems.collect():
+            notes[setting := f"{key}.{name}"] = []
+            covers[name] = read_area(setting, area, inputs.reader, notes[setting])
+    return covers
+
+
+def _with_homes(inputs: Inputs, is_needed: bool, problems: Problems) -> Inputs:
+    """With its homes and their rules, if the study has any or they are needed all the same."""
+    study, zoning, homes = inputs.study, inputs.zoning, None
+    notes = inputs.notes_by_table["homes"] = []
+    if problems.found:
+        return inputs
+    with problems.collect():
+        if study.homes or is_needed:
+            homes = read_homes(study, inputs.reader, inputs.scheme, inputs.homes, notes)
+            zones = [*zoning.labels, *zoning.rezoned, *set().union(*zoning.sets)]
+            rules = read_zone_rules(study.homes or homes.table, zones, inputs.reader.files, notes)
+            homes = replace(homes, rules=rules)
+        zoning = with_new_zones_ruled(zoning, study.zoning, homes)
+    return replace(inputs, homes=homes, zoning=zoning)
 
 
 def _with_demand(
@@ -232,12 +285,24 @@ def _with_demand(
             rows = read_demand_rows(study.demand, inputs.reader.files, inputs.scheme, regions)
     is_kept = is_same((old.demand, old.run.simulate), (study.demand, study.run.simulate))
     is_kept = is_kept and rows is inputs.demand_rows and (of_study is None or rows is None)
-    inputs = replace(inputs, regions=regions, demand_rows=rows)
+    has_homes = study.demand.homes is not None or bool(rows and rows.homes)
+    inputs = _with_homes(replace(inputs, regions=regions, demand_rows=rows), has_homes, problems)
+    is_kept = (
+        is_kept and inputs.homes is None and old.homes is None and study.demand.kind != "observed"
+    )
     if is_kept or problems.found:
         return inputs
     with problems.collect(), prefix_errors("demand"):
         notes = inputs.notes_by_table["demand"] = []
-        reader = DemandReader(study, inputs.scheme, inputs.maps, inputs.space.areas, notes)
+        reader = DemandReader(
+            study,
+            inputs.scheme,
+            inputs.maps,
+            inputs.space.areas,
+            notes,
+            inputs.homes,
+            inputs.buildable,
+        )
         by_region = inputs.districts() if rows and rows.is_by_region else None
         return replace(inputs, demand=reader.read(rows, by_region, of_study))
     return inputs
@@ -249,7 +314,9 @@ def _with_changes(inputs: Inputs, before: Inputs, problems: Problems) -> Inputs:
     for year in sorted(inputs.study.changes) if not problems.found else ():
         with problems.collect(), prefix_errors(f"changes.{year}"):
             study, own = state.study.from_year(year), Problems()
-            state = later[year] = _with_layers(before.later.get(year, state), study, own)
+            state = _with_layers(before.later.get(year, state), study, own)
+            state = replace(state, demand=inputs.demand, homes=inputs.homes)
+            state = later[year] = _with_homes(state, inputs.homes is not None, own)
             _raise_each_once(own)
     return replace(inputs, later=later, scenarios={})
 

@@ -14,8 +14,8 @@ from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.lot_lines import FEWEST_YEARS
 from parcelca.models.evidence import Conditions, Evidence, Period, Training
+from parcelca.planning.constraints import Buildable
 from parcelca.planning.zoning import Zoning
-from parcelca.space.cellspace import exact_areas
 from parcelca.space.graphs import distinct_pairs
 from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.space.tracts import TractSpace
@@ -36,13 +36,19 @@ def on_lines_of_start(inputs: Inputs) -> tuple[Inputs, Members]:
         regions = pd.Categorical.from_codes(codes, regions.categories)
     reader, cases = _reader_on(tracts, inputs), {}
     maps = {year: tracts.largest(land_use) for year, land_use in inputs.maps.items()}
-    for year, case in ({0: inputs} | inputs.later).items():
-        own, zoning = case.zoning, _zoning_on(tracts, case.zoning)
+    plans = {
+        year: (case, _zoning_on(tracts, case))
+        for year, case in ({0: inputs} | inputs.later).items()
+    }
+    for case, zoning in plans.values():
+        own, is_open = case.zoning, ~case.buildable.is_closed
         follows &= (own.admits[own.zone] >= zoning.admits[zoning.zone[tract]]).all(axis=1)
+        follows &= is_open | (np.bincount(tract, is_open)[tract] == 0)
+    for year, (case, zoning) in plans.items():
+        buildable = _buildable_on(tracts, case.buildable, follows)
         case = replace(case, conditions=_conditions_on(tracts, case), zoning=zoning)
-        cases[year] = replace(case, reader=reader, maps=maps, regions=regions)
-    areas = exact_areas(np.bincount(tract, inputs.space.areas * follows))
-    return replace(cases.pop(0), later=cases, open_areas=areas), Members(tract, follows)
+        cases[year] = replace(case, reader=reader, maps=maps, regions=regions, buildable=buildable)
+    return replace(cases.pop(0), later=cases), Members(tract, follows)
 
 
 def evidence_in(
@@ -82,17 +88,21 @@ def evidence_in(
     )
 
 
-def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
-    """The training period and up to so many in all before it, the latest first."""
-    if (train := inputs.study.train) is None or not most:
+def past_years(inputs: Inputs, most: int) -> list[tuple[int, int]]:
+    """The years of the training period and of up to so many in all before it, the latest first."""
+    if (train := inputs.study.train) is None:
         return []
     years = [*sorted(year for year in inputs.maps if year < train[0]), *train]
     if inputs.study.land_use[years[0]].year_built and inputs.lot_lines.built is not None:
         step = max(train[1] - train[0], FEWEST_YEARS)
         years[:0] = range(years[0] - most * step, years[0], step)
-    periods = []
-    for at, (first, last) in list(enumerate(pairwise(years)))[::-1][:most]:
-        evidence = evidence_in(inputs, first, (years[at - 1], first) if at else None, graph)
+    return list(pairwise(years))[::-1][:most]
+
+
+def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
+    periods, spans = [], past_years(inputs, most + 1)
+    for (first, last), before in zip(spans[:most], [*spans[1:], None], strict=False):
+        evidence = evidence_in(inputs, first, before, graph)
         after, share = inputs.map_in(last), None
         if isinstance(tracts := evidence.space, TractSpace):
             has_changed = inputs.scheme.convertible[inputs.map_in(first), after]
@@ -123,7 +133,16 @@ def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
     return known[key]
 
 
-def _zoning_on(tracts: TractSpace, zoning: Zoning) -> Zoning:
-    zone = tracts.largest(zoning.zone, among=~zoning.is_protected)
-    part = np.bincount(tracts.tract, zoning.protected_part * tracts.lots.areas) / tracts.areas
-    return replace(zoning, zone=zone, protected_part=part)
+def _zoning_on(tracts: TractSpace, inputs: Inputs) -> Zoning:
+    zoning, is_open = inputs.zoning, ~inputs.buildable.is_closed
+    zone, first = (tracts.largest(z, among=is_open) for z in (zoning.zone, zoning.first_zone))
+    return replace(zoning, zone=zone, first_zone=first)
+
+
+def _buildable_on(tracts: TractSpace, lots: Buildable, follows: np.ndarray) -> Buildable:
+    def summed(areas: np.ndarray) -> np.ndarray:
+        return np.bincount(tracts.tract, areas * follows)
+
+    is_closed = summed(~lots.is_closed) == 0
+    inside = {name: summed(areas) for name, areas in lots.inside.items()}
+    return Buildable(summed(lots.areas), is_closed, summed(lots.unconstrained), inside)

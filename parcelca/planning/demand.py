@@ -21,6 +21,8 @@ class Demand:
     regions: tuple[str, ...] = ()
     """Their names, if the demand is by region. One more region holds the cells outside them."""
     is_table: bool = False
+    homes_class: int = -1
+    """If there is one, its entries are homes. All that give land then give what is needed."""
 
     @classmethod
     def whole(
@@ -46,6 +48,14 @@ class Demand:
         """The mean change of each class over all years and regions; NaN if it gives as needed."""
         total = np.nansum(self.mean, axis=(0, 1))
         return np.where(np.isnan(self.mean).any(axis=(0, 1)) & (total <= 0), np.nan, total)
+
+    def in_homes(self, k: int, scheme: ClassScheme) -> "Demand":
+        """With the entries of a class taken as homes. How much land these need is not known."""
+        change = np.array([self.low, self.high])
+        gives = scheme.gives & ~(change > 0).any(axis=(0, 1, 2))
+        gives[k], change = False, np.nan_to_num(change).clip(0)
+        change[..., gives] = np.nan
+        return replace(self, low=change[0], high=change[1], homes_class=k)
 
     def with_totals(self, totals: np.ndarray, scheme: ClassScheme) -> "Demand":
         """With other totals [low or high, k] for some classes; NaN leaves a class as it is.

@@ -25,7 +25,7 @@ def limits_for(
     convertible, regions = conversions(ease), demand.low.shape[1]
     is_asked = ((demand.low > 0) | (demand.high > 0)).any(axis=(0, 1))
     takers = is_asked if expected_flows is None else convertible.sum(axis=0) > 0
-    open_areas = land.areas * (land.may_admit @ takers)[land.zone]
+    open_areas = land.buildable * (land.may_admit @ takers)[land.zone]
     supply = np.bincount(land.groups(), open_areas, regions * land.classes)
     supply = supply.reshape(regions, land.classes)
     rates = None
@@ -55,7 +55,8 @@ def limits_for(
         # One loser's total follows from the gains, and a limit on it would only hold them back.
         losers = tables[:, :, :-1, -1].sum(axis=0) > 0
         tables[0, :, :-1, -1][losers & (losers.sum(axis=1, keepdims=True) == 1)] = UNLIMITED
-        return Limits.released_evenly(years, demand.years, tables, net)
+        limits = Limits.released_evenly(years, demand.years, tables, net)
+        return replace(limits, homes_class=demand.homes_class)
 
     low = limits_of(demand.low)
     return replace(low, high=limits_of(demand.high)) if demand.is_range else low

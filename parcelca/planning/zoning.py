@@ -1,18 +1,24 @@
 """Zoning: where each class may take land."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from parcelca.engine.inputs import Land
 from parcelca.factors.classes import ClassScheme
+from parcelca.space.cover import NOISE, Cover
 from parcelca.space.shares import SLIVER, Shares
 
 Zones = frozenset[str]
-NOISE = 1e-6
-"""In a share of a cell."""
+
+
+class Rezoned(NamedTuple):
+    zone: str
+    like: str | None
+    cells: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -20,27 +26,35 @@ class Zoning:
     """Each cell's zone, and each zone's rules. The last zone is the land outside all others.
 
     Where zones overlap, each combination counts as a zone, with a name such as "R1 + wetland".
+    A cell that is partly protected takes the zone of the rest.
     """
 
-    names: list[str]
+    sets: list[Zones]
+    """For each zone, the names that it combines."""
     zone: np.ndarray
+    first_zone: np.ndarray
+    """Before any rezoning."""
     protected: np.ndarray
     """For each zone."""
     admits: np.ndarray
     """[zone, k]"""
     protected_share: np.ndarray
     """For each class, the share of its demand that may be built on protected land."""
-    protected_part: np.ndarray
-    """For each cell, the share of it that is protected, whichever zone it takes."""
-    protected_in_training: np.ndarray
-    """For each zone, whether it was closed in the training years, so that a fit leaves it out."""
+    protection: tuple[Cover, ...]
+    """The protected zones, and the areas that are rezoned to one."""
+    was_protected: np.ndarray
+    """For each cell, whether it was closed in the training years, so that a fit leaves it out."""
+    labels: tuple[str, ...] = ()
+    """The zones of the layer, also those outside the study area."""
+    rezoned: dict[str, str | None] = field(default_factory=dict)
+    """The zones that areas are rezoned to, and the zone that each is like."""
 
     @classmethod
     def none(cls, cells: int, scheme: ClassScheme) -> "Zoning":
         """Everything is allowed everywhere."""
         zone, admits = np.zeros(cells, np.uint8), np.ones((1, scheme.size), bool)
-        closed = np.zeros(1, bool)
-        return cls([], zone, closed, admits, np.zeros(scheme.size), zone, closed)
+        shares = np.zeros(scheme.size)
+        return cls([Zones()], zone, zone, np.zeros(1, bool), admits, shares, (), zone > 0)
 
     @classmethod
     def of_zones(
@@ -52,83 +66,55 @@ class Zoning:
         protected_in_training: Collection[str],
         only: Mapping[str, Collection[str]],
         protected_share: Mapping[str, float],
+        rezonings: Sequence[Rezoned] = (),
     ) -> "Zoning":
         """`parts` divides the cells by sets of zones. `only` confines classes to some zones.
 
-        A cell is protected if one of its zones is, or if protected zones together cover half of it.
+        A fit leaves a cell out if one of its zones was closed, or if such zones cover half of it.
         """
         zone, sets = _prevailing_zones(parts)
-        names = [_name_of(zones) for zones in sets]
-        closures = {"protected in training": protected_in_training, "protected": protected}
-        is_closed = np.array([_has_any(sets, closed) for closed in closures.values()])
-        for row, (words, closed) in enumerate(closures.items()):
-            part = parts.covered(_has_any(parts.values, closed))
-            # Cells that only several zones together close get a copy of their zone, put first.
-            cells = (part > 0.5 - NOISE) & ~is_closed[row, zone]
-            copied, copy = np.unique(zone[cells], return_inverse=True)
-            zone += len(copied)
-            zone[cells] = copy
-            sets = [sets[z] for z in copied] + sets
-            names = [f"{names[z]} (mostly {words})".strip() for z in copied] + names
-            is_closed = np.hstack([is_closed[:, copied], is_closed])
-            is_closed[row, : len(copied)] = True
-        admits = np.repeat(~is_closed[1][:, None], scheme.size, axis=1)
+        was_protected = _has_any(sets, protected_in_training)[zone]
+        was_protected |= parts.covered(_has_any(parts.values, protected_in_training)) > 0.5 - NOISE
+        is_closed = _has_any(parts.values, protected)
+        part = parts.covered(is_closed)
+        partly = np.flatnonzero(_has_any(sets, protected)[zone] & (part < 1 - NOISE))
+        if len(partly):
+            zone[partly] = _zones_of_rest(parts, partly, is_closed, sets)
+        new = dict.fromkeys(Zones([area.zone]) for area in rezonings)
+        added = [zones for zones in new if zones not in sets]
+        zone[zone == len(sets) - 1] += len(added)
+        sets = [*sets[:-1], *added, Zones()]
+        first_zone = zone = zone.astype(np.min_scalar_type(len(sets)))
+        for name, _, cells in rezonings:
+            zone = zone.copy()
+            zone[cells] = sets.index(Zones([name]))
+        likes = {area.zone: area.like for area in rezonings}
+        ruled = [zones | {like for name in zones if (like := likes.get(name))} for zones in sets]
+        is_protected = _has_any(sets, protected)
+        admits = np.ones((len(sets), scheme.size), bool)
+        admits[is_protected] = False
         for name, allowed in only.items():
-            admits[:, scheme.number(name)] &= _has_any(sets, allowed)
-        is_whole = ((part == 0) | (part == 1)).all()  # As on a raster, where it saves memory.
-        return cls(
-            names=names[:-1],
-            zone=zone.astype(np.min_scalar_type(len(names))),
-            protected=is_closed[1],
-            admits=admits,
-            protected_share=scheme.by_class(protected_share, 0),
-            protected_part=part.astype(np.uint8) if is_whole else part,
-            protected_in_training=is_closed[0],
-        )
+            admits[:, scheme.number(name)] &= _has_any(ruled, allowed)
+        shares, protection = scheme.by_class(protected_share, 0), (Cover.of_shares(part),)
+        zones = sets, zone, first_zone, is_protected
+        return cls(*zones, admits, shares, protection, was_protected, rezoned=likes)
 
     @property
-    def is_protected(self) -> np.ndarray:
-        """For each cell."""
-        return self.protected[self.zone]
+    def names(self) -> list[str]:
+        return [_name_of(zones) for zones in self.sets[:-1]]
 
-    @property
-    def was_protected(self) -> np.ndarray:
-        """For each cell, in the training years."""
-        return self.protected_in_training[self.zone]
 
-    def admits_alike(self, other: "Zoning", cells: np.ndarray) -> bool:
-        """Whether both admit the same classes on each of some cells."""
-        own, others = (np.packbits(z.admits, axis=1)[z.zone[cells]] for z in (self, other))
-        return np.array_equal(own, others)
-
-    def land(
-        self,
-        start: np.ndarray,
-        areas: np.ndarray,
-        scheme: ClassScheme,
-        later: Mapping[int, "Zoning"] | None = None,
-    ) -> Land:
-        """A map under this zoning and any later ones, as the engine takes it.
-
-        The engine's zones are the combinations of zones that a cell passes through.
-        """
-        later = {year: other for year, other in (later or {}).items() if other is not self}
-        zone, example = self.zone, None
-        for other in later.values():
-            pairs = zone.astype(np.int64) * len(other.protected) + other.zone
-            _, example, zone = np.unique(pairs, return_index=True, return_inverse=True)
-        own = slice(None) if example is None else self.zone[example]
-        return Land(
-            start=start,
-            areas=areas,
-            visible=scheme.visible,
-            convertible=scheme.convertible,
-            zone=zone,
-            admits=self.admits[own],
-            protected=self.protected[own],
-            protected_share=self.protected_share,
-            later_admits={year: z.admits[z.zone[example]] for year, z in later.items()},
-        )
+def _zones_of_rest(
+    parts: Shares, cells: np.ndarray, is_closed: np.ndarray, sets: list[Zones]
+) -> np.ndarray:
+    """For some cells, the set on most of the land that is not closed."""
+    rows, others = parts.matrix[cells], np.flatnonzero(~is_closed)
+    left = 1 - rows @ is_closed.astype(float)
+    rest = Shares(
+        sparse.csr_array(rows[:, others].multiply(1 / left[:, None])), parts.values[others]
+    )
+    positions = [sets.index(zones) for zones in (*rest.values, Zones())]
+    return np.array(positions)[rest.largest(gaps_compete=True).codes]
 
 
 def _name_of(zones: Zones) -> str:
@@ -137,6 +123,8 @@ def _name_of(zones: Zones) -> str:
 
 def _prevailing_zones(parts: Shares) -> tuple[np.ndarray, list[Zones]]:
     """Each cell's set of zones, as a position in a list of sets. The last is the empty set."""
+    if not len(parts.values):
+        return np.zeros(parts.matrix.shape[0], np.int32), [Zones()]
     parts = parts.rarest_first()
     matrix, sets = parts.matrix, list(parts.values)
     matrix.sort_indices()

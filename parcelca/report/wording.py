@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parcelca.analysis.allocation import protected_hectares, scarce_land, shortfalls
-from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.allocation import missing_homes, scarce_land, shortfalls
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
@@ -150,11 +149,10 @@ def scarcity(inputs: Inputs) -> str:
     if inputs.demand is None:
         return ""
     last = inputs.study.run.simulate[1]
-    zonings = [case.zoning for year, case in ({0: inputs} | inputs.later).items() if year <= last]
+    cases = [case for year, case in ({0: inputs} | inputs.later).items() if year <= last]
+    plans = [case.zoning for case in cases], [case.buildable for case in cases]
     region = inputs.districts()[1] if inputs.demand.regions else None
-    found = scarce_land(
-        inputs.demand, inputs.scheme, inputs.start, inputs.space.areas, zonings, region
-    )
+    found = scarce_land(inputs.demand, inputs.scheme, inputs.start, *plans, region)
     told = []
     for case in found[:MOST_SCARCITIES]:
         whose = f" for {listed(case.classes)}" if case.classes else ""
@@ -317,12 +315,9 @@ def rounded(values: np.ndarray, digits: int = 3) -> np.ndarray:
     return np.round(values * scale) / scale + 0.0
 
 
-def allocation_notes(
-    inputs: Inputs, demand: pd.DataFrame, ensemble: Ensemble, simulated: Changes
-) -> Iterator[str]:
+def allocation_notes(inputs: Inputs, demand: pd.DataFrame, simulated: Changes) -> Iterator[str]:
     """What the user should know of how the demand was met."""
-    if (enclosed := protected_hectares(inputs.zoning, inputs.space.areas, ensemble)) >= 0.05:
-        yield f"Protected land inside cells that can change: {enclosed:,.1f} ha."
+    yield from missing_homes(demand)
     why = "no more cells are both allowed to change and small enough"
     if inputs.study.model.compete_freely:
         why = "the rule did not get there in its steps"

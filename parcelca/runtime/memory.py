@@ -27,7 +27,7 @@ def check_fits(needed_bytes: float, what: str, remedy: str) -> None:
         )
 
 
-def sparsely_used(size: int, dtype: type) -> np.ndarray:
+def sparsely_used(size: int, dtype: type | np.dtype) -> np.ndarray:
     """An array of which only the parts that get written take up memory.
 
     numpy would ask for pages of 2 MB, so that a few scattered writes make all of it resident.

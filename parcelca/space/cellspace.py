@@ -69,7 +69,7 @@ class CellSpace(Nodes):
         """Rows of (x, y) in metres."""
 
     @abstractmethod
-    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+    def shapes(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Polygons in metres."""
 
     @abstractmethod
@@ -122,8 +122,8 @@ class CellSpace(Nodes):
         """A value for each cell, laid out like the input."""
 
     @abstractmethod
-    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
-        """The cells in which any of the points lie."""
+    def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a point, given in metres, and a cell in which it lies."""
 
     def uncut(self) -> tuple["CellSpace", np.ndarray | slice]:
         """The space before any cell was cut into pieces, and each cell's place in it."""
@@ -187,7 +187,7 @@ class CellSpace(Nodes):
 
         distance = np.concatenate(map_chunks(measure, self.size, 50_000))
         # If outlines do not cross, any one vertex tells whether a part lies inside a cell.
-        distance[self._cells_holding(segments[np.diff(part, prepend=-1) != 0, :2])] = 0
+        distance[self.cells_holding(segments[np.diff(part, prepend=-1) != 0, :2])[1]] = 0
         return distance
 
     def _pixel_pieces(self, raster: Raster) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -89,7 +89,7 @@ class GridSpace(CellSpace):
         row, column = np.divmod(self.pixels[cells], self.shape[1])
         return self.projection.points(*applied(self.transform, column + 0.5, row + 0.5))
 
-    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+    def shapes(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         return shapely.polygons(self._corners(*np.divmod(self.pixels[cells], self.shape[1])))
 
     def neighbourhood(
@@ -261,13 +261,14 @@ class GridSpace(CellSpace):
         segments = np.concatenate([corners, np.roll(corners, -1, axis=1)], axis=2).reshape(-1, 4)
         return segments, np.arange(len(segments)) // 4
 
-    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
+    def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = self.projection.layer(shapely.points(xy))
         placed = in_pixels(points, self.transform, self.projection.crs, self.shape)
         at = np.floor(shapely.get_coordinates(placed))
-        column, row = at[((at >= 0) & (at < self.shape[::-1])).all(axis=1)].astype(int).T
+        point = np.flatnonzero(((at >= 0) & (at < self.shape[::-1])).all(axis=1))
+        column, row = at[point].astype(int).T
         cells = self._cell_of_pixel()[row * self.shape[1] + column]
-        return cells[cells >= 0]
+        return point[cells >= 0], cells[cells >= 0]
 
 
 def _from_north_west(valid: np.ndarray, transform: Affine) -> np.ndarray:

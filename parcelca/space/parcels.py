@@ -21,7 +21,7 @@ from parcelca.space.geometry.outlines import (
     outlines_of,
     shared_lengths,
 )
-from parcelca.space.geometry.parts import simple_parts, valid_polygons
+from parcelca.space.geometry.parts import clipped_to, polygon_parts, simple_parts, valid_polygons
 from parcelca.space.geometry.polygons import MEASURES, distinct_polygons, trim_overlaps
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import TOUCHING, Borders, Neighbourhood, mutual_rows, reach
@@ -224,6 +224,12 @@ class ParcelSpace(CellSpace):
         value = pd.Series(values).iloc[owner[part[real]]]
         return Shares.of_pieces(self.size, cell[real], value, share[real])
 
+    def cover(self, polygons: gpd.GeoSeries) -> np.ndarray:
+        # Parcel by parcel, since the union of a river's buffers is one polygon as large as a town.
+        parts = polygon_parts(valid_polygons(self.projection.shapes(polygons))[0])
+        under = clipped_to(self._tree, parts)
+        return (np.nan_to_num(shapely.area(under)) / shapely.area(self.polygons)).clip(0, 1)
+
     def to_table(self, columns: Mapping[str, Any]) -> gpd.GeoDataFrame:
         """A row for each input feature, in input order and CRS. Set-aside rows have no values."""
         table = pd.DataFrame(dict(columns)).reindex(self.cell_of_row)
@@ -238,7 +244,7 @@ class ParcelSpace(CellSpace):
         """The input's features with a column `value`."""
         return self.to_table({"value": values})
 
-    def shapes(self, cells: slice = slice(None)) -> np.ndarray:
+    def shapes(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         return self.polygons[cells]
 
     def segments(self, cells: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -247,8 +253,9 @@ class ParcelSpace(CellSpace):
         rows = np.arange(len(owner)) + (end - np.cumsum(end - first))[owner]
         return self._all_outlines.segments.take(rows, axis=0), owner
 
-    def _cells_holding(self, xy: np.ndarray) -> np.ndarray:
-        return self._tree.query(shapely.points(xy), predicate="intersects")[1]
+    def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        point, cell = self._tree.query(shapely.points(xy), predicate="intersects")
+        return point, cell
 
     @cached_property
     def _tree(self) -> shapely.STRtree:

@@ -1,5 +1,7 @@
 """Where parcels meet streets, which a cadastre shows as polygons of their own or as gaps."""
 
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
@@ -11,29 +13,78 @@ NARROWEST, WIDEST = 3.0, 40.0
 """A narrower gap is a fault of the drawing. Beyond a wider one lies water or the next town."""
 
 
+class Edges(NamedTuple):
+    """Stretches of some parcels' borders."""
+
+    cell: np.ndarray
+    middle: np.ndarray
+    length: np.ndarray
+    outward: np.ndarray
+
+    @classmethod
+    def of(cls, space: ParcelSpace, lots: np.ndarray) -> "Edges":
+        outlines = shapely.segmentize(shapely.simplify(space.polygons[lots], 0.5), STEP)
+        parts, lot = shapely.get_parts(shapely.orient_polygons(outlines), return_index=True)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        corners, ring = shapely.get_coordinates(rings, return_index=True)
+        steps = np.diff(corners, axis=0)
+        length = np.hypot(*steps.T)
+        edges = np.flatnonzero((ring[1:] == ring[:-1]) & (length > 1))
+        outward = steps[edges, ::-1] * [1, -1] / length[edges, None]
+        middle = corners[edges] + steps[edges] / 2
+        return cls(lots[lot[part[ring[edges]]]], middle, length[edges], outward)
+
+    def beyond(self, metres: float | np.ndarray) -> np.ndarray:
+        return self.middle + np.reshape(metres, (-1, 1)) * self.outward
+
+    def facing(self, space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each, whether it faces a street of the cadastre, and whether no parcel adjoins."""
+
+        def cells_at(metres: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            probes = shapely.points(self.beyond(metres)[among])
+            cell, probe = shapely.STRtree(probes).query(space.polygons, "intersects")
+            return among[probe], cell
+
+        is_facing, is_bare = np.zeros(len(self.cell), bool), np.ones(len(self.cell), bool)
+        edge, cell = cells_at(NARROWEST, np.arange(len(self.cell)))
+        is_facing[edge[is_street[cell]]], is_bare[edge] = True, False
+        for metres in (WIDEST / 2, WIDEST):
+            is_facing[cells_at(metres, np.flatnonzero(is_bare & ~is_facing))[0]] = True
+        return is_facing, is_bare
+
+
 def street_edges(space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, ...]:
     """The stretches of border that face a street: each one's cell, middle and length."""
-    lots = np.flatnonzero(~is_street)
-    outlines = shapely.segmentize(shapely.simplify(space.polygons[lots], 0.5), STEP)
-    parts, lot = shapely.get_parts(shapely.orient_polygons(outlines), return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    steps = np.diff(corners, axis=0)
-    length = np.hypot(*steps.T)
-    edges = np.flatnonzero((ring[1:] == ring[:-1]) & (length > 1))
-    middle, length = corners[edges] + steps[edges] / 2, length[edges]
-    outward = steps[edges, ::-1] * [1, -1] / length[:, None]
+    edges = Edges.of(space, np.flatnonzero(~is_street))
+    found, _ = edges.facing(space, is_street)
+    return edges.cell[found], edges.middle[found], edges.length[found]
 
-    def cells_at(metres: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        probes = shapely.points(middle[among] + metres * outward[among])
-        cell, probe = shapely.STRtree(probes).query(space.polygons, "intersects")
-        return among[probe], cell
 
-    edge, cell = cells_at(NARROWEST, np.arange(len(edges)))
-    gaps = np.setdiff1d(np.arange(len(edges)), edge)
-    facing = [edge[is_street[cell]], *(cells_at(m, gaps)[0] for m in (WIDEST / 2, WIDEST))]
-    found = np.unique(np.concatenate(facing))
-    return lots[lot[part[ring[edges[found]]]]], middle[found], length[found]
+def frontages(
+    space: ParcelSpace,
+    lots: np.ndarray,
+    is_street: np.ndarray | None,
+    streets: np.ndarray,
+    least_if_touched: float,
+) -> np.ndarray:
+    """The metres along which some lots face a street.
+
+    `streets` are lines or polygons in metres. Unless `is_street` is None, those of the cadastre
+    count too. A lot that a street only ends at, or crosses, has `least_if_touched`.
+    """
+    edges, tree = Edges.of(space, lots), shapely.STRtree(streets)
+    no_street = np.zeros(space.size, bool)
+    is_facing, is_bare = edges.facing(space, no_street if is_street is None else is_street)
+    is_facing &= is_street is not None
+    if len(streets):
+        ends = edges.beyond(-NARROWEST), edges.beyond(np.where(is_bare, WIDEST / 2, NARROWEST))
+        is_facing[tree.query(shapely.linestrings(np.stack(ends, axis=1)), "intersects")[0]] = True
+    metres = np.bincount(edges.cell, edges.length * is_facing, space.size)[lots]
+    behind = np.flatnonzero(metres == 0)
+    is_line = shapely.get_dimensions(streets) == 1
+    lot, street = tree.query(space.polygons[lots[behind]], "dwithin", NARROWEST)
+    metres[behind[lot[is_line[street]]]] = least_if_touched
+    return metres
 
 
 def distance_to_streets(space: ParcelSpace, is_street: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ from parcelca.space.geometry.parts import valid_polygons
 
 JOINED_ROWS = "joined_rows"
 """The column that counts each lot's rows. As with any name that is taken, later joins add _2."""
+ROWS_OF_CLASS = "rows_of_its_class"
+"""The same for the rows whose use is of the lot's own class. By default each is one home."""
 BUILDING = "(building)"
 """The use of a lot whose buildings have none, so that it is not taken for open land."""
 LEAST_MATCHED = 0.5
@@ -154,7 +156,7 @@ def _joined(
     # A lot that is drawn in several parts has its homes once, on the largest.
     by_size = np.argsort(-shapely.area(lots.geometry.to_numpy()), kind="stable")
     is_copy = pd.Index(group[by_size]).duplicated()[np.argsort(by_size)]
-    for name in (*join.sum, JOINED_ROWS):
+    for name in (*join.sum, JOINED_ROWS, ROWS_OF_CLASS):
         merged[name] = merged[name].mask(is_copy & has_rows, 0)
     merged[JOINED_ROWS] = merged[JOINED_ROWS].fillna(0).astype(int)
     if row_key and row_key == lot_key:
@@ -226,14 +228,14 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     dates = {*join.earliest, *(m.year_built for m in maps if m.year_built in rows.columns)}
     use = _use_among(rows, study)
     years = pd.DataFrame({n: read_years(column_of(rows, n)) for n in sorted(map(str, dates))})
-    amounts = pd.DataFrame({name: _amounts(rows, name) for name in join.sum}, rows.index)
+    amounts = pd.DataFrame({name: amounts_in(rows, name) for name in join.sum}, rows.index)
 
     rank = pd.DataFrame({"year": years.reindex(rows.index).min(axis=1), "size": 0.0, "use": ""})
     if use:
         position, labels = pd.factorize(column_of(rows, use))
         rank["use"] = np.array([*map(spelling, labels), ""])[position]
     if join.main:
-        rank["size"] = _amounts(rows, join.main)
+        rank["size"] = amounts_in(rows, join.main)
     are_buildings = has_shapes(rows)
     if isinstance(rows, gpd.GeoDataFrame):
         if not join.main:
@@ -256,10 +258,22 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
         merged[name] = years[name][pairs.index].groupby(pairs["group"].to_numpy()).min()
     homes = pairs[pairs["is_home"]]
     sums = amounts.assign(**{JOINED_ROWS: 1}).loc[homes.index].groupby(homes["group"].to_numpy())
-    return merged.assign(**sums.sum(min_count=1).reindex(merged.index, fill_value=0))
+    merged = merged.assign(**sums.sum(min_count=1).reindex(merged.index, fill_value=0))
+    return merged.assign(**{ROWS_OF_CLASS: _rows_of_class(rank, study)})
 
 
-def _amounts(rows: pd.DataFrame, name: str) -> np.ndarray:
+def _rows_of_class(rank: pd.DataFrame, study: StudyFile) -> pd.Series:
+    """By group. Its main row comes first. Rows without any use, as of sheds, count as one."""
+    codes = [(code, name) for name, c in study.classes.items() for code in c.codes or [name]]
+    position, labels = pd.factorize(rank["use"])
+    found = match_labels(labels, [code for code, _ in codes])
+    names = [codes[at][1] if at >= 0 else label for at, label in zip(found, labels, strict=True)]
+    classes, group = pd.Series(np.array(names, object)[position]), rank["group"].to_numpy()
+    is_alike = (classes == classes.groupby(group).transform("first")) & (rank["use"] != "").array
+    return is_alike.groupby(group).sum().clip(lower=1)
+
+
+def amounts_in(rows: pd.DataFrame, name: str) -> np.ndarray:
     column = column_of(rows, name)
     amounts = as_amounts(column)
     if (is_text := np.isnan(amounts) & ~is_blank(column)).sum() > np.isfinite(amounts).sum():

@@ -1,7 +1,7 @@
 """From the study's demand to the change that is asked of each class."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError, listed
 from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.demand_rows import DemandRows
+from parcelca.io.reading.homes import Homes
+from parcelca.planning.constraints import Buildable
 from parcelca.planning.demand import (
     Demand,
     markov_change,
@@ -36,6 +38,8 @@ class DemandReader:
     maps: dict[int, np.ndarray]
     areas: np.ndarray
     notes: list[str]
+    homes: Homes | None = None
+    buildable: Buildable | None = None
 
     def read(
         self,
@@ -47,23 +51,83 @@ class DemandReader:
         table, scheme = self.study.demand, self.scheme
         if table.kind == "none":
             return None
-        stated = _least_first(_stated(table, scheme))
+        stated, homes = _least_first(_stated(table, scheme)), self._stated_homes()
         if table.kind == "stated":
-            return Demand.whole(self.study.run.simulate, *_checked(stated, scheme))
-        demand = self._from_rows(rows, regions) if rows else self._from_maps()
-        if rows and of_study:
-            others = (of_study.total > 0) & np.isnan(stated[0])
-            others[rows.rows["k"].to_numpy()] = False
-            if others.any() and of_study.regions != demand.regions:
-                raise InputError(
-                    f"its table leaves out {listed(np.array(scheme.names)[others[:-1]])}, and only "
-                    "one of it and the study's demand is by region. Give these classes a column."
-                )
-            demand = demand.with_gains_of(of_study, others, scheme) if others.any() else demand
-        if not np.isnan(stated).all():
-            demand = demand.with_totals(stated, scheme)
-            _checked(np.array([demand.low, demand.high]), scheme)
-        return demand
+            demand = Demand.whole(self.study.run.simulate, *_checked(stated, scheme))
+        else:
+            demand = (
+                self._from_table(rows, regions, of_study, stated) if rows else self._from_maps()
+            )
+            if not np.isnan(stated).all():
+                demand = demand.with_totals(stated, scheme)
+                _checked(np.array([demand.low, demand.high]), scheme)
+        if self.homes is None:
+            return demand
+        k = self.homes.k
+        if not np.isnan(stated[0, k]):
+            if table.homes:
+                raise InputError(f"'{scheme.names[k]}' has both homes and hectares. Keep one.")
+            return replace(demand, homes_class=-1)
+        if homes is None and demand.homes_class < 0:
+            return demand
+        if table.flows or (stated < 0).any() or (rows and (rows.rows["low"] < 0).any()):
+            raise InputError(
+                "the land that homes take is not known beforehand, so neither losses nor flows "
+                "can be stated beside them."
+            )
+        if homes is not None:
+            totals = np.full((2, scheme.size), np.nan)
+            totals[:, k] = homes
+            demand = demand.with_totals(totals, scheme)
+        return demand.in_homes(k, scheme)
+
+    def _stated_homes(self) -> tuple[float, float] | None:
+        """The least and the most, as typed or as the trend of the training period has them."""
+        table, years = self.study.demand, self.study.run.simulate
+        if table.homes or table.kind != "trend" or self.homes is None:
+            return table.homes
+        before, after = (self.maps[year] for year in self._training_years)
+        is_new = self.scheme.convertible[before, after] & (after == self.homes.k)
+        homes = self.homes.counts.sum(where=is_new) * np.ptp(years) / np.ptp(self._training_years)
+        return (float(homes.round()),) * 2
+
+    def _from_table(
+        self,
+        given: DemandRows,
+        regions: tuple[list[str], np.ndarray] | None,
+        of_study: Demand | None,
+        stated: np.ndarray,
+    ) -> Demand:
+        scheme, named = self.scheme, given.rows["k"].tolist()
+        demand = self._from_rows(given, regions) if named else None
+        if given.homes:
+            assert self.homes is not None
+            if (k := self.homes.k) in named:
+                raise InputError(f"its table has both homes and '{scheme.names[k]}'. Keep one.")
+            homes = self._from_rows(
+                replace(given.homes, rows=given.homes.rows.assign(k=k)), regions, k
+            )
+            demand = (
+                demand.with_gains_of(homes, np.arange(scheme.size) == k, scheme)
+                if demand
+                else homes
+            )
+            demand, named = replace(demand, homes_class=k), [*named, k]
+        assert demand is not None
+        if of_study is None:
+            return demand
+        others = (of_study.total > 0) & np.isnan(stated[0])
+        others[named] = False
+        if not others.any():
+            return demand
+        if of_study.regions != demand.regions:
+            raise InputError(
+                f"its table leaves out {listed(np.array(scheme.names)[others[:-1]])}, and only "
+                "one of it and the study's demand is by region. Give these classes a column."
+            )
+        if of_study.homes_class >= 0 and others[of_study.homes_class]:
+            demand = replace(demand, homes_class=of_study.homes_class)
+        return demand.with_gains_of(of_study, others, scheme)
 
     def training_flows(self, is_protected: np.ndarray) -> np.ndarray:
         """[m, k]: the flows of the training period, carried on over the simulated years."""
@@ -88,7 +152,11 @@ class DemandReader:
             totals = scheme.totals(self.maps[years[0]], self.areas)
             demand = markov_change(self._transitions(), last - first, totals, years)
         else:
-            change = observed_change(self.maps[first], self.maps[last], self.areas, scheme)
+            areas = self.areas
+            if kind == "observed" and self.buildable and self.buildable.areas is not areas:
+                # As simulated cells count. Change on closed land is still asked for, elsewhere.
+                areas = np.where(self.buildable.is_closed, areas, self.buildable.areas)
+            change = observed_change(self.maps[first], self.maps[last], areas, scheme)
             for k in np.flatnonzero(_against_role(change, scheme)):
                 self.notes.append(
                     f"'{scheme.names[k]}' changed by {change[k] / SQUARE_METRES_PER_HA:+,.2f} ha, "
@@ -103,13 +171,17 @@ class DemandReader:
             demand.low[..., alike] = demand.high[..., alike] = np.nan
         return demand
 
-    def _from_rows(self, given: DemandRows, regions: tuple[list[str], np.ndarray] | None) -> Demand:
+    def _from_rows(
+        self, given: DemandRows, regions: tuple[list[str], np.ndarray] | None, homes_class: int = -1
+    ) -> Demand:
         study, notes = self.study, self.notes
         (first, last), scheme, rows = study.run.simulate, self.scheme, given.rows
         names, region = regions or ([], np.zeros(len(self.areas), np.uint8))
-        shape, hectares = (len(names) + 1, scheme.size), self.areas / SQUARE_METRES_PER_HA
-        present = area_by((region, self.maps[first]), shape, hectares)
-        holds = given.holds or _plainly_gains(given, present, first, study.demand)
+        amounts, unit = self.areas / SQUARE_METRES_PER_HA, SQUARE_METRES_PER_HA
+        if self.homes and homes_class >= 0:
+            amounts, unit = self.homes.standing(self.maps[first]), 1
+        present = area_by((region, self.maps[first]), (len(names) + 1, scheme.size), amounts)
+        holds = given.holds or _plainly_gains(given, present, first, study.demand, homes_class >= 0)
         if rows["year"].max() <= first:
             raise InputError(f"its table has no year after {first}, when the simulation starts.")
         rows = rows[rows["year"] > first] if holds == "total_ha" else rows
@@ -135,7 +207,7 @@ class DemandReader:
             change[_against_role(change, scheme) & is_rounding] = 0
         elif holds == "population_gain":
             change = _land_for(change, study.demand, scheme)
-        low, high = _checked(_least_first(change) * SQUARE_METRES_PER_HA, scheme)
+        low, high = _checked(_least_first(change) * unit, scheme)
         return Demand(years, low, high, tuple(names), is_table=True)
 
 
@@ -162,9 +234,11 @@ def _land_for(people: np.ndarray, table: DemandTable, scheme: ClassScheme) -> np
     return np.array([people[0] / density[1], people[1] / density[0]])
 
 
-def _plainly_gains(given: DemandRows, present: np.ndarray, first: int, table: DemandTable) -> str:
+def _plainly_gains(
+    given: DemandRows, present: np.ndarray, first: int, table: DemandTable, are_homes: bool
+) -> str:
     """Unlabelled numbers are gains, unless they could as well be each class's whole area."""
-    if table.people_per_ha:
+    if table.people_per_ha and not are_homes:
         raise InputError(
             "the table's numbers may be people or hectares. Say which, with "
             'holds = "population_gain" or holds = "gain_ha".'
@@ -172,7 +246,13 @@ def _plainly_gains(given: DemandRows, present: np.ndarray, first: int, table: De
     rows = given.rows
     now = present[rows["region"], rows["k"]]
     like_totals = (rows["low"] >= now / 2).all() and now.any()
-    if like_totals or rows["high"][rows["year"] == first].any():
+    has_start = rows["high"][rows["year"] == first].any()
+    if are_homes and (has_start or (like_totals and (rows["low"] >= now).all())):
+        raise InputError(
+            "its homes may be the new ones or all that stand. Call the column 'new_homes' or "
+            "'total_homes'."
+        )
+    if not are_homes and (like_totals or has_start):
         raise InputError(
             "the table's numbers may be the hectares gained or each class's whole area. Say which, "
             'with holds = "gain_ha" or holds = "total_ha".'

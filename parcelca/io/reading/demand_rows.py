@@ -22,6 +22,12 @@ from parcelca.io.reading.spreadsheet import (
 )
 
 QUANTITIES = get_args(Quantity)
+HOMES: dict[str, Quantity | None] = {
+    "homes": None,
+    "new_homes": "gain_ha",
+    "total_homes": "total_ha",
+}
+"""The names of a column of homes, and what it holds if they were hectares."""
 KEYS = ("year", "region", "class")
 LIKE_A_NUMBER = rf"[\W_]*\d(?:[\W\d]|to|ha)*|{ERROR_VALUE}|=.*"
 BETWEEN_ENDS = r"\s+to\s+|(?<=\d)\s*(?:[-\u2013]|\.\.)\s*"
@@ -36,6 +42,8 @@ class DemandRows:
     holds: Quantity | None
     """What the numbers are, if the study or the header says."""
     is_by_region: bool
+    homes: "DemandRows | None" = None
+    """Its column of homes, with a `k` of -1."""
 
 
 def read_demand_rows(
@@ -49,25 +57,35 @@ def read_demand_rows(
         else:
             sheet = read_table(files.path(table.file), "year", table.sheet, table.encoding)
         is_long = "class" in map(heading, sheet.columns)
-        sheet = _without_remarks(sheet, QUANTITIES if is_long else scheme.names, files)
+        names = list(QUANTITIES if is_long else scheme.names)
+        for_homes = [name for name in HOMES if name not in map(heading, names)]
+        sheet = _without_remarks(sheet, names, for_homes, files)
+        for_homes = [name for name in for_homes if name in sheet]
+        if len(for_homes) > 1:
+            raise InputError(f"it has the columns {listed(for_homes)}. Keep one.")
         if "region" in sheet and regions is None:
             raise InputError(
                 'it is by region. Say where those lie, as in [regions] column = "ward".'
             )
-        holds, columns = table.holds, [name for name in sheet if name not in KEYS]
-        if is_long:
+        holds, columns = table.holds, [name for name in sheet if name not in (*KEYS, *for_homes)]
+        if is_long and (columns or not for_homes):
             columns = [name for name in columns if holds in (None, name)]
             if len(columns) != 1:
                 raise InputError(f"beside 'class' it needs one column out of {listed(QUANTITIES)}.")
             holds = columns[0]
-        decimal = table.decimal or decimal_mark(sheet[columns].to_numpy().ravel())
-        rows = _numbers(sheet, columns, decimal or sheet.attrs.get("decimal"), scheme, regions)
-        return DemandRows(rows, holds, "region" in sheet)
+        decimal = table.decimal or decimal_mark(sheet[columns + for_homes].to_numpy().ravel())
+        how = decimal or sheet.attrs.get("decimal"), scheme, regions
+        rows, homes = _numbers(sheet, columns + for_homes, for_homes, *how), None
+        if (is_homes := rows["k"] < 0).any():
+            homes = DemandRows(rows[is_homes], HOMES[for_homes[0]], "region" in sheet)
+        return DemandRows(rows[~is_homes], holds, "region" in sheet, homes)
 
 
-def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], files: Files) -> pd.DataFrame:
+def _without_remarks(
+    sheet: pd.DataFrame, names: Sequence[str], for_homes: Sequence[str], files: Files
+) -> pd.DataFrame:
     """The columns that count, under their proper names."""
-    known, keys = [*KEYS, *names], [heading(name) for name in sheet.columns]
+    known, keys = [*KEYS, *names, *for_homes], [heading(name) for name in sheet.columns]
     spelt = [heading(name) for name in known]
     keys = [key if key in spelt else key.removesuffix("_ha") for key in keys]
     found = match_labels(keys, spelt)
@@ -79,7 +97,7 @@ def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], files: Files) ->
                 "it has numbers in a column without a name. A row with too many values may hold "
                 "an unquoted decimal comma."
             )
-        meant = get_close_matches(heading(name), set(spelt) - set(keys), cutoff=0.8)
+        meant = get_close_matches(heading(name), set(spelt) - {*keys, *for_homes}, cutoff=0.8)
         if meant or (holds_numbers and "class" not in keys):
             raise InputError(f"its column '{name}' is no class. {suggestion(name, meant or names)}")
     kept = [
@@ -98,7 +116,12 @@ def _without_remarks(sheet: pd.DataFrame, names: Sequence[str], files: Files) ->
 
 
 def _numbers(
-    sheet: pd.DataFrame, columns: list[Any], decimal: str | None, scheme: ClassScheme, regions: Any
+    sheet: pd.DataFrame,
+    columns: list[Any],
+    for_homes: list[str],
+    decimal: str | None,
+    scheme: ClassScheme,
+    regions: Any,
 ) -> pd.DataFrame:
     in_region = (
         match_labels(sheet["region"], regions.categories) if "region" in sheet else [0] * len(sheet)
@@ -112,7 +135,8 @@ def _numbers(
                 hint = suggestion(row["region"], regions.categories)
                 raise InputError(f"no cell lies in a region '{row['region']}'. {hint}")
             for column in (column for column in columns if row[column] != ""):
-                key = year, int(region), scheme.number(row.get("class", column))
+                k = -1 if column in for_homes else scheme.number(row.get("class", column))
+                key = year, int(region), k
                 if key in found:
                     raise InputError(f"row {found[key][0]} has the same year and class. Keep one.")
                 found[key] = line, *_range(row[column], decimal)

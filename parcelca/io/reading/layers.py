@@ -103,7 +103,7 @@ class LayerReader:
         if self.files.is_raster(source):
             raster = self.raster(source)
             shares = self.space.raster_shares(raster)
-            self._check_place(source, shares.matrix.nnz > 0, raster.bounds, raster.crs)
+            self.check_place(source, shares.matrix.nnz > 0, raster.bounds, raster.crs)
             if len(shares.values) > MOST_RASTER_CODES:
                 raise InputError(
                     f"it has {len(shares.values):,} different values, so it is no map of classes. "
@@ -119,7 +119,7 @@ class LayerReader:
         if self.files.is_raster(source):
             raster = self.raster(source, holds_codes=False)
             mean = self.space.raster_mean(raster)
-            self._check_place(source, not np.isnan(mean).all(), raster.bounds, raster.crs)
+            self.check_place(source, not np.isnan(mean).all(), raster.bounds, raster.crs)
             return mean
         shares = self._vector_shares(source, None)
         values = shares.values.infer_objects()
@@ -137,7 +137,7 @@ class LayerReader:
         # Degrees called metres lie at the CRS's origin, which may be in the same country.
         is_at_origin = not layer.crs.is_geographic and abs(layer.total_bounds).max() < 1000
         farthest = 10_000 if is_at_origin else FARTHEST
-        self._check_place(source, extent.distance(sample) < farthest, layer.total_bounds, layer.crs)
+        self.check_place(source, extent.distance(sample) < farthest, layer.total_bounds, layer.crs)
         return layer
 
     def cover(self, source: Source) -> np.ndarray:
@@ -145,7 +145,7 @@ class LayerReader:
         if not (layer.geometry.geom_type.str.contains("Polygon|Collection", na=False)).any():
             raise InputError("it has no polygons to cover anything. Use distance_to for it.")
         cover = self.space.cover(layer.geometry)
-        self._check_place(source, bool(cover.any()), layer.total_bounds, layer.crs)
+        self.check_place(source, bool(cover.any()), layer.total_bounds, layer.crs)
         return cover
 
     def column(self, source: Values) -> Any:
@@ -185,7 +185,7 @@ class LayerReader:
             shares = self.space.polygon_shares(layer.geometry, column)
         else:
             shares = self.space.land_shares(layer.geometry, column)
-        self._check_place(source, shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
+        self.check_place(source, shares.matrix.nnz > 0, layer.total_bounds, layer.crs)
         return shares
 
     def _without_no_data(self, source: Values, shares: Shares, *, are_codes: bool) -> Shares:
@@ -224,7 +224,7 @@ class LayerReader:
     def _codes_in(self, source: Source) -> Codes:
         return self.codes if isinstance(source, DatedMap) else {}
 
-    def _check_place(self, source: Source, overlaps: bool, bounds: np.ndarray, crs: Any) -> None:
+    def check_place(self, source: Source, overlaps: bool, bounds: np.ndarray, crs: Any) -> None:
         space, crs = self.space, crs or self.space.projection.crs
         if not overlaps:
             x, y = space.projection.ring_in(crs, space.bounds)

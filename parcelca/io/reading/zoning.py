@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,14 +13,18 @@ import shapely
 from rasterio import features
 from scipy import sparse
 
+from parcelca.config.planning import Area
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import Values, ZoningTable
+from parcelca.config.sources import Rezoning, Source, Values, ZoningTable
 from parcelca.errors import InputError, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
+from parcelca.io.reading.areas import read_area
+from parcelca.io.reading.homes import Homes
 from parcelca.io.reading.layers import LayerReader, spelt_alike
-from parcelca.planning.zoning import Zoning
+from parcelca.planning.zoning import Rezoned, Zoning
 from parcelca.settings import is_same
-from parcelca.space.geometry.parts import simple_parts, valid_polygons
+from parcelca.space.cover import Cover
+from parcelca.space.geometry.parts import polygon_parts, simple_parts, valid_polygons
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.space.shares import Shares
@@ -30,29 +35,99 @@ def read_zoning(
 ) -> Zoning:
     if table is None:
         return Zoning.none(reader.space.size, scheme)
+    has_layer = table.data is not None or table.column is not None
+    areas = {
+        name: read_area(f"zoning.rezone.{name}", _as_area(entry), reader, notes)
+        for name, entry in table.rezone.items()
+    }
     with reader.about("zoning", table, notes):
-        parts = _kept_overlay(table, reader)
-        known = sorted(set().union(*parts.values))
+        nothing = Shares(sparse.csr_array((reader.space.size, 0)), pd.Index([], object))
+        parts = _kept_overlay(table, reader) if has_layer else nothing
+        labels = sorted(set().union(*parts.values))
         if table.column and not reader.files.is_raster(table):
             # A zone of the layer may lie outside the study area, and is no typing error.
-            known = [*reader.column(table).dropna().unique(), *known]
+            labels = [*reader.column(table).dropna().unique(), *labels]
+        targets = {name: entry.zone or name for name, entry in table.rezone.items()}
+        new = [zone for zone in targets.values() if match_labels([zone], labels)[0] < 0]
+        known = [
+            *labels,
+            *new,
+            "",
+        ]  # The last is the land outside all zones, which `only` may list.
+        likes = [entry.like for entry in table.rezone.values() if entry.like is not None]
         ruled = [*table.protected, *table.protected_in_training, *chain(*table.only.values())]
-        known.append("")  # The land outside all zones, which `only` may list.
-        found = {label: match_labels([label], known)[0] for label in ruled}
+        found = {z: match_labels([z], known)[0] for z in (*ruled, *likes, *targets.values())}
         if unknown := [label for label, at in found.items() if at < 0]:
             raise InputError(*(f"it has no zone '{z}'. {suggestion(z, known)}" for z in unknown))
 
         def named(labels: Iterable[int | float | str]) -> list[str]:
-            return [known[found[label]] for label in labels]
+            return [_as_text(known[found[label]]) for label in labels]
 
-        return Zoning.of_zones(
+        rezonings, protected = [], named(table.protected)
+        for name, cover in areas.items():
+            like, cells = table.rezone[name].like, cover.cells[cover.shares > 0.5]
+            if not len(cells):
+                notes.append(f"zoning.rezone.{name} covers most of no cell, so it rezones none.")
+            rezonings.append(Rezoned(named([targets[name]])[0], like and named([like])[0], cells))
+        zoning = Zoning.of_zones(
             parts,
             scheme,
-            protected=named(table.protected),
+            protected=protected,
             protected_in_training=named(table.protected_in_training),
             only={name: named(labels) for name, labels in table.only.items()},
             protected_share=table.protected_development,
+            rezonings=rezonings,
         )
+        protection = _with_outlines(zoning.protection[0], table, protected, reader)
+        closing = [areas[name] for name in areas if named([targets[name]])[0] in protected]
+        texts = tuple(dict.fromkeys(map(_as_text, labels)))
+        return replace(zoning, protection=(protection, *closing), labels=texts)
+
+
+def with_new_zones_ruled(zoning: Zoning, table: ZoningTable | None, homes: Homes | None) -> Zoning:
+    """A zone that only a rezoning makes admits homes if it has a rule for them.
+
+    If nothing says what it is, its name is taken for a typing error.
+    """
+    admits, rules = zoning.admits.copy(), homes.rules if homes else {}
+    listed = [*table.protected, *chain(*table.only.values())] if table else []
+    for zone, like in zoning.rezoned.items():
+        if zone in zoning.labels or zoning.protected[z := zoning.sets.index(frozenset([zone]))]:
+            continue
+        if homes and zone in rules:
+            admits[z, homes.k] = True
+        elif like is None and match_labels([zone], listed)[0] < 0:
+            raise InputError(
+                f"zoning.rezone: there is no zone '{zone}'. {suggestion(zone, zoning.labels)} To "
+                "make a new one, give it a rule in [homes.zones], or say which it is 'like'."
+            )
+    return replace(zoning, admits=admits)
+
+
+def _as_text(label: object) -> str:
+    return label if isinstance(label, str) else spelling(label)
+
+
+def _as_area(entry: Rezoning) -> Area:
+    return Area.model_construct(**{key: getattr(entry, key) for key in Source.model_fields})
+
+
+def _with_outlines(
+    cover: Cover, table: ZoningTable, protected: list[str], reader: LayerReader
+) -> Cover:
+    """Where protected zones cover cells in part, it matters how constraints lie beside them."""
+    if not (cover.shares < 1).any() or reader.is_by_row(table):
+        return cover
+    if reader.files.is_raster(table):
+        raster = reader.raster(table)
+        position, codes = pd.factorize(np.ma.getdata(raster.values).ravel())
+        is_closed = np.append(match_labels(codes, protected) >= 0, False)[position]
+        mask = is_closed.reshape(raster.values.shape) & raster.valid
+        return replace(cover, source=replace(raster, values=mask))
+    position, labels = pd.factorize(reader.column(table))
+    is_closed = np.append(match_labels(labels, protected) >= 0, False)[position]
+    shapes = reader.space.projection.shapes(reader.files.layer(table).geometry[is_closed])
+    return replace(cover, source=polygon_parts(valid_polygons(shapes)[0]))
 
 
 def _kept_overlay(table: ZoningTable, reader: LayerReader) -> Shares:
@@ -96,7 +171,7 @@ def subdivided(
 
 def _zone_polygons(table: ZoningTable, reader: LayerReader) -> gpd.GeoSeries | None:
     """Indexed by zone. None where zones are given for whole parcels."""
-    if reader.is_by_row(table):
+    if table.data is None or reader.is_by_row(table):
         return None
     with reader.about("zoning", table, []):
         if not reader.files.is_raster(table):

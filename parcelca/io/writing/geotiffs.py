@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import rasterio
 
+from parcelca.analysis.columns import AMOUNTS
 from parcelca.factors.classes import ClassScheme, label_key
 from parcelca.io.writing import palette
 from parcelca.io.writing.qgis_styles import Style, column_styles, raster_qml
@@ -38,6 +39,13 @@ def write_geotiffs(result: Reportable, space: GridSpace, folder: Path) -> None:
     style = styles["freq_change"]._replace(entries=ranges)
     _write_bands(folder / "frequency.tif", space, bands, read, np.float32(np.nan), style)
     _write_bands(folder / "year.tif", space, ["year"], read, np.int16(0), styles["year"])
+    if result.inputs.constraints or result.inputs.zoning.protected.any() or "homes_new" in columns:
+        # The first band is the one that is styled.
+        bands = [column for column in AMOUNTS[::-1] if column in columns]
+        name = "homes" if "homes_new" in columns else "buildable"
+        _write_bands(
+            folder / f"{name}.tif", space, bands, read, np.float32(np.nan), styles.get(bands[0])
+        )
 
 
 def raster_codes(scheme: ClassScheme) -> np.ndarray:
@@ -57,7 +65,7 @@ def _write_bands(
     bands: Sequence[str],
     read: Callable[[str], np.ndarray],
     nodata: np.number[Any],
-    style: Style,
+    style: Style | None,
     **tags: str,
 ) -> None:
     """Write one band at a time, in the type of `nodata`, so that only one is ever in memory."""
@@ -79,7 +87,10 @@ def _write_bands(
             bigtiff="if_safer",
         ) as file:
             file.update_tags(**tags)
-            if nodata.dtype in (np.uint8, np.uint16):  # TIFF has no colour table for other types.
+            if style and nodata.dtype in (
+                np.uint8,
+                np.uint16,
+            ):  # TIFF has no colour table for other types.
                 file.write_colormap(1, {code: palette.rgb(c) for code, _, c in style.entries})
             for band, name in enumerate(bands, start=1):
                 values = space.to_map(read(name).astype(nodata.dtype, copy=False)).values
@@ -87,4 +98,5 @@ def _write_bands(
                 file.set_band_description(band, name)
         # GDAL raises no error if the disk fills up while it closes a file.
         path.write_bytes(packed.getbuffer())
-    path.with_suffix(".qml").write_text(raster_qml(style), encoding="utf-8")
+    if style:
+        path.with_suffix(".qml").write_text(raster_qml(style), encoding="utf-8")

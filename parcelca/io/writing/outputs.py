@@ -16,6 +16,7 @@ from parcelca.space.parcels import ParcelSpace
 from parcelca.version import __version__
 
 USUAL_FILES = ["metrics.json", "runs.csv", "demand.csv", "report.html", "provenance.json"]
+USUAL_FILES += ["indicators.csv", "by_year.csv"]
 """What every run writes, to be checked before the work begins."""
 FORMAT_VERSION = 1
 LIBRARIES = (
@@ -27,6 +28,9 @@ LIBRARIES = (
 def write_tables(result: Reportable, folder: Path) -> None:
     write_json(result.metrics, folder / "metrics.json")
     tables = {"runs": result.ensemble.runs, "demand": result.demand, "districts": result.districts}
+    tables |= {"indicators": result.indicators, "by_year": result.by_year}
+    if result.capacity is not None:
+        tables["capacity"] = result.capacity
     for name, table in (tables | result.tables).items():
         write_csv(table, folder / f"{name}.csv")
 
@@ -49,7 +53,7 @@ def write_parcel_list(cells: Any, parcels: ParcelSpace, path: Path) -> None:
 
 
 def write_provenance(result: Reportable, seconds: dict[str, float], path: Path) -> None:
-    study = result.study.model_dump(mode="json", exclude_none=True)
+    study = result.study.model_dump(mode="json", exclude_none=True, by_alias=True)
     study["run"]["train"] = result.study.train
     versions = {"parcelca": __version__, "python": platform.python_version()}
     record = {

@@ -37,6 +37,15 @@ SOFT = (
 )
 """For categories that fill the whole map."""
 LIGHT_TO_DARK = ("#e2f59b", "#9bdb9f", "#52b9b9", "#2496c1", "#2456a4", "#0c1e5c")
+HOMES_CLASSES = {
+    0.5: ("Up to 0.5", LIGHT_TO_DARK[0]),
+    2: ("0.5 to 2", LIGHT_TO_DARK[1]),
+    5: ("2 to 5", LIGHT_TO_DARK[2]),
+    20: ("5 to 20", LIGHT_TO_DARK[3]),
+    50: ("20 to 50", LIGHT_TO_DARK[4]),
+    1e9: ("Over 50", LIGHT_TO_DARK[5]),
+}
+"""As `FREQUENCY_CLASSES`, for the homes on a cell."""
 INK, MUTED = "#1c2430", "#56606e"
 UNCHANGED = "#f3f2ee"
 QUIET_BY_ROLE = {

@@ -27,6 +27,13 @@ def column_styles(result: Reportable) -> dict[str, Style]:
         "start": Style(f"Land use in {first}", classes),
         "year": Style("Likely year", palette.year_classes(first, last), first),
     }
+    if "homes_new" in result.columns:
+        homes = [
+            (0, "None", palette.UNCHANGED),
+            *((t, *c) for t, c in palette.HOMES_CLASSES.items()),
+        ]
+        styles["homes_new"] = Style("New homes", homes, 0)
+        styles["capacity"] = Style("Capacity for more homes", homes, 0)
     if "agreement" in result.columns:
         kinds = [(kind.name.lower(), *look) for kind, look in palette.AGREEMENT_CLASSES.items()]
         no_change = "no_change", "No change", palette.UNCHANGED

@@ -87,7 +87,7 @@ def _obstacles(mapped: ResultMap) -> pd.Categorical:
     reasons = {
         "": mapped.column("freq_change") > 0,
         "its use is not open to change": ~mapped.scheme.gives[mapped.start],
-        "it is protected": zoning.protected[mapped.zone],
+        "it is protected": mapped.result.inputs.buildable.is_closed[mapped.cells],
         "its zone admits no other use": ~is_open,
     }
     codes = np.select(list(reasons.values()), np.arange(len(reasons), dtype=np.int8))

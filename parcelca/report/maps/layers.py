@@ -99,7 +99,7 @@ class ResultMap:
             (~scheme.visible[start], "", "#ffffff"),
             (fixed[start], f"Fixed: {named(fixed)}", FIXED),
             (established[start], f"Already {named(established)}", ESTABLISHED),
-            (self.result.inputs.zoning.protected[self.zone], "Protected", PROTECTED),
+            (self.result.inputs.buildable.is_closed[self.cells], "Protected", PROTECTED),
             (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
         ]
         codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))

@@ -39,6 +39,28 @@ def valid_polygons(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return shapes, broken
 
 
+def clipped_to(shapes: shapely.STRtree, polygons: np.ndarray) -> np.ndarray:
+    """For each of the shapes, its part under any of the polygons; None where it has none."""
+    polygon, shape = shapes.query(polygons, predicate="intersects")
+    found, outlines = np.full(len(shapes.geometries), None), shapes.geometries
+    shapely.prepare(polygons)
+    inside = shape[shapely.contains_properly(polygons[polygon], outlines[shape])]
+    found[inside] = outlines[inside]
+    cut = np.flatnonzero(~np.isin(shape, inside))
+    cut = cut[np.argsort(shape[cut], kind="stable")]
+
+    def clip(chunk: slice) -> np.ndarray:
+        return shapely.intersection(polygons[polygon[cut[chunk]]], outlines[shape[cut[chunk]]])
+
+    pieces = np.concatenate(map_chunks(clip, len(cut), 500))
+    owners, first, count = np.unique(shape[cut], return_index=True, return_counts=True)
+    found[owners] = pieces[first]
+    for many in np.unique(count[count > 1]).tolist():
+        rows = pieces[first[count == many, None] + np.arange(many)]
+        found[owners[count == many]] = shapely.union_all(rows, axis=1)
+    return found
+
+
 def segments_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The outlines as rows of (x0, y0, x1, y1), and the shape of each row, in rising order.
 

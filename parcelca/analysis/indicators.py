@@ -1,0 +1,89 @@
+"""What each run costs and gives: its homes and hectares, in all and inside the planner's areas."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from parcelca.engine.inputs import Land
+from parcelca.engine.simulation import Changes
+from parcelca.factors.classes import ClassScheme
+from parcelca.planning.plan import Plan
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+
+MIDDLE_90 = 0.05, 0.95
+BASE = "base"
+NEW_HOMES, HECTARES_BUILT, REDEVELOPED = "new_homes", "hectares_built", "homes_by_redevelopment"
+COLUMNS = ["scenario", "indicator", "unit", "mean", "low", "high"]
+COLUMNS += ["difference", "difference_low", "difference_high"]
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """Measures runs. Within a cell, building is spread evenly over its buildable land."""
+
+    land: Land
+    is_built: np.ndarray
+    """For each class, whether its gains are building."""
+    givers: dict[int, str]
+    inside: dict[str, list[np.ndarray]]
+    """By indicator and for each plan, the share of each cell's buildable land that lies in it."""
+
+    @classmethod
+    def of(cls, land: Land, plans: Sequence[Plan], scheme: ClassScheme) -> "Indicators":
+        is_built = scheme.having("urban")
+        if land.housing:
+            is_built[land.housing.k] = True
+        inside = {
+            name: [p.buildable.inside[name] / np.maximum(p.buildable.areas, 1e-9) for p in plans]
+            for name in plans[0].buildable.inside
+        }
+        givers = {k: scheme.names[k] for k in np.flatnonzero(scheme.gives).tolist()}
+        return cls(land, is_built if is_built.any() else scheme.takes, givers, inside)
+
+    def __call__(self, run: Changes) -> dict[tuple[str, str], float]:
+        """By indicator and unit."""
+        land, homes = self.land, run.homes
+        hectares = run.areas_on(land) / SQUARE_METRES_PER_HA
+        built = hectares * self.is_built[run.classes]
+        found = {(HECTARES_BUILT, "ha"): built.sum()}
+        if homes is not None:
+            found = {(NEW_HOMES, "homes"): homes["homes"].sum(), **found}
+            if any(room.redevelop.any() for room in land.rooms().values()):
+                is_open = land.convertible[land.start[homes["cell"]]].any(axis=1)
+                is_own = land.start[homes["cell"]] == (land.housing and land.housing.k)
+                found[REDEVELOPED, "homes"] = homes["homes"].sum(where=is_own | ~is_open)
+        lost = np.bincount(land.start[run.cells], hectares, land.classes)
+        found |= {(f"{name}_lost", "ha"): lost[k] for k, name in self.givers.items()}
+        for name in self.inside:
+            found[name, "ha"] = (built * self._shares(name, run.cells, run.years)).sum()
+            if homes is not None:
+                shares = self._shares(name, homes["cell"], homes["year"])
+                found[name, "homes"] = (homes["homes"] * shares).sum()
+        return found
+
+    def _shares(self, name: str, cells: np.ndarray, years: np.ndarray) -> np.ndarray:
+        by_plan = np.array([shares[cells] for shares in self.inside[name]])
+        return by_plan[self.land.plan_in(years), np.arange(len(cells))]
+
+
+def indicator_table(totals: Mapping[str, pd.DataFrame], base: pd.DataFrame) -> pd.DataFrame:
+    """From each scenario's totals, with a row for each run. Differences go run against run.
+
+    >>> base = pd.DataFrame({("new_homes", "homes"): [10.0, 30.0]})
+    >>> indicator_table({"more": base + 5}, base).iloc[0, 3:].tolist()
+    [25.0, 16.0, 34.0, 5.0, 5.0, 5.0]
+    """
+
+    def summary(values: pd.Series) -> list[float]:
+        return [values.mean(), *values.quantile(MIDDLE_90)]
+
+    rows = []
+    for scenario, runs in totals.items():
+        for key in runs:
+            # Without any redevelopment there are no such homes. Of others nothing is known.
+            of_base = base.get(key, 0 if key[0] == REDEVELOPED else np.nan)
+            rows.append([scenario, *key, *summary(runs[key]), *summary(runs[key] - of_base)])
+    table = pd.DataFrame(rows, columns=COLUMNS).round(4)
+    return table.assign(**{name: table[name] + 0.0 for name in COLUMNS[3:]})
