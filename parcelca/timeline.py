@@ -31,8 +31,9 @@ def set_up_simulation(planner: Planner, rule: Rule, bind: Bind, notes: list[str]
     if demand and demand.regions:
         land = replace(land, region=inputs.districts()[1])
     breaks = [*(year - 1 for year in rules | plans), *(demand.years if demand else ())]
+    if is_in_homes := demand and demand.homes_class >= 0:  # Sites build year by year.
+        breaks += range(*study.run.simulate)
     years = rule.years(*study.run.simulate, breaks)
-    is_in_homes = demand and demand.homes_class >= 0
     flows = None if study.demand.flows is False or is_in_homes else rule.expected_flows
     if study.demand.flows and flows is None:
         reader = DemandReader(study, inputs.scheme, inputs.maps, land.areas, notes)

@@ -35,7 +35,7 @@ def plan_site(sites: Sites, key: np.uint64, site: int) -> tuple[float, float]:
     """Its homes, and the share of its land that they take: as on a past parcel of its size."""
     fixed = sites.fixed[site]
     draw = uniform(key, 0, Purpose.PAST_CASE.value, fixed["cell"])
-    of_capacity, of_land = sites.cases[fixed["first_case"] + int(draw * sites.cases_alike)]
+    of_capacity, of_land = sites.cases[fixed["first_case"] + int(draw * fixed["cases"])]
     return fixed["capacity"] * of_capacity, of_land
 
 

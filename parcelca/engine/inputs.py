@@ -55,7 +55,19 @@ class Housing:
     cases: np.ndarray
     """[case, 2]: the share of its capacity that it used, and that of its land."""
     cases_alike: int
-    """A site draws among so many cases of the nearest sizes."""
+    """A site draws among so many cases of the nearest sizes, and any others as near."""
+
+    def cases_for(self, areas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For sites of some square metres, the first of their cases and the number of these.
+
+        >>> housing = Housing(0, True, np.array([1.0, 2, 2, 2, 9, 10]), np.ones((6, 2)), 2)
+        >>> housing.cases_for(np.array([2.1, 8]))
+        (array([1, 4]), array([3, 2]))
+        """
+        sizes, alike = self.sizes, self.cases_alike
+        nearest = np.searchsorted(np.sqrt(sizes[:-alike] * sizes[alike:]), areas)
+        first = np.searchsorted(sizes, 0.99 * sizes[nearest])
+        return first, np.searchsorted(sizes, 1.01 * sizes[nearest + alike - 1]) - first
 
 
 @dataclass(frozen=True)

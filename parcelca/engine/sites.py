@@ -29,7 +29,6 @@ class Offer(NamedTuple):
 def no_sites() -> Sites:
     return Sites(
         cases=np.ones((1, 2)),
-        cases_alike=1,
         fixed=np.zeros(0, SITE),
         state=np.zeros(0, SITE_STATE),
         begun=np.zeros(0, np.int32),
@@ -57,19 +56,18 @@ class SiteLayout:
         self.most_instalments = int(3 * len(self.cells) * len(rooms) + min(asked, capacity))
 
     def _offer(self, room: Room) -> Offer:
-        fixed, cells, sizes = np.zeros(len(self.cells), SITE), self.cells, self.housing.sizes
+        fixed, cells = np.zeros(len(self.cells), SITE), self.cells
         fixed["cell"], fixed["region"] = cells, self.land.region_of(cells)
         fixed["capacity"] = room.capacity[cells]
         fixed["land"][: self.slots] = room.buildable[cells[: self.slots]]
-        nearest = np.searchsorted(sizes, room.buildable[cells]) - self.housing.cases_alike // 2
-        fixed["first_case"] = nearest.clip(0, len(sizes) - self.housing.cases_alike)
+        fixed["first_case"], fixed["cases"] = self.housing.cases_for(room.buildable[cells])
         return Offer(
             fixed, np.broadcast_to(room.redevelop, room.capacity.shape)[cells[self.slots :]]
         )
 
     def unused(self, steps: int) -> Sites:
         """For a run of so many scheduled steps."""
-        sites = no_sites()._replace(cases=self.housing.cases, cases_alike=self.housing.cases_alike)
+        sites = no_sites()._replace(cases=self.housing.cases)
         if not self.has_demand:
             return sites
         return sites._replace(

@@ -69,7 +69,9 @@ def _record(**fields: type) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-SITE = _record(cell=np.int32, region=np.int32, first_case=np.int32, capacity=float, land=float)
+SITE = _record(
+    cell=np.int32, region=np.int32, first_case=np.int32, cases=np.int32, capacity=float, land=float
+)
 SITE_STATE = _record(
     planned=float,  # Homes.
     land_planned=float,
@@ -90,7 +92,6 @@ class Sites(NamedTuple):
     """Where one run can build homes: each slot, and then each parcel that may be redeveloped."""
 
     cases: np.ndarray  # As in `Housing`.
-    cases_alike: int
     fixed: np.ndarray  # For each site, under the plan that holds.
     state: np.ndarray  # For each site.
     begun: np.ndarray  # Sites, in the order in which they began.
