@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from parcelca.factors.classes import ClassScheme
 from parcelca.space.cover import NOISE, Cover
@@ -72,14 +71,13 @@ class Zoning:
 
         A fit leaves a cell out if one of its zones was closed, or if such zones cover half of it.
         """
-        zone, sets = _prevailing_zones(parts)
-        was_protected = _has_any(sets, protected_in_training)[zone]
-        was_protected |= parts.covered(_has_any(parts.values, protected_in_training)) > 0.5 - NOISE
+        was_protected = parts.covered(_has_any(parts.values, protected_in_training)) > 0.5 - NOISE
+        if protected_in_training:
+            zone, sets = _prevailing_zones(parts)
+            was_protected |= _has_any(sets, protected_in_training)[zone]
         is_closed = _has_any(parts.values, protected)
         part = parts.covered(is_closed)
-        partly = np.flatnonzero(_has_any(sets, protected)[zone] & (part < 1 - NOISE))
-        if len(partly):
-            zone[partly] = _zones_of_rest(parts, partly, is_closed, sets)
+        zone, sets = _prevailing_zones(_of_the_rest(parts, is_closed, part))
         new = dict.fromkeys(Zones([area.zone]) for area in rezonings)
         added = [zones for zones in new if zones not in sets]
         zone[zone == len(sets) - 1] += len(added)
@@ -104,17 +102,17 @@ class Zoning:
         return [_name_of(zones) for zones in self.sets[:-1]]
 
 
-def _zones_of_rest(
-    parts: Shares, cells: np.ndarray, is_closed: np.ndarray, sets: list[Zones]
-) -> np.ndarray:
-    """For some cells, the set on most of the land that is not closed."""
-    rows, others = parts.matrix[cells], np.flatnonzero(~is_closed)
-    left = 1 - rows @ is_closed.astype(float)
-    rest = Shares(
-        sparse.csr_array(rows[:, others].multiply(1 / left[:, None])), parts.values[others]
-    )
-    positions = [sets.index(zones) for zones in (*rest.values, Zones())]
-    return np.array(positions)[rest.largest(gaps_compete=True).codes]
+def _of_the_rest(parts: Shares, is_closed: np.ndarray, closed_share: np.ndarray) -> Shares:
+    """For the cells that are closed in part, the shares of the land that is not."""
+    is_partly = (closed_share > NOISE) & (closed_share < 1 - NOISE)
+    if not is_partly.any():
+        return parts
+    matrix = parts.matrix.copy()
+    cell = np.repeat(np.arange(len(is_partly)), np.diff(matrix.indptr))
+    at = np.flatnonzero(is_partly[cell])
+    matrix.data[at] *= ~is_closed[matrix.indices[at]] / (1 - closed_share[cell[at]])
+    matrix.eliminate_zeros()
+    return Shares(matrix, parts.values)
 
 
 def _name_of(zones: Zones) -> str:

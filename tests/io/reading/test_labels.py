@@ -33,25 +33,25 @@ def zones_of(zoning):
 
 @pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize(
-    ("zones", "name", "is_protected", "part"),
+    ("zones", "name", "part"),
     [
-        ([("R1", 0, 100), ("wet", 0, 100)], "R1 + wet", True, 1),
-        ([("R1", 0, 100), ("wet", 0, 55)], "R1 + wet", True, 0.55),
-        ([("R1", 0, 100), ("wet", 0, 45)], "R1", False, 0.45),
-        ([("R1", 0, 60), ("R2", 60, 100), ("wet", 30, 85)], "R1 + wet", True, 0.55),
-        ([("R1", 0, 70), ("R2", 70, 100), ("wet", 0, 40)], "R1", False, 0.4),
-        ([("R1", 0, 25), ("R2", 25, 65), ("R3", 65, 100), ("wet", 0, 100)], "R2 + wet", True, 1),
-        ([("R1", 0, 25), ("R2", 25, 65), ("R3", 65, 100), ("wet", 0, 45)], "R2", False, 0.45),
-        ([("wet", 0, 30), ("wet", 0, 30), ("wet", 5, 35)], "", False, 0.35),
-        ([("R1", 0, 100), ("wet", 0, 30), ("park", 10, 40)], "R1", False, 0.4),
-        ([("R1", 0, 100), ("wet", 0, 30), ("park", 70, 100)], "R1 (mostly protected)", True, 0.6),
+        ([("R1", 0, 100), ("wet", 0, 100)], "R1 + wet", 1),
+        ([("R1", 0, 100), ("wet", 0, 55)], "R1", 0.55),
+        ([("R1", 0, 100), ("wet", 0, 45)], "R1", 0.45),
+        ([("R1", 0, 60), ("R2", 60, 100), ("wet", 30, 85)], "R1", 0.55),
+        ([("R1", 0, 60), ("R2", 60, 100), ("wet", 0, 40)], "R2", 0.4),
+        ([("R1", 0, 25), ("R2", 25, 65), ("R3", 65, 100), ("wet", 0, 100)], "R2 + wet", 1),
+        ([("R1", 0, 25), ("R2", 25, 65), ("R3", 65, 100), ("wet", 0, 45)], "R3", 0.45),
+        ([("wet", 0, 30), ("wet", 0, 30), ("wet", 5, 35)], "", 0.35),
+        ([("R1", 0, 100), ("wet", 0, 30), ("park", 10, 40)], "R1", 0.4),
+        ([("R1", 0, 100), ("wet", 0, 30), ("park", 70, 100)], "R1", 0.6),
     ],
 )
-def test_zones_that_overlap_all_apply(space, zones, name, is_protected, part):
+def test_zones_that_overlap_all_apply(space, zones, name, part):
     table = strips(*zones, ("park", 900, 999)) | {"protected": ["wet", "park"]}
-    zoning = read(**SPACES[space], **NO_DEMAND, zoning=table).zoning
-    assert (zones_of(zoning), list(zoning.is_protected)) == ([name], [is_protected])
-    assert zoning.protected_part[0] == pytest.approx(part)
+    inputs = read(**SPACES[space], **NO_DEMAND, zoning=table)
+    assert (zones_of(inputs.zoning), list(inputs.buildable.is_closed)) == ([name], [part == 1])
+    assert inputs.buildable.areas[0] == pytest.approx(10_000 * (1 - part))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -62,14 +62,15 @@ def test_protection_follows_the_land_and_no_name_or_row_order(seed):
     for names, order in ((np.array([*"abcd"]), range(8)), (np.array([*"dcba"]), range(8)[::-1])):
         table = strips(*((names[kind[at]], west[at], east[at]) for at in order))
         rules = {"protected": names[:2].tolist(), "protected_in_training": names[1:3].tolist()}
-        zoning = read(street(), **NO_DEMAND, zoning=table | rules).zoning
+        inputs = read(street(), **NO_DEMAND, zoning=table | rules)
+        zoning, buildable = inputs.zoning, inputs.buildable
         closed = table["file"][table["file"]["zone"].isin(names[:2])].union_all()
         part = (street().intersection(closed).area / street().area).to_numpy()
-        assert zoning.protected_part == pytest.approx(part, abs=1e-6)
-        assert zoning.is_protected[part > 0.5].all()
-        assert not zoning.is_protected[part == 0].any()
+        assert 1 - buildable.areas / inputs.space.areas == pytest.approx(part, abs=1e-6)
+        assert buildable.is_closed[part > 0.99].all()
+        assert not buildable.is_closed[part < 0.5].any()
         opened = read(street(), **NO_DEMAND, zoning=table | rules | {"protected": []}).zoning
-        trained = [list(z.protected_in_training[z.zone]) for z in (zoning, opened)]
+        trained = [list(z.was_protected) for z in (zoning, opened)]
         assert trained[0] == trained[1]
         found.append([[n in zones.split() for n in names] for zones in zones_of(zoning)])
     assert found[0] == found[1]
@@ -86,7 +87,7 @@ def test_every_zone_on_a_stack_of_rows_applies():
     layer = pd.concat([street(zone="R1"), street(zone=["R1", *" " * 5]), street(zone="wet")[:1]])
     zoning = read(layer, zoning={"column": "zone", "protected": "wet"}).zoning
     assert zones_of(zoning) == ["R1 + wet", *["R1"] * 5]
-    assert list(zoning.is_protected) == [True, *[False] * 5]
+    assert list(zoning.protected[zoning.zone]) == [True, *[False] * 5]
 
 
 def test_pieces_are_cut_along_an_overlay():
@@ -111,7 +112,7 @@ def test_codes_that_differ_by_leading_zeros_in_one_column_are_kept_apart():
     inputs = read(street(use=CODES), classes={}, demand={"gain_ha": {"0130": 0.1}}, **tables)
     assert uses(inputs) == zones_of(inputs.zoning) == CODES
     assert list(inputs.regions) == list(inputs.conditions.drivers["d"]) == CODES
-    assert list(inputs.zoning.is_protected) == [code == "130" for code in CODES]
+    assert list(inputs.buildable.is_closed) == [code == "130" for code in CODES]
     classes = {"vacant": {"codes": 130}, "house": {"codes": "101"}}
     with pytest.raises(InputError, match=r"'0130' \(2 cells\) is not listed"):
         read(street(use=CODES), classes=classes)
@@ -146,7 +147,7 @@ def test_zones_are_overlaid_again_only_when_they_have_changed(tmp_path, monkeypa
 
     def protected(zone):
         study = with_changes(inputs.study.tables, {"zoning.protected": [zone]}, tmp_path)
-        return np.flatnonzero(update_inputs(inputs, study).zoning.is_protected).tolist()
+        return np.flatnonzero(update_inputs(inputs, study).buildable.is_closed).tolist()
 
     assert (protected("R1"), protected("wet"), overlaid) == ([0, 1, 2], [3, 4, 5], [])
     layer["zone"] = ["wet", "R1"]
