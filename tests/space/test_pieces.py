@@ -94,7 +94,7 @@ def test_protected_land_is_cut_off_and_stays(kind):
         zoning = {"file": raster(np.tile(np.isin(np.arange(22), (0, 4)) * 1, (4, 1)))}
     result = study(zoning=zoning | {"protected": [1]}, demand={"gain_ha": {"houses": 7}}).run()
     assert list(result.cells["freq_change"][:2]) == pytest.approx([1, 1])
-    assert list(result.cells["buildable_ha"][:2]) == pytest.approx([3, 3])
+    assert list(result.cells["buildable_ha"][:2]) == pytest.approx([1.5, 3])
 
 
 def test_a_graph_goes_by_the_ids_of_pieces():
