@@ -122,9 +122,11 @@ class Inputs:
         return names, np.where(codes < 0, len(names), codes.astype(np.int16)).astype(np.uint16)
 
 
-def read_inputs(study: StudyFile, findings: Findings | None = None) -> Inputs:
+def read_inputs(
+    study: StudyFile, findings: Findings | None = None, files: Files | None = None
+) -> Inputs:
     """Read all that the study names, or raise all its problems."""
-    findings, files = findings or Findings(), Files(study.folder, study.crs)
+    findings, files = findings or Findings(), files or Files(study.folder, study.crs)
     problems, inputs = findings.problems, None
     with problems.collect():
         reader = LayerReader.open(study, files, findings)

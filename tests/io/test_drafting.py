@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import shapely
 
 from parcelca import InputError, Study
 from tests.io.reading.street import USES, street
-from tests.towns import SAMPLE, raster, squares, town, write_raster
+from tests.towns import SAMPLE, parcels, raster, squares, town, write_raster
 
 
 def roles(study):
@@ -56,6 +57,18 @@ def test_an_assessors_codes_and_year_built_give_a_forecast(tmp_path):
     assert runs(study).demand["allocated_ha"].max() == pytest.approx((built > 2014).sum() / 4)
 
 
+def test_of_undescribed_empty_codes_only_those_like_built_lots_are_open(tmp_path):
+    code = np.repeat([11, 52, 90, 52], [30, 9, 4, 1])
+    width = np.repeat([20, 20, 300, 300], [30, 9, 4, 1])
+    shapes = shapely.box(width.cumsum() - width, 0, width.cumsum(), 40)
+    built = np.where(code == 11, 1980 + np.arange(44), 0)
+    parcels(shapes, use=code, year_built=built).to_file(tmp_path / "lots.gpkg")
+    study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml", until=2030)
+    assert roles(study) == {"class_52": "open", "class_11": "urban", "class_90": "fixed"}
+    assert (tmp_path / "study.toml").read_text().count("CHECK") == 2
+    assert study.settings.homes is None
+
+
 def test_one_map_with_awkward_labels_gives_a_study_that_runs(tmp_path):
     kinds = ["Vacant", 'Housing "A"\n#1', "Vacant", "change", "Forêt\\", None]
     layer = street(kind=kinds, zone=["a\nb", *"ccccc"]).drop(columns="use")
@@ -63,7 +76,10 @@ def test_one_map_with_awkward_labels_gives_a_study_that_runs(tmp_path):
     with pytest.raises(InputError, match="Name it with --use; there are 'lot', 'kind'"):
         Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml")
     study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml", use="kind")
-    assert study.settings.demand.gain_ha == {'Housing "A" #1': (0.015, 0.015)}
+    assert (study.settings.homes.land_class, study.settings.demand.homes) == (
+        'Housing "A" #1',
+        (1, 1),
+    )
     assert runs(study).cells["start"].nunique() == 4
 
 
@@ -73,7 +89,7 @@ def test_a_file_for_each_date_and_several_layers_in_a_file(tmp_path):
         layer.to_file(tmp_path / "town.gpkg", layer=f"parcels_{year}")
     study = Study.from_layers(tmp_path / "town.gpkg", save_as=tmp_path / "study.toml")
     assert (study.settings.cells.layer, study.settings.train) == ("parcels_2015", (2005, 2015))
-    assert runs(study).demand["requested_ha"].max() == pytest.approx(0.4)
+    assert runs(study).demand["requested_homes"].max() == 2
 
 
 def test_a_stray_relabelling_or_demolition_makes_no_role(tmp_path):

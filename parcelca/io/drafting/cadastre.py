@@ -13,8 +13,10 @@ from parcelca.errors import InputError, listed
 from parcelca.factors.classes import spelling
 from parcelca.io.drafting.columns import (
     BUILDING_SIZE,
+    BUILDING_VALUE,
     HOMES,
     ID,
+    LAND_VALUE,
     amount_column,
     descriptions_beside,
     descriptions_in,
@@ -196,10 +198,12 @@ def _join_of(
     join = _sources(tables)
     if join["file"] == found.cells.source["file"]:
         del join["file"]
+    values = [_common_amount(tables, value) for value in (BUILDING_VALUE, LAND_VALUE)]
+    sums = [n for n in (_common_amount(tables, HOMES), *(values if all(values) else ())) if n]
     rules = {
         "on": key and (key[0] if key[0] == key[1] else list(key)),
         "main": table.kind != "polygons" and _common_amount(tables, BUILDING_SIZE),
-        "sum": _common_amount(tables, HOMES),
+        "sum": sums[0] if len(sums) == 1 else sums,
     }
     return join | {name: rule for name, rule in rules.items() if rule}
 

@@ -14,10 +14,16 @@ from parcelca.io.reading.cadastre import as_amounts
 from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.land_use import MOST_CLASSES, STRIP, are_strips
 from parcelca.io.reading.layers import LayerReader, prevailing_label, spelt_alike
+from parcelca.planning.past_homes import RECENT_YEARS
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.space.parcels import ParcelSpace
 
 GROUP_OF_ROLE = {"open": "vacant", "urban": "built", "fixed": "other", "dynamic": "changing"}
 NOISE = 0.03
+USUAL_LOTS = 0.05, 0.95
+"""The quantiles between which lie the sizes of the lots that get built on."""
+LEAST_ALIKE = 0.75
+FEWEST_RECENT = 20
 MOST_KEPT_APART = 20
 """More labels than this are grouped into a few classes."""
 
@@ -35,7 +41,7 @@ class GuessedClass:
     role: Role
     codes: list[Code] = field(default_factory=list)
     is_doubtful: bool = False
-    """Whether it is open only for want of buildings."""
+    """Whether it has no buildings, and nothing describes it."""
 
     @property
     def hectares(self) -> float:
@@ -62,7 +68,7 @@ def guess_classes(
     )
     extent = np.bincount(after[after >= 0], hectares[after >= 0], len(labels))
     counts = np.bincount(after[after >= 0], minlength=len(labels))
-    built_on = _share_built_on(study, reader, cadastre)
+    built_on, like_built = _history(study, reader, cadastre)
     by_start = {label for y, m in maps.items() if y <= start for label in m.categories}
     groups = [_group(label, texts, built_on.get(spelling(label))) for label in labels]
     is_of_buildings = bool(cadastre and cadastre.is_of_buildings)
@@ -75,6 +81,7 @@ def guess_classes(
         # A stray relabelling or demolition does not make a role.
         least = NOISE * max(lost[at], gained[at], min(extent[at], lost.sum()))
         gives, takes = bool(lost[at] > least), bool(gained[at] > least)
+        is_unknown = False
         role: Role
         if label == "":
             role, text = "open" if is_of_buildings or not tells_open else "fixed", "no use given"
@@ -83,7 +90,9 @@ def guess_classes(
         elif group:
             role = "fixed" if group == "farms" else WORDS[group][0]
         elif share_built is not None:
-            role = "urban" if share_built > 0.5 else "fixed" if tells_open else "open"
+            is_unknown = share_built <= 0.5 and not tells_open
+            is_open = is_unknown and spelling(label) in like_built
+            role = "urban" if share_built > 0.5 else "open" if is_open else "fixed"
         else:
             role = "fixed" if study.train or study.cells.join else "dynamic"
         name = f"class_{label}" if spelling(label).strip("-").isdigit() else label
@@ -91,13 +100,15 @@ def guess_classes(
         if len(by_start) > MOST_KEPT_APART or is_one_of_many or text or study.cells.join:
             is_as_named = group == "farms" or (group and WORDS[group][0] == role)
             name = group if group and is_as_named else GROUP_OF_ROLE[role]
+            name = "unknown" if is_unknown and role == "fixed" else name
         if label == STRIP:
             name, text = "road", "no use given, and as narrow as a street or stream"
         if spelling(name) == "change":
             name += " (class)"
         guessed = classes.setdefault(name, GuessedClass(role))
         guessed.codes.append(Code(label, text, counts[at], extent[at]))
-        guessed.is_doubtful |= role == "open" and (text == NO_BUILDING or not (group or gives))
+        is_blind = role == "open" and (text == NO_BUILDING or not (group or gives))
+        guessed.is_doubtful |= is_unknown or is_blind
     rest, productive = classes.get("built"), classes.get("productive")
     if rest and productive and texts and 3 * rest.hectares < productive.hectares:
         productive.codes += classes.pop("built").codes  # Too few to learn from on their own.
@@ -132,22 +143,32 @@ def _group(label: str, texts: dict[str, str], share_built: float | None) -> str 
     return "farms" if group == "farmland" and is_built else group
 
 
-def _share_built_on(
+def _history(
     study: StudyFile, reader: LayerReader, cadastre: Cadastre | None
-) -> dict[str, float]:
-    """By label, the share of its rows that have a building, leaving out those after the start."""
-    if cadastre is None:
-        return {}
+) -> tuple[dict[str, float], set[str]]:
+    """By label, the share of its rows that have a building, leaving out those after the start.
+
+    And the labels of which nearly all lots have the sizes of those that were last built on.
+    """
+    if cadastre is None or not isinstance(space := reader.space, ParcelSpace):
+        return {}, set()
     start, table = study.run.simulate[0], reader.files.layer(reader.cells)
     source = study.land_use[start]
     size = amount_column(table, BUILDING_SIZE)
     is_built = pd.Series(as_amounts(table[size]) > 0 if size else np.nan, range(len(table)), float)
     if cadastre.is_of_buildings:
         is_built[:] = 1
+    years = np.full(len(table), np.nan)
     if source.year_built:
         years = read_years(table[source.year_built])
         is_built = is_built.fillna(0).mask(years <= start, 1).mask(years > start)
     elif is_built.isna().all():
-        return {}
+        return {}, set()
     keys = reader.column(source).astype(object).map(spelling).to_numpy()
-    return is_built.groupby(keys).mean().fillna(1).to_dict()
+    areas = pd.Series(np.append(space.areas, 0)[space.cell_of_row])
+    is_recent = (start - RECENT_YEARS < years) & (years <= start)
+    built = areas[is_recent if is_recent.sum() >= FEWEST_RECENT else is_built == 1]
+    least, most = built.quantile(USUAL_LOTS)
+    share_alike = areas.between(least - 1, most + 1).groupby(keys).mean()
+    like_built = set(share_alike.index[share_alike >= LEAST_ALIKE])
+    return is_built.groupby(keys).mean().fillna(1).to_dict(), like_built

@@ -10,7 +10,7 @@ import pandas as pd
 from parcelca.errors import InputError
 from parcelca.factors.classes import match_labels, spelling
 from parcelca.io.drafting.words import group_of
-from parcelca.io.reading.cadastre import as_amounts, is_blank
+from parcelca.io.reading.cadastre import ROWS_OF_CLASS, as_amounts, is_blank
 from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.files import column_of
 
@@ -27,8 +27,10 @@ HOMES = (
     r"dwelling|vivienda|logement|wohnung|woningen|\b(res|liv|hous)\w* ?units|^homes$",
     r"^((num|no|n|total) ?(of )?)?units$",
 )
+BUILDING_VALUE = (r"(bldg|bld|build|impr)\w* ?val|(apprais|assess|val).*(impr|bldg|build)",)
+LAND_VALUE = (r"(land|lnd) ?val|(apprais|assess|val).*(land|lnd|suelo)(?! ?(area|use))",)
 BUILDING_SIZE = (
-    r"(bldg|bld|build|impr)\w* ?val|(apprais|assess|val).*(impr|bldg|build)",
+    *BUILDING_VALUE,
     r"(gross|floor|liv\w*|res|bld|bldg|building) ?(area|sq)|sup\w* ?constr",
 )
 ID = r"(\b|parcel|lot|gis|loc|object|\bp)id\b|\b(apn|pin)\b|refcat|reference"
@@ -42,7 +44,8 @@ def is_like(name: str, pattern: str) -> bool:
 
 def names_of(table: pd.DataFrame) -> list[str]:
     geometry = getattr(table, "active_geometry_name", None)
-    return [name for name in table.columns.drop_duplicates(keep=False) if name != geometry]
+    names = table.columns.drop_duplicates(keep=False)
+    return [name for name in names if name != geometry and not str(name).startswith(ROWS_OF_CLASS)]
 
 
 def has_labels(table: pd.DataFrame, column: str) -> bool:

@@ -1,37 +1,58 @@
 """Writing a commented study file."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import starmap
 from pathlib import Path
-from textwrap import shorten, wrap
-from typing import Any
+from textwrap import shorten
 
 import numpy as np
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import Values
-from parcelca.errors import InputError, listed
-from parcelca.factors.classes import spelling
+from parcelca.errors import InputError
 from parcelca.io.drafting.cadastre import Cadastre, are_buildings, find_cadastre, least_study
 from parcelca.io.drafting.classes import GuessedClass, guess_classes
 from parcelca.io.drafting.columns import ID, is_like
+from parcelca.io.drafting.homes import (
+    ASSUMED_GROWTH,
+    GuessedHomes,
+    guess_homes,
+    homes_lines,
+    rounded,
+)
 from parcelca.io.drafting.layers import InputLayer, inspect_layers, why_left_out
 from parcelca.io.drafting.maps import find_cells_and_maps
+from parcelca.io.drafting.toml import (
+    Table,
+    as_comment,
+    as_key,
+    as_line,
+    as_lines,
+    as_value,
+    bare_key,
+    printable,
+)
+from parcelca.io.drafting.zoning import (
+    ZONING,
+    constraint_lines,
+    guess_zoning,
+    zone_column,
+    zoning_lines,
+)
 from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.files import Files, column_of
 from parcelca.io.reading.land_use import read_land_use
-from parcelca.io.reading.layers import Findings, LayerReader, prevailing_label
+from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import speeds_kmh
 from parcelca.models import DEFAULT_MODEL, MODELS
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.streets import street_edges
 
-ZONING = r"^zon|\bzon(e|es|ing)\b"
 CATEGORIES = f"soil|geol|type|class|{ZONING}"
+DOUBTS = {
+    "open": "no description says that this land gets built on. It may hold public land.",
+    "fixed": "nothing says what this empty land is. Move what can be built on to an open class.",
+}
 ROADS = "road|street|way|calle|vial|stra(ss|ß)e|voie|wegen"
-Table = dict[Any, Any]
 
 
 def write_draft(
@@ -80,22 +101,27 @@ def write_draft(
     left_out = {s: why_left_out(s, others, start) or _why_unfit(s, layers, parts) for s in others}
     current = [layer for layer in others if not left_out[layer]]
     current.sort(key=lambda layer: -layer.year)  # One without a year may be today's.
+    zones = guess_zoning(current, classed, reader)
+    tables = {"cells": cells.source, "land_use": maps, "classes": entries, "run": run}
+    homes = guess_homes(tables | {"crs": crs, "zoning": zones}, cells, files)
     assumed = "" if study.train or end in maps else ", at an assumed demand"
     sections = [
         [
             "# Written by `parcelca init`. Every line is a guess, for you to correct.",
-            _line("title", f"Land use of {_place(cells)}{assumed}"),
-            *([_line("crs", crs)] if crs else []),
-            *(line for problem in unread for line in _comment(f"Not used: {problem}")),
+            as_line("title", f"Land use of {_place(cells)}{assumed}"),
+            *([as_line("crs", crs)] if crs else []),
+            *(line for problem in unread for line in as_comment(f"Not used: {problem}")),
         ],
         _cells(cells),
         _land_use(maps, cadastre),
         _classes(classes, "lot" if cells.kind == "polygons" else "cell"),
         _drivers(cells, left_out, _has_streets_in_lots(classed, reader, current)),
         _roads(current),
-        _zoning(current, classed, reader),
-        ["[model]", _line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
-        _demand(study, classes),
+        zoning_lines(current, zones, start),
+        constraint_lines(others),
+        homes_lines(homes) if homes else [],
+        ["[model]", as_line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
+        _demand(study, classes, homes),
         _run(study),
     ]
     text = "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
@@ -130,12 +156,12 @@ def _why_unfit(layer: InputLayer, layers: list[InputLayer], parts: list[InputLay
     if not layer.year and are_buildings(layer, [s for s in layers if s.kind == "polygons"]):
         return "it would give away later building"
     is_beside = len(parts) > 1 and any(layer.source["file"] == s.source["file"] for s in parts)
-    is_known = _zone_column(layer) or _are_roads(layer)
+    is_known = zone_column(layer) or _are_roads(layer)
     return "it came with the cadastre" if is_beside and not is_known else ""
 
 
 def _are_roads(layer: InputLayer) -> bool:
-    return layer.kind == "lines" and is_like(layer.name, ROADS)
+    return layer.kind == "lines" and is_like(layer.name, ROADS) and not is_like(layer.name, "water")
 
 
 def _has_streets_in_lots(study: StudyFile, reader: LayerReader, others: list[InputLayer]) -> bool:
@@ -159,13 +185,13 @@ def _years(years: list[int], until: int | None) -> Table:
 def _cells(cells: InputLayer) -> Iterator[str]:
     yield "[cells]"
     for key, value in cells.source.items():
-        yield _line(key, value[0] if key == "join" and len(value) == 1 else value)
+        yield as_line(key, value[0] if key == "join" and len(value) == 1 else value)
     if cells.kind == "polygons":
         keys = [np.ravel(join["on"])[0] for join in cells.source.get("join", ()) if "on" in join]
         ids = [name for name in cells.columns if is_like(name, ID) and not is_like(name, "own")]
         distinct = {name: column_of(cells.table, name).nunique() for name in keys[:1] or ids}
         if max(distinct.values(), default=0) > len(cells.table) / 2:
-            yield _line("id", max(distinct, key=distinct.__getitem__), "copied to the results")
+            yield as_line("id", max(distinct, key=distinct.__getitem__), "copied to the results")
         yield "# split_above_ha = 5  # cut larger parcels that can change into pieces"
 
 
@@ -175,13 +201,13 @@ def _land_use(maps: dict[int, Table], cadastre: Cadastre | None) -> Iterator[str
         yield "# Derived from today's use and the year built."
         is_dated = read_years(cadastre.cells.table[cadastre.year_built]) > 0
         for town in np.setdiff1d(cadastre.town, cadastre.town[is_dated]):
-            yield from _comment(
+            yield from as_comment(
                 f"{cadastre.parts[town].stem} has no years built, so it seems never to have grown, "
                 "and adds nothing to the trend. It is better studied on its own."
             )
     elif len(maps) == 1:
         yield "# Correct the year if the map is of another."
-    yield from _lines(maps)
+    yield from as_lines(maps)
 
 
 def _classes(classes: dict[str, GuessedClass], unit: str) -> Iterator[str]:
@@ -193,17 +219,17 @@ def _classes(classes: dict[str, GuessedClass], unit: str) -> Iterator[str]:
     for name, guessed in classes.items():
         codes, hectares = _codes(guessed), f"{guessed.hectares:,.0f} ha"
         if guessed.is_doubtful:
-            yield "# CHECK: it is open only for having no buildings, and may hold public land."
+            yield f"# CHECK: {DOUBTS[guessed.role]}"
         if len(guessed.codes) < 2 and not any(code.description for code in guessed.codes):
             own = {} if codes in ([name], None) else {"codes": codes}
-            yield _line(name, {"role": guessed.role, **own}, hectares)
+            yield as_line(name, {"role": guessed.role, **own}, hectares)
             continue
-        yield f'{_key(name)} = {{ role = "{guessed.role}", codes = [  # {hectares}'
+        yield f'{as_key(name)} = {{ role = "{guessed.role}", codes = [  # {hectares}'
         for value, code in zip(codes or (), guessed.codes, strict=True):
             count = f"{code.cells:,} {unit}{'' if code.cells == 1 else 's'}"
-            text = shorten(_printable(code.description), 100, placeholder=" ...")
+            text = shorten(printable(code.description), 100, placeholder=" ...")
             comment = f"{count:>11}, {code.hectares:7,.1f} ha  {text}".rstrip()
-            yield f"  {_inline(value) + ',':7} # {comment}"
+            yield f"  {as_value(value) + ',':7} # {comment}"
         yield "] }"
 
 
@@ -222,26 +248,19 @@ def _drivers(cells: InputLayer, left_out: dict[InputLayer, str], streets: bool) 
         drivers.append(("compactness", {"shape": "compactness"}, ""))
     names: list[str] = []
     for name, entry, why in drivers:
-        key = re.sub(r"\W+", "_", f"to_{name}" if "distance_to" in entry else name).lower()
+        key = bare_key(f"to_{name}" if "distance_to" in entry else name)
         names.append(f"{key}_{len(names)}" if key in names else key)
-        yield f"# {_line(names[-1], entry, why)}" if why else _line(names[-1], entry)
+        yield f"# {as_line(names[-1], entry, why)}" if why else as_line(names[-1], entry)
 
 
 def _driver(layer: InputLayer) -> Table:
     if layer.kind in ("codes", "numbers"):
         is_categorical = layer.kind == "codes" and is_like(layer.name, CATEGORIES)
         return layer.source | ({"categorical": True} if is_categorical else {})
-    if column := _zone_column(layer):
+    if column := zone_column(layer):
         return layer.source | {"column": column, "categorical": True}
     kind = "cover" if layer.kind == "polygons" else "distance_to"
     return {kind if key == "file" else key: value for key, value in layer.source.items()}
-
-
-def _zone_column(layer: InputLayer) -> str | None:
-    if layer.kind != "polygons" or not is_like(layer.name, ZONING):
-        return None
-    named = layer.source.get("column")
-    return named or layer.column_like(ZONING) or layer.column_like("name|code|district|type")
 
 
 def _roads(others: list[InputLayer]) -> Iterator[str]:
@@ -249,85 +268,41 @@ def _roads(others: list[InputLayer]) -> Iterator[str]:
     targets = next((s for s in others if s.kind == "points"), None)
     if roads and targets:
         yield "[roads]  # travel over the network to the nearest target"
-        yield from _lines(roads.source)
+        yield from as_lines(roads.source)
         speed = roads.column_like("speed")
         if speed and (speeds_kmh(column_of(roads.table, speed)) > 0).any():
-            yield _line("speed", speed, "km/h, unless a value says mph")
-        yield _line("targets", targets.source)
+            yield as_line("speed", speed, "km/h, unless a value says mph")
+        yield as_line("targets", targets.source)
 
 
-def _zoning(layers: list[InputLayer], study: StudyFile, reader: LayerReader) -> Iterator[str]:
-    for layer in layers:
-        if column := _zone_column(layer):
-            yield "[zoning]"
-            yield from _lines(layer.source | {"column": column})
-            names = sorted(column_of(layer.table, column).dropna().unique(), key=spelling)
-            yield from _comment(f"Zones: {listed(names, 60)}")
-            yield _line("protected", [], "the zones that are closed to change")
-            yield from _zones_built_in(layer.source | {"column": column}, study, reader)
-            return
-
-
-def _zones_built_in(source: Table, study: StudyFile, reader: LayerReader) -> Iterator[str]:
-    scheme, maps = read_land_use(study, reader, [])
-    start = study.run.simulate[0]
-    zones = prevailing_label(reader.shares(Values.model_validate(source)), gaps_compete=True)
-    zones = zones.add_categories("").fillna("").remove_unused_categories()
-    yield f'# Each class is confined to the zones that had it by {start}. "" is unzoned land.'
-    for number in np.flatnonzero(scheme.having("urban")):
-        if 0 < len(own := sorted(zones[maps[start] == number].unique())) < len(zones.categories):
-            yield f"only.{_line(scheme.names[number], own)}"
-
-
-def _demand(study: StudyFile, classes: dict[str, GuessedClass]) -> Iterator[str]:
+def _demand(
+    study: StudyFile, classes: dict[str, GuessedClass], homes: GuessedHomes | None
+) -> Iterator[str]:
     yield "[demand]"
     takers = [name for name, c in classes.items() if c.role == "urban"] or list(classes)[1:2]
-    gains = {name: float(f"{classes[name].hectares / 20:.2g}") for name in takers}
+    takers = [name for name in takers if not homes or name != homes.table["class"]]
+    gains = {name: rounded(classes[name].hectares * ASSUMED_GROWTH) for name in takers}
+    stated: Table = {"homes": homes.demand} if homes else {}
     if study.run.simulate[1] in study.land_use:
-        yield _line("source", "observed", "as many hectares as really changed")
+        yield as_line("source", "observed", "as many hectares as really changed")
     elif study.train:
-        yield _line("source", "trend", "as many hectares a year as in training")
-        yield "# " + _line("gain_ha", gains, "or instead, over the whole period")
+        amounts = "homes, and hectares of other uses," if homes else "hectares"
+        yield as_line("source", "trend", f"as many {amounts} a year as in training")
+        stated |= {"gain_ha": gains} if gains else {}
     else:
         yield "# One map shows no trend. These are placeholders, 5% of each class: put in your own."
-        yield _line("gain_ha", {n: ha for n, ha in gains.items() if classes[n].role != "open"})
+        gains = {name: ha for name, ha in gains.items() if classes[name].role != "open"}
+        yield from as_lines(stated | ({"gain_ha": gains} if gains or not homes else {}))
+        return
+    yield from (f"# {line}  # or instead, over the whole period" for line in as_lines(stated))
 
 
 def _run(study: StudyFile) -> Iterator[str]:
     yield "[run]"
     (start, end), years = study.run.simulate, sorted(study.land_use)
     if end in years:
-        yield _line("simulate", [start, end], "a hindcast, scored against the last map")
+        yield as_line("simulate", [start, end], "a hindcast, scored against the last map")
         yield f'# For a forecast: simulate = {[end, end + 20]}, and [demand] source = "trend".'
     else:
-        yield _line("simulate", [start, end])
-    yield from _lines({"runs": study.run.runs, "seed": study.run.seed})
-
-
-def _lines(table: Table) -> Iterator[str]:
-    return starmap(_line, table.items())
-
-
-def _line(key: object, value: Any, comment: str = "") -> str:
-    return f"{_key(key)} = {_inline(value)}" + (f"  # {comment}" if comment else "")
-
-
-def _key(key: object) -> str:
-    return str(key) if re.fullmatch(r"[\w-]+", str(key), re.ASCII) else _inline(key)
-
-
-def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in wrap(_printable(text), 96)]
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def _inline(value: Any) -> str:
-    """JSON's text and numbers are TOML's too."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_lines(value))} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+        yield as_line("simulate", [start, end])
+    yield from as_lines({"runs": study.run.runs, "seed": study.run.seed})
