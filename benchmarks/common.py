@@ -97,7 +97,7 @@ def hindcast_from(start, draft, earlier_maps=1):
         {
             "land_use": dict.fromkeys(range(start - 10 * earlier_maps, start + 11, 10), source),
             "run.simulate": [start, start + 10],
-            # The draft lists the zones that each class had reached by its own, later, start.
-            "zoning.only": {},
         }
+        # The draft lists the zones that each class had reached by its own, later, start.
+        | ({"zoning.only": {}} if draft.settings.zoning else {})
     )

@@ -48,6 +48,7 @@ class Edges(NamedTuple):
         is_facing, is_bare = np.zeros(len(self.cell), bool), np.ones(len(self.cell), bool)
         edge, cell = cells_at(NARROWEST, np.arange(len(self.cell)))
         is_facing[edge[is_street[cell]]], is_bare[edge] = True, False
+        is_facing[edge[~is_street[cell]]] = False  # A past tract lies over its later streets.
         for metres in (WIDEST / 2, WIDEST):
             is_facing[cells_at(metres, np.flatnonzero(is_bare & ~is_facing))[0]] = True
         return is_facing, is_bare

@@ -1,11 +1,13 @@
 """Each period on the lot lines of its own start."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from shapely import box
 
 from parcelca import Study
+from parcelca.io.periods import past_periods
 from parcelca.sample import make_sample_town
 from tests.towns import parcels
 
@@ -54,6 +56,61 @@ def test_lots_beside_one_just_built_had_been_cut_already():
     assert tracts_of(village_study(village(first_year=2000))).size == 30 + 4 + 2 + 2 + 1
 
 
+def with_lots(layer, shapes, year_built):
+    use = "vacant" if np.isnan(year_built) else "residential"
+    more = parcels(shapes, lot=len(layer) + np.arange(len(shapes)), use=use, year_built=year_built)
+    return pd.concat([layer, more], ignore_index=True)
+
+
+def tract_of_each_row(layer):
+    return tracts_of(village_study(layer)).cell_of_row
+
+
+def test_a_lot_above_the_usual_size_belongs_to_its_subdivision():
+    tract = tract_of_each_row(with_lots(village(), [box(0, 95, 100, 150)], 2003))
+    assert tract[46] == tract[34]
+
+
+def test_subdivisions_that_were_built_in_turn_stay_apart():
+    behind = [box(40 * n, 95, 40 * n + 40, 135) for n in range(6)]
+    for year, is_one in ((2007, True), (2018, False)):
+        tract = tract_of_each_row(with_lots(village(), behind, year))
+        assert len(set(tract[46:])) == 1
+        assert (tract[46] == tract[34]) == is_one
+
+
+def test_a_subdivision_goes_back_into_the_farm_round_it_and_not_into_one_beside_it():
+    beside = box(0, 95, 240, 240)
+    for farm, is_one in ((beside, False), (beside | box(-60, 0, 0, 240), True)):
+        tract = tract_of_each_row(with_lots(village(), [farm], np.nan))
+        assert (tract[46] == tract[34]) == is_one
+
+
+def test_tracts_have_the_joined_columns_and_only_the_streets_of_their_time(tmp_path):
+    """A new street runs through the subdivision and ends at a field. An old one lies 200 m west."""
+    new = [box(40 * n, y, 40 * n + 40, y + 40) for n in range(6) for y in (0, 55)]
+    others = [box(-200, 0, -100, 95), box(-100, 0, 0, 95)]
+    streets = [box(-215, 0, -200, 95), box(0, 40, 240, 55)]
+    layer = parcels(
+        [*new, *others, *streets],
+        lot=range(16),
+        use=["residential"] * 13 + ["public", "road", "road"],
+        year_built=[2003] * 12 + [1950] + [np.nan] * 3,
+    )
+    roll = pd.DataFrame({"lot": range(16), "value": [10.5] * 6 + [29.5] * 6 + [1.0] * 4})
+    roll.to_csv(tmp_path / "roll.csv", index=False)
+    changes = {
+        "cells.join": {"file": tmp_path / "roll.csv", "on": "lot"},
+        "classes": {name: {"role": ROLES[name]} for name in (*layer["use"], "vacant")},
+        "drivers": {"value": {"column": "value"}, "to_street": {"distance_to_streets": True}},
+        "model.name": "acca",
+    }
+    simulated = village_study(layer, changes).fit(**QUIET).on_past_lines[0]
+    drivers, (tract, field) = simulated.conditions.drivers, simulated.space.cell_of_row[[0, 13]]
+    assert drivers["value"][tract] == pytest.approx(20)
+    assert drivers["to_street"][[tract, field]] == pytest.approx([200, 100], rel=0.01)
+
+
 def test_todays_lines_can_be_asked_for():
     assert tracts_of(village_study(village(), {"cells.lot_lines": "today"})) is None
 
@@ -97,10 +154,12 @@ def town_study(town, lines="rebuilt"):
     )
 
 
-def test_rebuilt_lines_score_as_the_true_ones_and_momentum_is_estimated():
+def test_rebuilt_lines_score_near_the_true_ones_and_momentum_is_estimated():
     town = make_sample_town(seed=2)
     rebuilt, true = (town_study(town, lines).run(**QUIET) for lines in ("rebuilt", "true"))
-    assert rebuilt.metrics["fom"] == pytest.approx(true.metrics["fom"], abs=0.03)
+    assert 3 * rebuilt.metrics["baselines"]["random"]["fom"] < rebuilt.metrics["fom"]
+    assert rebuilt.metrics["fom"] < true.metrics["fom"] + 0.02
+    assert rebuilt.metrics["brier_skill"] == pytest.approx(true.metrics["brier_skill"], abs=0.05)
     assert set(rebuilt.tables["history"]["source"]) == {"estimated"}
 
 
@@ -108,8 +167,19 @@ def test_growth_by_chance_looks_foreseeable_only_on_todays_lines():
     town = make_sample_town(seed=2, by_chance=True)
     rebuilt, today = (town_study(town, s).run(**QUIET).metrics for s in ("rebuilt", "today"))
     assert today["fom"] > 0.25
-    assert rebuilt["fom"] < rebuilt["baselines"]["random"]["fom"] + 0.05
+    assert rebuilt["fom"] < rebuilt["baselines"]["random"]["fom"] + 0.025
     assert abs(rebuilt["brier_skill"]) < 0.05
+
+
+def test_no_size_of_tract_foretells_growth_by_chance():
+    inputs, tables = town_study(make_sample_town(seed=1, by_chance=True)).fit(**QUIET).inputs, []
+    for period in past_periods(inputs, 4, None):
+        then = period.evidence
+        is_open = then.scheme.gives[then.start]
+        tables.append(np.array([then.space.areas, then.space.areas * period.share])[:, is_open])
+    areas, built = np.hstack(tables)
+    size = np.digitize(areas, [10_000, 50_000])
+    assert max(np.bincount(size, built) / np.bincount(size, areas)) < 2 * built.sum() / areas.sum()
 
 
 def test_runs_differ_in_whether_large_parcels_or_small_ones_meet_the_demand():

@@ -31,6 +31,12 @@ ACROSS_A_STREET = 20.0
 LARGEST_HOUSE_LOT = 4.0 * SQUARE_METRES_PER_HA
 FEW_LOTS = 4
 """Whether so few lots were all built on may be chance, so they are merged either way."""
+MOST_REMAINDERS = 3
+"""Of a farm, after a subdivision was cut from it."""
+LEAST_OVERLAP = 0.02
+"""Of the hulls of a notch and its parcel, as a share of the smaller."""
+NOTCH_BORDER, REMAINDER_BORDER = 0.45, 0.15
+"""The least shares of an outline: two sides of a lot, and one of a subdivision."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +111,7 @@ class LotLines:
             group, outlines = _within(lots, self.cadastres[year], scheme.gives[classes])
         else:
             is_open = np.isin(classes, [self.before, *scheme.indistinct])
-            group = rebuild_groups(lots, is_open, is_land, built, year)
+            group = rebuild_groups(lots, is_open, built, year)
             outlines = merged_outlines(lots, group, is_land)
         if not outlines:
             return None
@@ -121,7 +127,7 @@ class LotLines:
 
 
 def rebuild_groups(
-    lots: ParcelSpace, is_open: np.ndarray, is_land: np.ndarray, built: np.ndarray, year: int
+    lots: ParcelSpace, is_open: np.ndarray, built: np.ndarray, year: int
 ) -> np.ndarray:
     """A number for each lot, shared by those that were one tract in a year.
 
@@ -134,62 +140,75 @@ def rebuild_groups(
         return np.arange(lots.size)
     house_lot = min(1.25 * np.quantile(areas[built > year - 40], 0.9), LARGEST_HOUSE_LOT)
     is_small, is_recent = areas <= house_lot, (built > year - YEARS_OF_A_PLAN) & (built <= year)
-    a, b, gap = lots.neighbourhood(ACROSS_A_STREET, among=is_small & (is_open | is_recent)).pairs()
-    is_free = is_open & is_small
+    # Left out of its subdivision, a lot above the usual size would be sure to be built on.
+    is_lot = is_small | (is_later & (areas <= LARGEST_HOUSE_LOT))
+    a, b, gap = lots.neighbourhood(ACROSS_A_STREET, among=is_lot & (is_open | is_recent)).pairs()
+    is_free = is_open & is_lot
     is_free[a[is_recent[b] & (abs(np.log(areas[a] / areas[b])) < np.log(2))]] = False
     borders = lots.borders(is_open)
     (one, other, _), metres = Neighbourhood(lots, borders.adjacency).pairs(), borders.length
     # Lots that meet only at a corner are neither side by side nor across a street.
-    side_by_side, across = (
-        (one[metres > 1], other[metres > 1]),
-        (a[gap > TOUCHING], b[gap > TOUCHING]),
-    )
-    near = np.hstack([np.array(side_by_side), np.array(across)])
+    side_by_side = np.array([one, other])[:, metres > 1]
+    near = np.hstack([side_by_side, np.array([a, b])[:, gap > TOUCHING]])
     cluster = _components(near, is_free)
     count, later = np.bincount(cluster)[cluster], np.bincount(cluster, is_later)[cluster]
-    is_few, is_sold_off = count <= FEW_LOTS, (count > FEW_LOTS) & (2 * later >= count)
+    is_few, is_sold_off = is_free & is_small & (count <= FEW_LOTS), count > FEW_LOTS
+    is_sold_off &= 2 * later >= count
     group = np.where(
         is_few,
-        _components(np.array(side_by_side), is_free & is_few),
-        lots.size + _components(near, is_free & is_sold_off),
+        _components(side_by_side, is_few),
+        lots.size + _subdivisions(near, is_sold_off, built),
     )
     # A tract far larger than the parcels that stayed whole is several that lie side by side.
-    is_merged = np.bincount(group)[group] > 1
-    whole = areas[is_open & ~is_merged]
+    whole = areas[is_open & (np.bincount(group)[group] == 1)]
     group = split_groups(lots, group, 1.25 * np.quantile(whole, 0.98) if len(whole) else np.inf)
-    is_loose = np.bincount(group, is_free & (is_few | is_sold_off))[group] > 0
-    touching = is_loose[one] & is_open[other] & ~is_small[other]
-    pairs = group[one[touching]], other[touching]
-    shared = sparse.csr_array((metres[touching], pairs), (group.max() + 1, lots.size))
-    return _with_notches_filled(lots, group, shared, is_land)
+    rounds = [(is_few, NOTCH_BORDER), *[(is_sold_off, REMAINDER_BORDER)] * MOST_REMAINDERS]
+    for is_cut_off, least_border in rounds:
+        is_loose = np.bincount(group, is_cut_off)[group] > 0
+        touching = is_loose[one] & ~is_loose[other] & ~is_small[other]
+        pairs = group[one[touching]], group[other[touching]]
+        shared = sparse.csr_array((metres[touching], pairs), (group.max() + 1,) * 2)
+        group = _with_notches_filled(lots, group, shared.tocoo(), least_border)
+    return group
+
+
+def _subdivisions(pairs: np.ndarray, among: np.ndarray, built: np.ndarray) -> np.ndarray:
+    """Like `_components`, but two that lie side by side and were built in turn stay apart."""
+    pairs = pairs[:, among[pairs[0]] & among[pairs[1]]]
+    years_apart = abs(built[pairs[0]] - built[pairs[1]])
+    order = np.argsort(years_apart, kind="stable")
+    (a, b), is_link = pairs[:, order], years_apart[order] <= YEARS_OF_A_PLAN
+    while True:  # A few stragglers join the neighbour that is nearest in time.
+        group = _components(np.array([a[is_link], b[is_link]]), among)
+        loose = np.flatnonzero((np.bincount(group)[group[a]] <= FEW_LOTS) & (group[a] != group[b]))
+        if not len(loose):
+            return group
+        is_link[loose[np.unique(group[a[loose]], return_index=True)[1]]] = True
 
 
 def _with_notches_filled(
-    lots: ParcelSpace, group: np.ndarray, shared: sparse.csr_array, is_land: np.ndarray
+    lots: ParcelSpace, group: np.ndarray, shared: sparse.coo_array, least_border: float
 ) -> np.ndarray:
-    """Put each group back into the parcel that it seems cut from. `shared` is their border."""
-    notches = np.flatnonzero(np.diff(shared.indptr))
-    if not len(notches):
+    """Put each group back into the one that it seems cut from. `shared` is their border.
+
+    The hull of two such groups is smaller than their own hulls together, as these overlap.
+    """
+    numbers, pair = np.unique(np.column_stack(shared.coords), return_inverse=True)
+    if not len(numbers):
         return group
-    parcels, metres = shared[notches].argmax(axis=1), shared[notches].max(axis=1).toarray()
-    lot_of = np.zeros(group.max() + 1, int)
-    lot_of[group] = np.arange(len(group))
-    merged = merged_outlines(
-        lots, np.where(np.isin(group, notches), group, len(lot_of) + np.arange(len(group))), is_land
-    )
-    inner = np.array([merged.get(g, lots.polygons[lot_of[g]]) for g in notches.tolist()], object)
-    outer = lots.polygons[parcels]
-    hull = shapely.area(
-        shapely.convex_hull(shapely.geometrycollections(np.column_stack([inner, outer])))
-    )
-    gets_plainer = (shapely.area(inner) + shapely.area(outer)) / hull > (
-        shapely.area(outer) / shapely.area(shapely.convex_hull(outer)) - 0.01
-    )
-    is_notch = gets_plainer & (
-        metres > 0.3 * np.minimum(shapely.length(inner), shapely.length(outer))
-    )
-    number = np.arange(len(lot_of))
-    number[notches[is_notch]] = group[parcels[is_notch]]
+    members = np.flatnonzero(np.isin(group, numbers))
+    members = members[np.argsort(group[members], kind="stable")]
+    owner = np.searchsorted(numbers, group[members])
+    shapes = shapely.geometrycollections(lots.polygons[members], indices=owner)
+    hulls = shapely.convex_hull(shapes)[pair]
+    areas = shapely.area(hulls)
+    together = shapely.area(shapely.convex_hull(shapely.geometrycollections(hulls)))
+    overlap = ((areas.sum(axis=1) - together) / areas.min(axis=1)).round(6)
+    is_long = shared.data > least_border * shapely.length(hulls).min(axis=1)
+    fits = np.flatnonzero(is_long & (overlap > LEAST_OVERLAP))
+    notch, parcel = numbers[pair[fits[np.argsort(overlap[fits], kind="stable")]]].T
+    number = np.arange(shared.shape[0])
+    number[notch] = parcel  # The best fit comes last.
     return number[group]
 
 
