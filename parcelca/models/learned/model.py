@@ -99,7 +99,7 @@ class Learned(Model):
         )
         transitions, rows, held_out = [], [], []
         for some, found in zip(sets, columns, strict=False):
-            bins, learner = binning.of_columns(found), self._learner(evidence)
+            bins, learner = binning.of_columns(found), self._learner(evidence, chosen)
             terms = Terms.fit(bins, some.weights, spreads, binning.levels)
             transition, trials, log_odds = fit_transition(
                 some, bins, terms, learner, usual_odds, self.seed
@@ -174,10 +174,12 @@ class Learned(Model):
     def _features(self, chosen: FeatureSet, evidence: Evidence) -> Features:
         return Features(chosen, evidence, self.neighbourhood(evidence, chosen.radius))
 
-    def _learner(self, evidence: Evidence) -> Learner | None:
+    def _learner(self, evidence: Evidence, chosen: FeatureSet) -> Learner | None:
         if not isinstance(self.learner, str):
             return Learner(type(self.learner).__name__, self.learner, (ALONE,))
         shares = FOREST_SHARES[self.learner]
+        if self.learner == "auto" and chosen.has_form:
+            shares = (0.5,)  # A few large parcels decide the folds, and so would the choice.
         return Learner("forest", default_forest(evidence.space.size), shares) if shares else None
 
 
