@@ -291,7 +291,7 @@ class FittedStudy:
             ranks = ranks_of_changes(ensemble, simulation)
             del simulation, binding  # Their arrays are the largest, and what follows makes its own.
             hand_back_freed()
-            placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed)
+            placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed, scheme.indistinct)
         demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)
         on_lots = members.ensemble(ensemble, self.inputs.start), members.changes(placed[1])
         notes += [*explanation.notes, *allocation_notes(self.inputs, demand, on_lots[1])]

@@ -1,12 +1,13 @@
 """One map that stands for an ensemble. It never looks at the observed end year."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.engine.inputs import Land, Limits, Rule
+from parcelca.engine.inputs import UNLIMITED, Land, Limits, Rule
 from parcelca.engine.protected import first_that_fit
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.engine.steps import TOLERANCE
@@ -22,11 +23,17 @@ def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_a
 
 
 def consensus(
-    ensemble: Ensemble, ranks: sparse.csr_array, land: Land, limits: Limits, seed: int
+    ensemble: Ensemble,
+    ranks: sparse.csr_array,
+    land: Land,
+    limits: Limits,
+    seed: int,
+    alike: Sequence[int] = (),
 ) -> Changes:
     """Fill each flow to its mean area with the cells of highest rank.
 
-    This is the engine again, in a single step, on the changes that some run has made.
+    This is the engine again, in a single step, on the changes that some run has made. Classes that
+    are `alike` to the model give land as one, unless the demand tells them apart.
     """
     years, rule = limits.years[[0, -1]], Rule(lambda cells: ranks[cells].toarray())
     flows = ensemble.regional_flows
@@ -37,6 +44,12 @@ def consensus(
         is_met &= np.arange(land.classes) != limits.homes_class
         flows = flows * np.divide(asked, mean, out=np.ones_like(mean), where=is_met & (mean > 0))
     ranked = replace(_open_where_ranked(land, ranks, limits), convertible=ensemble.flows > 0)
+    is_free = (limits.areas[-1] >= UNLIMITED).all(axis=(0, 2))[:-1] & ~flows.any(axis=(0, 1))
+    if len(pooled := [m for m in alike if is_free[m]]) > 1:
+        source = np.arange(land.classes, dtype=np.uint8)
+        source[pooled] = pooled[0]
+        flows = np.eye(land.classes)[source].T @ flows
+        ranked = replace(ranked, start=source[land.start], convertible=flows.any(axis=0))
     chosen = Simulation(ranked, rule, Limits.of_flows(years, flows)).run(seed)
     dates = years[0] + _years_after_start(chosen, ensemble, land)
     dates = _within_zoning(dates, chosen, land, years)

@@ -26,6 +26,18 @@ def agreed_on(ensemble, simulation, seed):
     return consensus(ensemble, ranks, simulation.land, simulation.limits, seed)
 
 
+@pytest.mark.parametrize(("losses", "is_pooled"), [((NAN, NAN), True), ((-6, -6), False)])
+def test_classes_that_are_alike_give_as_one_unless_their_losses_are_stated(losses, is_pooled):
+    simulation = simulation_on(lots(300), (*losses, 12, 0))
+    land, ensemble = simulation.land, run_ensemble(simulation, 30, seed=2)
+    ranks = ranks_of_changes(ensemble, simulation)
+    ranks.data += 1_000 * (land.start[ranks.tocoo().row] == 1)
+    chosen = consensus(ensemble, ranks, land, simulation.limits, 2, alike=(0, 1))
+    given = np.bincount(land.start[chosen.cells], land.areas[chosen.cells]) / 10_000
+    assert given.sum() == pytest.approx(12, rel=0.03)
+    assert given[0] == pytest.approx(0 if is_pooled else 6, abs=0.5)
+
+
 def test_sums_equal_those_of_the_runs_kept_whole():
     simulation, done = simulation_on(lots(300)), []
     ensemble = run_ensemble(simulation, 300, seed=2, advance=done.append)
