@@ -7,7 +7,13 @@ import numpy as np
 import shapely
 from scipy import sparse
 
-from parcelca.space.geometry.parts import is_polygon, polygon_parts, simple_parts, valid_polygons
+from parcelca.space.geometry.parts import (
+    is_polygon,
+    polygon_parts,
+    simple_parts,
+    split_by,
+    valid_polygons,
+)
 from parcelca.space.geometry.polygons import places_of
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.shares import Shares
@@ -128,8 +134,7 @@ def split_groups(lots: ParcelSpace, group: np.ndarray, largest: float) -> np.nda
     """The groups, with those above so many square metres cut across until they fit."""
     group, centres, number = group.copy(), lots.centres(), group.max()
     too_large = np.flatnonzero((np.bincount(group, lots.areas) > largest)[group])
-    too_large = too_large[np.argsort(group[too_large], kind="stable")]
-    waiting = np.split(too_large, np.flatnonzero(np.diff(group[too_large])) + 1)
+    waiting = split_by(too_large, group[too_large])
     while waiting:
         members = waiting.pop()
         if len(members) < 2 or lots.areas[members].sum() <= largest:
@@ -148,6 +153,4 @@ def split_groups(lots: ParcelSpace, group: np.ndarray, largest: float) -> np.nda
 
 def _unions(shapes: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """One shape for each owner, in their rising order."""
-    order = np.argsort(owner, kind="stable")
-    parts = np.split(shapes[order], np.flatnonzero(np.diff(owner[order])) + 1) if len(order) else []
-    return np.array([shapely.union_all(part) for part in parts], object)
+    return np.array([shapely.union_all(part) for part in split_by(shapes, owner)], object)

@@ -26,6 +26,7 @@ from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
 from parcelca.report.maps.landmarks import Labels, place_names
 from parcelca.report.maps.layers import Categories, Layer, ResultMap
+from parcelca.space.geometry.parts import split_by
 
 ROADS = "#55524d"
 WIDER_FONTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
@@ -130,7 +131,7 @@ def draw_cells(
     for code in range(len(categories))[::-1]:
         points = np.flatnonzero(codes[cell] == code)
         batch = np.cumsum(np.diff(cell[points], prepend=-1) > 0) // PARCELS_PER_PATH
-        for part in np.split(points, np.flatnonzero(np.diff(batch)) + 1) if len(points) else ():
+        for part in split_by(points, batch):
             paths.append(Path(shapes.xy[part], moves[part]))
             faces.append(colours[code])
     weight = min(0.018 * _points_across(ax) / np.sqrt(len(codes)), 0.3)

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from parcelca.runtime.compiled import inner, kernel
-from parcelca.space.geometry.parts import segments_of
+from parcelca.space.geometry.parts import segments_of, split_by
 
 PIXELS_PER_BATCH = 4_000_000
 # Below this share of a pixel or of the polygon, an overlap is rounding noise on a common border.
@@ -25,7 +25,7 @@ def pixel_coverage(
     sizes = (windows[:, 2:] - windows[:, :2]).prod(axis=1)
     inside = np.flatnonzero(sizes)
     batch = np.cumsum(sizes[inside]) // PIXELS_PER_BATCH
-    for members in np.split(inside, np.flatnonzero(np.diff(batch)) + 1):
+    for members in split_by(inside, batch) or [inside]:
         segments, owner = segments_of(polygons[members])
         starts = np.searchsorted(owner, np.arange(len(members) + 1))
         least = NOISE * np.minimum(shapely.area(polygons[members]), 1)

@@ -18,6 +18,16 @@ def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return parts[filled], owner[filled]
 
 
+def split_by(items: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
+    """The items of each key in their own order, by rising key.
+
+    >>> [part.tolist() for part in split_by(np.arange(4), np.array([7, 2, 7, 2]))]
+    [[1, 3], [0, 2]]
+    """
+    order = np.argsort(keys, kind="stable")
+    return np.split(items[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
 def is_polygon(parts: np.ndarray) -> np.ndarray:
     return shapely.get_type_id(parts) == GeometryType.POLYGON
 

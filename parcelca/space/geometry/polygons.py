@@ -8,7 +8,7 @@ from shapely import area, length
 
 from parcelca.runtime.threads import map_chunks
 from parcelca.space.geometry.outlines import Outlines, shared_areas
-from parcelca.space.geometry.parts import polygon_parts
+from parcelca.space.geometry.parts import polygon_parts, split_by
 
 SLIVER = 0.01
 """Land with fewer square metres than this for each metre of outline is a digitising error."""
@@ -61,9 +61,9 @@ def trim_overlaps(tree: shapely.STRtree, outlines: Outlines) -> tuple[np.ndarray
 
     batches = zip(*map_chunks(overlaps, len(polygons), 5_000), strict=True)
     small, large, common = map(np.concatenate, batches)
-    order = np.lexsort((rank[small], rank[large]))
+    order = np.argsort(rank[small], kind="stable")
     trimmed, is_trimmed = polygons.copy(), np.zeros(len(polygons), bool)
-    for pairs in filter(len, np.split(order, np.flatnonzero(np.diff(large[order])) + 1)):
+    for pairs in split_by(order, rank[large[order]]):
         below, on_top = large[pairs[0]], small[pairs]
         if len(twins := on_top[areas[below] - common[pairs] < noise[below]]):
             trimmed[below] = trimmed[twins[0]]
