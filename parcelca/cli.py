@@ -277,7 +277,7 @@ def demo(
         Path | None, typer.Option(metavar="DIR", help="The folder for the results; DIR/out.")
     ] = None,
 ) -> None:
-    """Write a synthetic sample study into DIR and run it."""
+    """Write a synthetic sample study into DIR and run it. DIR/homes.toml is a forecast."""
     from parcelca.sample import ensure_sample_town
 
     run(options, ensure_sample_town(folder), out or folder / "out")

@@ -1,6 +1,5 @@
 """Write the town as a study."""
 
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -10,12 +9,12 @@ import rasterio
 from rasterio.transform import Affine
 
 from parcelca.errors import InputError, listed
-from parcelca.sample.growth import PRODUCTIVE_SHARE, PROTECTED_ZONES
+from parcelca.sample.areas import AREAS
 from parcelca.sample.landscape import terrain
+from parcelca.sample.studies import HOMES_STUDY, PAST, STUDY, ZONE_RULES
 from parcelca.sample.town import CRS, ORIGIN, SampleTown, make_sample_town
 
-PAST = "past.gpkg.zip"
-FILES = (
+NEEDED = (
     "study.toml",
     "parcels.gpkg",
     "roads.gpkg",
@@ -23,56 +22,10 @@ FILES = (
     "centres.geojson",
     "slope.tif",
     "elevation.tif",
-    PAST,
 )
-
-STUDY = f"""\
-title = "Sample town (synthetic)"
-
-[cells]
-file = "parcels.gpkg"
-id = "parcel_id"
-
-[land_use]  # today's use, turned back by the year built
-2000 = {{ column = "use", year_built = "year_built" }}
-2010 = {{ column = "use", year_built = "year_built" }}
-2020 = {{ column = "use", year_built = "year_built" }}
-
-[classes]  # open land only gives, urban only takes, fixed never changes
-vacant = {{ role = "open" }}
-residential = {{ role = "urban" }}
-productive = {{ role = "urban" }}
-public = {{ role = "fixed" }}
-water = {{ role = "fixed" }}
-road = {{ role = "ignored" }}
-
-[drivers]  # what may explain where the town grows
-slope = "slope.tif"
-to_road = {{ distance_to = "{PAST}", layer = "roads_2000" }}  # later streets would tell
-to_centre = {{ distance_to = "centres.geojson" }}
-lot_area = {{ shape = "area" }}
-
-[roads]  # travel time over the network
-file = "{PAST}"
-layer = "roads_2000"
-speed = "speed_kmh"
-targets = "centres.geojson"
-
-[zoning]
-file = "zoning.gpkg"
-column = "zone"
-protected = {json.dumps(PROTECTED_ZONES)}  # closed to change
-only = {{ productive = {json.dumps(list(PRODUCTIVE_SHARE))} }}
-
-[demand]
-source = "observed"  # as many hectares as were really built on
-
-[run]
-train = [2000, 2010]  # fit on one decade,
-simulate = [2010, 2020]  # and validate on the next
-runs = 100
-seed = 1
-"""
+"""Those that every version of the town has had."""
+TEXTS = {"study.toml": STUDY, "homes.toml": HOMES_STUDY, "zone_rules.csv": ZONE_RULES}
+FILES = tuple(dict.fromkeys([*NEEDED, PAST, *TEXTS, *(f"{name}.geojson" for name in AREAS)]))
 
 
 def _write_raster(values: np.ndarray, grid: Affine, path: Path) -> None:
@@ -115,14 +68,17 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     _write_past(town, folder / PAST)
     _write_raster(slope, grid, folder / "slope.tif")
     _write_raster(height, grid, folder / "elevation.tif")
-    (folder / "study.toml").write_text(STUDY, encoding="utf-8")
+    for name, layer in town.areas.items():
+        layer.to_file(folder / f"{name}.geojson", COORDINATE_PRECISION=1)
+    for name, text in TEXTS.items():
+        (folder / name).write_text(text, encoding="utf-8")
     return folder / "study.toml"
 
 
 def ensure_sample_town(folder: Path) -> Path:
     """Write the town unless it is there already, perhaps edited. No file is ever replaced."""
     present = [name for name in FILES if (folder / name).exists()]
-    if set(FILES) - set(present) <= {PAST}:  # Earlier versions wrote no past layers.
+    if set(NEEDED) <= set(present):
         return folder / "study.toml"
     if present:
         raise InputError(

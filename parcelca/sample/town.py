@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from parcelca.sample.areas import AREAS
 from parcelca.sample.cutting import share_vertices
 from parcelca.sample.growth import FIRST_CUT, TODAY, History
 from parcelca.sample.landscape import CENTRES, terrain
@@ -16,6 +17,8 @@ from parcelca.sample.plan import cut_parcels, draw_zones, lay_out_streets
 CRS, ORIGIN = "EPSG:32624", (500_000, 3_500_000)
 PAST_YEARS = (1980, 1990, 2000, 2010)
 MAP_YEARS = (2000, 2010, TODAY)
+M2_PER_FLAT = 300
+"""Of land, in the mixed zone. Elsewhere a lot has one home."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class SampleTown:
         The same as they truly were at the end of 1980, 1990, 2000 and 2010.
     zones, centres : geopandas.GeoDataFrame
         These never change.
+    areas : dict of str to geopandas.GeoDataFrame
+        Wetlands, streams, a flood plain, a green belt and the downtown, for plans of the future.
     """
 
     parcels: gpd.GeoDataFrame
@@ -38,6 +43,7 @@ class SampleTown:
     past_roads: dict[int, gpd.GeoDataFrame]
     zones: gpd.GeoDataFrame
     centres: gpd.GeoDataFrame
+    areas: dict[str, gpd.GeoDataFrame]
 
 
 def _place(layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -53,10 +59,12 @@ def _cadastre_of(ever: gpd.GeoDataFrame, year: int) -> gpd.GeoDataFrame:
     layer = ever[(ever["year_cut"] <= year) & (ever["year_ended"] > year)]
     # Numbered from north to south, so that neither number nor order tells a parcel's age.
     layer = layer.iloc[np.argsort(-layer.centroid.y.to_numpy(), kind="stable")]
+    flats = (layer.area // M2_PER_FLAT).clip(lower=1).where(layer["zone"] == "mixed", 1)
     columns = {
         "parcel_id": [f"P{number:04d}" for number in range(1, len(layer) + 1)],
         "use": _use_in(layer, year),
         "year_built": layer["year_built"].where(layer["year_built"] <= year).astype("Int32"),
+        "homes": flats.where(_use_in(layer, year) == "residential", 0).astype("int32"),
     }
     return _place(gpd.GeoDataFrame(columns, geometry=share_vertices(layer.geometry.to_numpy())))
 
@@ -99,4 +107,5 @@ def make_sample_town(*, seed: int = 1, by_chance: bool = False) -> SampleTown:
         past_roads={year: _roads_of(all_roads, year) for year in PAST_YEARS},
         zones=_place(zones),
         centres=_place(gpd.GeoDataFrame({"name": list(CENTRES)}, geometry=list(CENTRES.values()))),
+        areas={name: _place(gpd.GeoDataFrame(geometry=shapes)) for name, shapes in AREAS.items()},
     )

@@ -9,6 +9,7 @@ import pytest
 import rasterio
 import shapely
 
+from parcelca import Study
 from parcelca.sample import FILES, make_sample_town, write_sample_town
 
 SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
@@ -173,6 +174,20 @@ def test_growth_obeys_the_zoning_in_the_study_file(town):
     assert zones_of["productive"] == set(rules["only"]["productive"])
 
 
+def test_each_scenario_of_the_forecast_has_the_effect_that_it_is_there_to_show(default_town):
+    base = Study.from_file(default_town / "homes.toml", {"run.runs": 6, "run.test": False}).run()
+    cells = base.cells
+    assert (cells["homes_now"] > 0).equals(cells["start"] == "residential")
+    assert cells["homes_now"].sum() == read_parcels(default_town)["homes"].sum()
+    table = base.indicators.set_index(["scenario", "indicator", "unit"])
+    assert table["mean"][:, "new_homes", "homes"].between(500, 700).all()
+    assert table["difference"]["large_lots", "hectares_built", "ha"] > 10
+    assert table["difference"]["apartments", "walkable", "homes"] > 100
+    in_belt = cells.within(gpd.read_file(default_town / "green_belt.geojson").union_all())
+    assert cells["homes_new"][in_belt].sum() > 20
+    assert not base.scenarios["green_belt"].cells["homes_new"][in_belt].any()
+
+
 def test_the_seed_decides_the_town(default_town, other_town, tmp_path):
     (tmp_path / "parcels.gpkg").write_bytes((other_town / "roads.gpkg").read_bytes())
     again = read_parcels(write_sample_town(tmp_path, seed=1).parent)
@@ -181,8 +196,9 @@ def test_the_seed_decides_the_town(default_town, other_town, tmp_path):
 
 
 def test_sample_data_is_the_default_town(default_town):
-    study = (default_town / "study.toml").read_text(encoding="utf-8")
-    assert (SAMPLE_DATA / "study.toml").read_text(encoding="utf-8") == study
+    assert {path.name for path in SAMPLE_DATA.iterdir()} >= set(FILES)
+    for name in ("study.toml", "homes.toml", "zone_rules.csv"):
+        assert (SAMPLE_DATA / name).read_text("utf-8") == (default_town / name).read_text("utf-8")
     stored, fresh = read_parcels(SAMPLE_DATA), read_parcels(default_town)
     # Matched by place, with some slack: another GEOS version may cut a few parcels differently.
     twins = stored.assign(geometry=stored.centroid).sjoin_nearest(
