@@ -17,8 +17,10 @@ from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
-DOUBT_OF_SIZE = 0.5
+DOUBT_OF_SIZE = 0.25
 """How far the effect of a parcel's size moves between periods, in log odds for each log area."""
+LASTING = 0.8
+"""How much of the differences in log odds between parcels holds in the next period."""
 
 
 class Effects(NamedTuple):
@@ -166,7 +168,7 @@ class Scores:
     follow: float
     is_uncertain: bool
     has_demand: bool
-    """Without one, a doubt of size would also raise the amount of change."""
+    """Without one, the doubts about parcels would also raise the amount of change."""
 
     @property
     def step(self) -> float:
@@ -193,7 +195,9 @@ class Scores:
     def rescorer(self, cells: np.ndarray, run: int) -> Rescore:
         """What scores `cells` before each period of a run."""
         effects = self.odds.effects(run) if self.is_uncertain else self.odds.best
-        tilt = self.odds.tilt_by_size(cells, run) if self.is_uncertain and self.has_demand else None
+        has_doubts = self.is_uncertain and self.has_demand
+        tilt = self.odds.tilt_by_size(cells, run) if has_doubts else None
+        slope = LASTING if self.odds.features.has_form else 1
 
         def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
             weight = self.weight_of_present(year - self.first_year)
@@ -201,7 +205,7 @@ class Scores:
             def fill(chunk: slice) -> None:
                 log_odds = self._log_odds(effects, cells[chunk], land_use, weight)
                 if tilt is not None:
-                    log_odds += tilt[chunk, None]
+                    log_odds = slope * log_odds + tilt[chunk, None]
                 scores[chunk] = _with_staying(chances(log_odds, self.step), land_use[cells[chunk]])
 
             if len(cells):
