@@ -24,7 +24,7 @@ from parcelca.engine.simulation import Changes, Simulation
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.hindcast import Hindcast
 from parcelca.io.inputs import Inputs, update_inputs, with_classes_of_tracts
-from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods
+from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods, years_learnt_from
 from parcelca.io.plans import Planner
 from parcelca.io.rezoned_drivers import with_zones_as_fitted
 from parcelca.models.archive import reading_model
@@ -98,7 +98,7 @@ class FittedStudy:
                 key = "fit", repr(settings.fit_settings)
                 fit = evidence.shared(key, lambda: settings.fit(self._evidence_to_fit()))
             self._model = FittedModel(
-                settings, self.adapter.signature, fit, self.settings.fitted_years
+                settings, self.adapter.signature, fit, years_learnt_from(self.inputs)
             )
         return self._model
 

@@ -10,7 +10,7 @@ from parcelca.config.demand import DemandTable
 from parcelca.config.schema import RunTable, StudyFile
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs, read_inputs, update_inputs
-from parcelca.io.reading.lot_lines import FEWEST_YEARS
+from parcelca.io.periods import years_before_maps
 from parcelca.result import Result
 
 MOST_RUNS, FEWEST_RUNS = 50, 5
@@ -55,11 +55,9 @@ def _hindcast_study(forecast: Inputs) -> StudyFile:
     start = study.run.simulate[0]
     maps = {year: study.land_use[year] for year in sorted(study.land_use) if year <= start}
     years = list(maps)
-    if maps[years[0]].year_built and forecast.lot_lines.built is not None:
-        step = max(years[1] - years[0], FEWEST_YEARS) if study.train and years[1:] else USUAL_YEARS
-        while len(years) < (3 if study.train else 2):
-            maps[years[0] - step] = maps[years[0]]
-            years.insert(0, years[0] - step)
+    step = years[1] - years[0] if study.train and years[1:] else USUAL_YEARS
+    earlier = years_before_maps(forecast, (3 if study.train else 2) - len(years), step)
+    maps, years = maps | dict.fromkeys(earlier, maps[years[0]]), [*earlier, *years]
     learns = study.demand.flows or (model.learns_from_change and not model.file)
     # A forecast that is fitted on one map is tested with a fit on one map.
     if len(years) < (3 if learns and study.train else 2):

@@ -20,6 +20,7 @@ from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.io.inputs import Inputs
+from parcelca.io.periods import years_learnt_from
 from parcelca.io.writing import outputs
 from parcelca.io.writing.folder import replacing_file, replacing_results
 from parcelca.io.writing.geopackage import write_geopackage
@@ -334,7 +335,7 @@ def _scores_of_test(hindcast: Result) -> dict[str, Any]:
     study, kept = hindcast.study, ("runs", "fom", "baselines", "brier_skill", "roc_auc")
     return {
         "years": list(study.run.simulate),
-        "fitted_years": list(study.fitted_years),
+        "fitted_years": list(years_learnt_from(hindcast.inputs)),
         **{key: hindcast.metrics[key] for key in kept},
         "in_words": describe_test(hindcast),
     }

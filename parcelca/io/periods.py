@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from parcelca.errors import prefix_errors
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.drivers import read_drivers
 from parcelca.io.reading.layers import Findings, LayerReader
-from parcelca.io.reading.lot_lines import FEWEST_YEARS
 from parcelca.models.evidence import Conditions, Evidence, Period, Training
 from parcelca.planning.constraints import Buildable
 from parcelca.planning.zoning import Zoning
@@ -20,8 +20,11 @@ from parcelca.space.graphs import distinct_pairs
 from parcelca.space.neighbourhood import Neighbourhood
 from parcelca.space.tracts import TractSpace
 
-MOST_KEPT = 40
-"""Of the conditions that were measured on tracts."""
+FEWEST_YEARS = 5
+"""Between maps that are turned back by the year built."""
+
+_MEASURED = WeakKeyDictionary[Conditions, dict[TractSpace, Conditions]]()
+"""For as long as some conditions on today's lots are in use, the same on the tracts."""
 
 
 def on_lines_of_start(inputs: Inputs) -> tuple[Inputs, Members]:
@@ -58,8 +61,7 @@ def evidence_in(
     tracts, built = inputs.tracts_in(year), inputs.lot_lines.built
     space, conditions, was_protected = inputs.space, inputs.conditions, inputs.zoning.was_protected
     ages = None if built is None else np.where(built <= year, year - built, np.nan)
-    with prefix_errors("neighbourhood"):
-        own = None if graph is None else Neighbourhood.from_any(graph, space)
+    own = _on_lots(graph, inputs)
     if tracts is not None:
         space, conditions = tracts, _conditions_on(tracts, inputs)
         was_protected = tracts.largest(was_protected.astype(np.uint8)) > 0
@@ -93,13 +95,27 @@ def past_years(inputs: Inputs, most: int) -> list[tuple[int, int]]:
     if (train := inputs.study.train) is None:
         return []
     years = [*sorted(year for year in inputs.maps if year < train[0]), *train]
-    if inputs.study.land_use[years[0]].year_built and inputs.lot_lines.built is not None:
-        step = max(train[1] - train[0], FEWEST_YEARS)
-        years[:0] = range(years[0] - most * step, years[0], step)
+    years[:0] = years_before_maps(inputs, most, train[1] - train[0])
     return list(pairwise(years))[::-1][:most]
 
 
+def years_before_maps(inputs: Inputs, count: int, step: int) -> range:
+    """So many years before the first map, if a year built can turn that map back."""
+    first, step = min(inputs.study.land_use), max(step, FEWEST_YEARS)
+    can_turn_back = inputs.study.land_use[first].year_built and inputs.lot_lines.built is not None
+    return range(first - count * step, first, step) if can_turn_back else range(0)
+
+
+def years_learnt_from(inputs: Inputs) -> tuple[int, int]:
+    """As the study's `fitted_years`, but from the earliest period that the model learns from."""
+    model, (first, last) = inputs.study.model, inputs.study.fitted_years
+    if model.most_periods and first < last and not model.saved_years:
+        first = past_years(inputs, model.most_periods)[-1][0]
+    return first, last
+
+
 def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
+    graph = _on_lots(graph, inputs)
     periods, spans = [], past_years(inputs, most + 1)
     for (first, last), before in zip(spans[:most], [*spans[1:], None], strict=False):
         evidence = evidence_in(inputs, first, before, graph)
@@ -112,6 +128,11 @@ def past_periods(inputs: Inputs, most: int, graph: Any) -> list[Period]:
     return periods
 
 
+def _on_lots(graph: Any, inputs: Inputs) -> Neighbourhood | None:
+    with prefix_errors("neighbourhood"):
+        return None if graph is None else Neighbourhood.from_any(graph, inputs.space)
+
+
 def _reader_on(tracts: TractSpace, inputs: Inputs) -> LayerReader:
     """It has the lots' joined columns, and the first map, which tells the streets."""
     reader, first = inputs.reader, min(inputs.maps)
@@ -121,16 +142,11 @@ def _reader_on(tracts: TractSpace, inputs: Inputs) -> LayerReader:
 
 def _conditions_on(tracts: TractSpace, inputs: Inputs) -> Conditions:
     """Drivers are measured anew, since those of today's lots would tell how these were cut."""
-    known, key = inputs.lot_lines.conditions, (tracts, inputs.conditions)
-    if key not in known:
-        reader = _reader_on(tracts, inputs)
-        known[key] = replace(
-            inputs.conditions, drivers=read_drivers(inputs.study.drivers, reader, [])
-        )
-    known[key] = known.pop(key)
-    if len(known) > MOST_KEPT:
-        del known[next(iter(known))]
-    return known[key]
+    known = _MEASURED.setdefault(inputs.conditions, {})
+    if tracts not in known:
+        drivers = read_drivers(inputs.study.drivers, _reader_on(tracts, inputs), [])
+        known[tracts] = replace(inputs.conditions, drivers=drivers)
+    return known[tracts]
 
 
 def _zoning_on(tracts: TractSpace, inputs: Inputs) -> Zoning:

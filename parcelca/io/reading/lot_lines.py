@@ -5,7 +5,6 @@ which tells a model where houses will come. Later years serve here only to erase
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import shapely
@@ -25,8 +24,6 @@ from parcelca.space.tracts import TractSpace, merged_outlines, split_groups
 
 YEARS_OF_A_PLAN = 4
 """A lot had been cut already if one of like size beside it was built on so few years before."""
-FEWEST_YEARS = 5
-"""Between maps that are turned back by the year built."""
 ACROSS_A_STREET = 20.0
 LARGEST_HOUSE_LOT = 4.0 * SQUARE_METRES_PER_HA
 FEW_LOTS = 4
@@ -55,8 +52,6 @@ class LotLines:
     largest_piece: float | None = None
     spaces: dict[int, TractSpace | None] = field(default_factory=dict)
     """By year, those that have been worked out."""
-    conditions: dict[Any, Any] = field(default_factory=dict)
-    """By space and today's conditions, the drivers as measured on that space."""
     graphs: dict[CellSpace, dict[float, Neighbourhood]] = field(default_factory=dict)
     """By space and radius."""
 
