@@ -254,8 +254,9 @@ class Result:
 
         Parameters
         ----------
-        layer : {"frequency", "simulated", "agreement"}
-            How often each cell changes, the consensus, or its hits and misses.
+        layer : {"frequency", "simulated", "agreement", "homes", "capacity", "constraints"}
+            How often each cell changes, the consensus, its hits and misses, the new homes, the
+            room for homes, or the land that cannot be built on.
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
         """
@@ -274,8 +275,8 @@ class Result:
         ----------
         path : str or Path
             A file that ends in .pdf, .png or .svg.
-        layer : {"frequency", "simulated", "agreement", "scenarios"}
-            As in `plot`, or the frequencies of the study and all its scenarios on one sheet.
+        layer : str
+            As in `plot`, or "scenarios" for the study and all its scenarios on one sheet.
         paper : {"A4", "A3", "A2", "A1", "A0", "letter", "tabloid"}
             The size. The sheet is upright if that makes the map larger.
         """

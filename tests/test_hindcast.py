@@ -13,6 +13,7 @@ from parcelca.models.learned.model import Learned
 from parcelca.report import wording
 from parcelca.report.maps import layers
 from parcelca.report.maps.sheet import Panel, Sheet
+from parcelca.report.pages.scores import describe_lot_lines
 from tests import towns
 from tests.towns import FIELD, HOUSES
 
@@ -115,8 +116,8 @@ def test_one_map_with_years_built_is_tested_with_a_fit_on_one_map():
     study = dated_study([2020], **FORECAST).with_settings({"cells.lot_lines": "today"})
     result = study.run()
     assert result.metrics["hindcast"]["fitted_years"] == [2010, 2010]
-    assert "flatters" in wording.lot_lines(result.hindcast.inputs)
-    assert "flatters" not in wording.lot_lines(result.inputs)
+    assert "flatters" in describe_lot_lines(result.hindcast.inputs)
+    assert "flatters" not in describe_lot_lines(result.inputs)
 
 
 def test_plans_do_not_steer_the_test_but_old_protection_holds(forecast):

@@ -66,7 +66,8 @@ class OutputTable(Settings):
     credit: str = Field(default="", max_length=400)
     """Where the data come from; printed on every map."""
     maps: Annotated[
-        list[Literal["frequency", "simulated", "agreement"]], BeforeValidator(_in_lower_case)
+        list[Literal["frequency", "simulated", "agreement", "homes", "capacity", "constraints"]],
+        BeforeValidator(_in_lower_case),
     ] = Field(default=["frequency"])
     formats: Annotated[list[Literal[Paper, "png", "gif"]], BeforeValidator(_in_lower_case)] = Field(
         default=["a3", "png"]
@@ -139,6 +140,8 @@ class StudyFile(Settings):
                     raise ValueError(f"run.{key} needs a map of {year}, but {known}")
         if "agreement" in self.output.maps and end not in self.land_use:
             raise ValueError(f"output.maps: the map 'agreement' needs a map of {end}, but {known}")
+        if {"homes", "capacity"} & set(self.output.maps) and not (self.homes or self.demand.homes):
+            raise ValueError("output.maps: a map of homes needs the table [homes].")
         for where, study in self._cases():
             if study.demand.kind == "observed" and end not in self.land_use:
                 raise ValueError(
@@ -192,7 +195,11 @@ class StudyFile(Settings):
         scenario = self.scenarios[name]
         differences = {key: getattr(scenario, key) for key in scenario.model_fields_set}
         drivers = self.drivers | scenario.drivers
-        own = {"title": f"{self.title}: {name}", "drivers": drivers, "scenarios": {}}
+        own = {
+            "title": f"{self.title}: {name.replace('_', ' ')}",
+            "drivers": drivers,
+            "scenarios": {},
+        }
         return self.model_copy(update=differences | own)
 
     def from_year(self, year: int) -> "StudyFile":

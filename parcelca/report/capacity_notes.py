@@ -16,9 +16,9 @@ def rules_in_words(planner: Planner) -> list[str]:
     assert case.homes is not None
     texts, admits = [], case.zoning.admits[:, case.homes.k]
     for own, recent in zip(planner.rules_of(case), planner.recent_lots_of(case), strict=True):
-        parts = [_rule_in_words(rule) for rule in own if rule.states_density]
+        parts = [rule_in_words(rule) for rule in own if rule.states_density]
         redevelop = [f"redevelop {rule.redevelop:g}" for rule in own if rule.redevelop]
-        texts.append("; ".join([*(parts or [_rule_in_words(recent)]), *redevelop]))
+        texts.append("; ".join([*(parts or [rule_in_words(recent)]), *redevelop]))
     return np.where(admits, texts, "no homes").tolist()
 
 
@@ -63,7 +63,7 @@ def capacity_notes(planner: Planner) -> Iterator[str]:
         yield "The maps show no parcel that was built below its capacity, so all are filled."
 
 
-def _rule_in_words(rule: ZoneRule | RecentLots | None) -> str:
+def rule_in_words(rule: ZoneRule | RecentLots | None) -> str:
     if rule is None:
         return "no rule"
     if isinstance(rule, RecentLots):

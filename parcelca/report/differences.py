@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from parcelca.config.planning import ANY_ZONE
 from parcelca.config.schema import StudyFile
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.capacity_notes import rule_in_words
 from parcelca.settings import Settings, is_same
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
-TABLES = ("zoning", "roads", "drivers")
+TABLES = ("constraints", "zoning", "homes", "roads", "drivers")
 """Those that can change in a later year too."""
+OF_ENTRIES = (("constraints",), ("zoning", "rezone"), ("homes", "zones"))
+"""Each entry of these is told as a whole."""
 OTHER: dict[tuple[str, ...], str] = {
     ("zoning",): "has other zones",
+    ("homes",): "counts homes in another way",
+    ("homes", "rules"): "has another table of zone rules",
     ("roads",): "has other roads",
     ("roads", "targets"): "has other centres",
     ("roads", "speed"): "has other speeds on the roads",
@@ -38,39 +43,54 @@ def describe_changes(base: Reportable, scenario: Reportable) -> str:
     return f"It {wording.joined(list(dict.fromkeys(clauses)))}." if clauses else ""
 
 
-def hectares_moved(base: Reportable, scenario: Reportable) -> tuple[float, float]:
+def _hectares_built(result: Reportable) -> np.ndarray:
+    """For each cell, the mean over the runs."""
+    hectares = result.columns["freq_change"]
+    hectares *= result.columns["buildable_ha"]
+    return hectares
+
+
+def _hectares_moved(base: Reportable, scenario: Reportable) -> tuple[float, float]:
     """The mean hectares that the scenario spares, and those that it takes in addition."""
-    change = scenario.columns["freq_change"]
-    change -= base.columns["freq_change"]
-    change *= base.inputs.space.areas / SQUARE_METRES_PER_HA
+    change = _hectares_built(scenario)
+    change -= _hectares_built(base)
     return abs(change.sum(where=change < 0)), change.sum(where=change > 0)
 
 
 def describe_move(base: Reportable, scenario: Reportable) -> str:
-    spared, taken = map(wording.hectares, hectares_moved(base, scenario))
+    spared, taken = map(wording.hectares, _hectares_moved(base, scenario))
     return f"On average {spared} ha are spared, and {taken} ha are taken in addition."
 
 
 def _changed_demand(base: Reportable, scenario: Reportable) -> Iterator[str]:
     if is_same(base.study.demand, scenario.study.demand):
         return
-    old, new = (
-        result.demand_by_class.set_index("class")["requested_ha"].fillna(0).clip(lower=0)
-        for result in (base, scenario)
-    )
-    old, new = old.align(new, fill_value=0)
-    asked = [
-        f"{wording.hectares(new[name])} ha of {wording.spaced(name)} in place of "
-        f"{wording.hectares(old[name])}"
-        for name in old.index[~np.isclose(old, new, atol=0.005)]
-    ]
+    old, new = (_requests(result) for result in (base, scenario))
+    asked = []
+    for name, amount in new.items():
+        if amount != old.get(name):
+            what = f"{amount} of {wording.spaced(name)}" if amount.endswith("ha") else amount
+            asked.append(f"{what} in place of {old.get(name, 'none')}")
     yield f"asks for {wording.joined(asked)}" if asked else "has another demand"
+
+
+def _requests(result: Reportable) -> dict[str, str]:
+    """By class, the gain that is asked for."""
+    found = {}
+    for row in result.demand_by_class.to_dict("records"):
+        if row.get("requested_homes", np.nan) >= 0:
+            ends = dict.fromkeys(result.study.demand.homes or [row["requested_homes"]])
+            found[row["class"]] = f"{' to '.join(map(wording.homes, ends))} homes"
+        elif row["requested_ha"] >= 0:
+            found[row["class"]] = f"{wording.hectares(row['requested_ha'])} ha"
+    return found
 
 
 def _changed_tables(old: StudyFile, new: StudyFile) -> Iterator[str]:
     for table in TABLES:
         for path, before, after in _differences(getattr(old, table), getattr(new, table), (table,)):
-            yield from _in_words(path, before, after)
+            is_entry = path[:-1] in OF_ENTRIES
+            yield from (_entry_in_words if is_entry else _in_words)(path, before, after)
 
 
 def _differences(
@@ -79,7 +99,7 @@ def _differences(
     """The key, old value and new value of each setting that differs."""
     if is_same(old, new) or not (_is_given(old) or _is_given(new)):
         return
-    if not isinstance(new, Settings | dict):
+    if not isinstance(new, Settings | dict) or path[:-1] in OF_ENTRIES:
         yield path, old, new
         return
     before, after = dict(old) if isinstance(old, Settings | dict) else {}, dict(new)
@@ -110,6 +130,23 @@ def _in_words(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
             yield f"measures “{wording.spaced(name)}” anew"
         case _:
             yield OTHER.get(path[:2]) or OTHER.get(path[:1]) or f"changes {'.'.join(path)}"
+
+
+def _entry_in_words(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
+    name = "all other zones" if path[-1] == ANY_ZONE else wording.spaced(path[-1])
+    if new is None:
+        kind = {"constraints": "constraint", "zoning": "rezoning", "homes": "rule for"}[path[0]]
+        yield f"lifts the {kind} {name}"
+    elif path[0] == "constraints":
+        buffer = f" (within {wording.figure(new.buffer)} m)" if new.buffer else ""
+        yield f"{'changes the constraint' if old else 'keeps building off'} {name}{buffer}"
+    elif path[0] == "zoning":
+        yield (
+            f"rezones {name} to {wording.spaced(new.zone)}" if new.zone else f"adds the zone {name}"
+        )
+    else:
+        rule = [rule_in_words(new), "redevelopment" if new.redevelop else ""]
+        yield f"allows {' with '.join(filter(None, rule)) or 'the usual density'} in {name}"
 
 
 def _named(values: list[Any]) -> str:

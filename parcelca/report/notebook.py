@@ -6,6 +6,7 @@ from html import escape
 from parcelca.config.schema import StudyFile
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.verdict import warning
 
 
 def render_card(title: str, rows: Iterable[tuple[str, object]]) -> str:
@@ -44,7 +45,7 @@ def render_result(result: Reportable) -> str:
         ("Simulated", wording.what_was_run(result)),
         ("Scores", wording.what_it_rests_on(result)),
     ]
-    if scarcity := wording.scarcity(result.inputs):
+    if scarcity := warning(result):
         rows.append(("Scarce land", scarcity))
     for row in wording.demand_table(result).to_dict("records"):
         rows.append((row.pop("Class"), "; ".join(f"{key}: {text}" for key, text in row.items())))

@@ -12,7 +12,7 @@ from rich.table import Table
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.sections import Page
-from parcelca.report.verdict import judge
+from parcelca.report.verdict import judge, warning
 from parcelca.runtime.compiled import on_first_compile
 from parcelca.runtime.stages import Stages
 
@@ -63,7 +63,7 @@ def progress_bar(*, shown: bool) -> Iterator[Stages]:
 
 
 def print_summary(result: Reportable) -> None:
-    scarcity = wording.scarcity(result.inputs)
+    scarcity = warning(result)
     blocks = [wording.what_was_run(result), scarcity, wording.what_it_rests_on(result)]
     if result.standing == "not_validated":
         blocks.append(result.why_untested or wording.frequency_or_probability(result))
@@ -74,9 +74,8 @@ def print_summary(result: Reportable) -> None:
     _print(result.study.title, *blocks, wording.demand_table(result), result.notes)
     for name, scenario in result.scenarios.items():
         notes = [note for note in scenario.notes if note not in result.notes]
-        own = wording.scarcity(scenario.inputs)
-        warning = "" if own == scarcity else own
-        _print(f"\nScenario {name}", warning, wording.demand_table(scenario), notes)
+        own = "" if warning(scenario) == scarcity else warning(scenario)
+        _print(f"\nScenario {name}", own, wording.demand_table(scenario), notes)
 
 
 def print_page(page: Page) -> None:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from parcelca.analysis.allocation import SCARCE_ABOVE
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 
@@ -52,11 +53,26 @@ def judge(result: Reportable) -> Verdict:
     return verdict
 
 
+def warning(result: Reportable) -> str:
+    """Where the demand takes most of the land or of the homes that are open to it; else nothing."""
+    told, demand = wording.scarcity(result.inputs), result.demand
+    if result.capacity is None or "requested_homes" not in demand:
+        return told
+    asked, room = demand["requested_homes"].sum(), result.capacity["capacity_available"].sum()
+    if asked <= SCARCE_ABOVE * room:
+        return told
+    return (
+        f"The demand asks for {wording.homes(asked)} homes, and there is room for "
+        f"{wording.homes(room)}. The maps show where room is left, more than where growth is "
+        f"drawn. {told}"
+    ).strip()
+
+
 def _odds(share: float) -> str:
     """
     >>> _odds(0.41), _odds(0.08), _odds(0.002), _odds(0.97)
     ('4 in 10', '8 in 100', 'under 1 in 100', '97 in 100')
     """
-    if 0.15 <= share < 0.95:
+    if 0.095 <= share < 0.95:
         return f"{share * 10:.0f} in 10"
     return f"{share * 100:.0f} in 100" if share >= 0.01 else "under 1 in 100"

@@ -15,7 +15,6 @@ from parcelca.errors import listed
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.files import is_sidecar
 from parcelca.io.writing.reportable import Reportable
-from parcelca.space.tracts import TractSpace
 
 SCORES = {
     "fom": "Figure of merit",
@@ -170,32 +169,6 @@ def scarcity(inputs: Inputs) -> str:
     return " ".join([*told, meaning]) if told else ""
 
 
-def lot_lines(inputs: Inputs) -> str:
-    """Which lines the parcels had in the simulation."""
-    start, lines = inputs.study.run.simulate[0], inputs.lot_lines
-    if (tracts := inputs.tracts_in(start)) is None:
-        text = f"The simulation from {start} used today's lot lines."
-        if inputs.study.run.simulate[1] not in inputs.maps:
-            return text
-        if inputs.study.cells.lot_lines == "today":
-            return f"{text} That flatters the scores if lots were cut since: see cells.lot_lines."
-        if lines.built is None and start not in lines.cadastres:
-            return (
-                f"{text} Maps from a year_built, or a past cadastre, would give those of {start}."
-            )
-        return f"{text} No lot was found to have been cut since."
-    whole = tracts.uncut()[0]
-    assert isinstance(whole, TractSpace)
-    sizes = np.bincount(whole.tract)
-    merged = sizes[sizes > 1]
-    source = "its own cadastre" if start in lines.cadastres else "the years built"
-    return (
-        f"The lot lines of {start} come from {source}: {merged.sum():,} of today's "
-        f"{sizes.sum():,} lots were merged into {counted(len(merged), 'tract')}. Maps and scores "
-        "are given for today's lots."
-    )
-
-
 def credit(result: Reportable) -> str:
     """The study's credit, or else the names of its files."""
     paths = map(PurePath, result.inputs.checksums)
@@ -222,6 +195,8 @@ def demand_table(result: Reportable) -> pd.DataFrame:
     table["Requested ha"] = [number(area, "+,.1f", "as needed") for area in demand["requested_ha"]]
     table["Allocated ha"] = [number(area, "+,.1f") for area in demand["allocated_ha"]]
     table["Missing ha"] = [number(area, ",.1f", "") for area in demand["missing_ha"]]
+    for name in demand.filter(like="_homes"):
+        table[plain(name)] = [number(count, ",.0f", "") for count in demand[name]]
     return table[["Class", "Allocated ha"]] if result.study.demand.kind == "none" else table
 
 
@@ -293,6 +268,13 @@ def percent(share: float) -> str:
 def hectares(area: float, sign: str = "") -> str:
     decimals = 0 if abs(area) >= 100 or area == 0 else 1 if abs(area) >= 1 else 2
     return f"{area + 0.0:{sign if area else ''},.{decimals}f}"
+
+
+def homes(count: float, sign: str = "") -> str:
+    """A mean of few homes keeps a decimal."""
+    decimals = 1 if abs(count) < 10 and round(count, 1) % 1 else 0
+    count = round(count, decimals) + 0.0
+    return f"{count:{sign if count else ''},.{decimals}f}"
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -74,7 +74,7 @@ def test_scenarios_are_compared_on_one_sheet(tmp_path):
     write_prints(ResultMap(result), tmp_path)
     (page,) = PdfReader(tmp_path / "scenarios_a4.pdf").pages
     text = " ".join(page.extract_text().split())
-    assert "Big boom 30.0 ha built. It asks for 30.0 ha of houses in place of 10.0." in text
+    assert "Big boom 30.0 ha built. It asks for 30.0 ha of houses in place of 10.0 ha." in text
     assert len(page.images) == 2
 
 

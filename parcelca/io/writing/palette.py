@@ -5,6 +5,7 @@ others are Okabe and Ito's, or Paul Tol's.
 """
 
 import re
+from collections.abc import Iterable
 from itertools import cycle
 
 import numpy as np
@@ -37,15 +38,16 @@ SOFT = (
 )
 """For categories that fill the whole map."""
 LIGHT_TO_DARK = ("#e2f59b", "#9bdb9f", "#52b9b9", "#2496c1", "#2456a4", "#0c1e5c")
+WARM = [colour for _, colour in FREQUENCY_CLASSES.values()]
 HOMES_CLASSES = {
-    0.5: ("Up to 0.5", LIGHT_TO_DARK[0]),
-    2: ("0.5 to 2", LIGHT_TO_DARK[1]),
-    5: ("2 to 5", LIGHT_TO_DARK[2]),
-    20: ("5 to 20", LIGHT_TO_DARK[3]),
-    50: ("20 to 50", LIGHT_TO_DARK[4]),
-    1e9: ("Over 50", LIGHT_TO_DARK[5]),
+    0.5: ("Up to 0.5", WARM[0]),
+    2: ("0.5 to 2", WARM[1]),
+    5: ("2 to 5", WARM[2]),
+    20: ("5 to 20", WARM[3]),
+    50: ("20 to 50", WARM[4]),
+    1e9: ("Over 50", WARM[5]),
 }
-"""As `FREQUENCY_CLASSES`, for the homes on a cell."""
+"""As `FREQUENCY_CLASSES`, for the homes on a cell. Green would read as protected land."""
 INK, MUTED = "#1c2430", "#56606e"
 UNCHANGED = "#f3f2ee"
 QUIET_BY_ROLE = {
@@ -69,7 +71,12 @@ def frequency_class(frequency: np.ndarray) -> np.ndarray:
     >>> frequency_class(np.array([0, 0.001, 0.2, 0.21, 1])).tolist()
     [-1, 0, 1, 2, 5]
     """
-    return np.searchsorted([0, *FREQUENCY_CLASSES][:-1], frequency).astype(np.int8) - np.int8(1)
+    return class_of(frequency, FREQUENCY_CLASSES)
+
+
+def class_of(values: np.ndarray, tops: Iterable[float]) -> np.ndarray:
+    """Each class reaches from above the top of the one before up to its own, and -1 is for 0."""
+    return np.searchsorted([0, *tops][:-1], values).astype(np.int8) - np.int8(1)
 
 
 def class_colours(scheme: ClassScheme) -> list[str]:

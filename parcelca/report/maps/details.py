@@ -15,6 +15,12 @@ from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 
+HOMES = {
+    "homes_new": "New homes, mean",
+    "capacity_available": "Room for homes",
+    "homes_now": "Homes now",
+}
+
 Fact = dict[str, Any]
 
 
@@ -51,12 +57,15 @@ def _outcome(mapped: ResultMap, heading: str) -> Iterator[Fact]:
     names, column, runs = mapped.scheme.names, mapped.column, mapped.runs
 
     def in_runs(frequency: float) -> str:
+        if abs(frequency * runs - round(frequency * runs)) > 1e-3:  # Some built only a part.
+            return f"{wording.percent(frequency)} (some in part)"
         return f"{round(frequency * runs):,} of {runs:,} ({wording.percent(frequency)})"
 
     yield _fact(heading, "Runs with change", column("freq_change"), in_runs)
     for k in mapped.growing if len(mapped.growing) > 1 else ():
         to_class, name = mapped.frequency_of_becoming(k), f"… to {wording.spaced(names[k])}"
         yield _fact(heading, name, to_class, lambda share: in_runs(share) if share else "")
+    yield from _plan(mapped, heading)
     yield _fact(heading, "Likely year", column("year"))
     yield _fact(heading, f"Consensus for {mapped.last}", column("simulated"))
     yield _fact(heading, "Stays because", obstacles := _obstacles(mapped))
@@ -64,6 +73,22 @@ def _outcome(mapped: ResultMap, heading: str) -> Iterator[Fact]:
         if name in mapped.result.columns:
             reasons = pd.Series(column(name)).where(obstacles.codes == 0).array
             yield _fact(heading, f"{name.capitalize()} its chance", reasons)
+
+
+def _plan(mapped: ResultMap, heading: str) -> Iterator[Fact]:
+    column, inputs = mapped.column, mapped.result.inputs
+    if mapped.has_homes:
+        for name, label in HOMES.items():
+            homes = wording.rounded(column(name).astype(float))
+            yield _fact(heading, label, np.where(homes > 0, homes, np.nan), wording.figure)
+    is_part = column("buildable_ha") < mapped.hectares * 0.999
+    if is_part.any():
+        left = np.where(is_part, wording.rounded(column("buildable_ha")), np.nan)
+        yield _fact(heading, "Can be built on", left, _in_hectares)
+    for name, cover in inputs.constraints.items():
+        shares = cover.on_all(inputs.space.size)[mapped.cells].round(2)
+        label = f"Under {wording.spaced(name)}"
+        yield _fact(heading, label, np.where(shares > 0, shares, np.nan), wording.percent)
 
 
 def _in_hectares(area: float) -> str:
@@ -82,14 +107,18 @@ def _fact(
 
 def _obstacles(mapped: ResultMap) -> pd.Categorical:
     """Why a cell never changes, where its class or its zone is the reason."""
-    zoning = mapped.result.inputs.zoning
+    inputs, zoning = mapped.result.inputs, mapped.result.inputs.zoning
     is_open = (mapped.scheme.convertible @ zoning.admits.T)[mapped.start, mapped.zone]
     reasons = {
         "": mapped.column("freq_change") > 0,
         "its use is not open to change": ~mapped.scheme.gives[mapped.start],
-        "it is protected": mapped.result.inputs.buildable.is_closed[mapped.cells],
+        "it is protected": zoning.protected[mapped.zone],
+        "too little of it can be built on": inputs.buildable.is_closed[mapped.cells],
         "its zone admits no other use": ~is_open,
     }
+    if mapped.has_homes:
+        reasons[""] |= mapped.column("homes_new") > 0
+        reasons["no street reaches it"] = mapped.column("capacity_landlocked") > 0
     codes = np.select(list(reasons.values()), np.arange(len(reasons), dtype=np.int8))
     return pd.Categorical.from_codes(codes, list(reasons))
 

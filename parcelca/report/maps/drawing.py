@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib import font_manager, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import Stroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
@@ -22,13 +22,14 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from parcelca.io.writing.palette import INK, MUTED
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
 from parcelca.report.maps.landmarks import Labels, place_names
-from parcelca.report.maps.layers import Categories, Layer, ResultMap
+from parcelca.report.maps.layers import Categories, Layer, ResultMap, line_categories
+from parcelca.report.maps.plan_layers import layer_named
+from parcelca.report.maps.plan_lines import HATCH, NEW_ROAD, ROAD
+from parcelca.report.verdict import warning
 from parcelca.space.geometry.parts import split_by
 
-ROADS = "#55524d"
 WIDER_FONTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
 """For the scripts that matplotlib's own font lacks."""
 INSTALLED = [name for name in WIDER_FONTS if name in font_manager.get_font_names()]
@@ -37,10 +38,12 @@ STYLE: Any = {
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
     "font.family": ["DejaVu Sans", *INSTALLED, "sans-serif"],
     "text.color": INK,
+    "hatch.linewidth": 0.45,
     "pdf.compression": 3,
     "pdf.fonttype": 42,  # So that a drawing program can edit the text.
     "svg.hashsalt": "parcelca",  # So that the same result gives the same file.
 }
+HATCHING: Any = {"hatch": "////", "fill": False, "edgecolor": HATCH}
 PARCELS_PER_PATH = 500
 OVER_CELLS = 1.7
 """The order in which roads and names are drawn."""
@@ -60,13 +63,13 @@ def house_style(changes: dict[str, Any] | None = None) -> Iterator[None]:
 def draw_map(ax: Axes, result: Reportable, name: str) -> None:
     """A map with its title, legend, scale bar, and a line on what it rests on."""
     mapped = ResultMap(result)
-    draw_land(ax, mapped, layer := layers.layer_named(name, mapped))
+    draw_land(ax, mapped, layer := layer_named(name, mapped))
     categories = layer.categories + mapped.backdrop_under(layer) + line_categories(mapped)
     draw_legend(ax, layer.legend_title, categories, 10, bbox_to_anchor=(1.01, 0.99))
     draw_scale_bar(ax)
     ax.set_title(layer.title, loc="left", fontsize=14)
     caption = f"{wording.what_was_run(result)} {mapped.geometry.coarsened}\n"
-    caption += fill(f"{wording.what_it_rests_on(result)} {wording.scarcity(result.inputs)}", 120)
+    caption += fill(f"{wording.what_it_rests_on(result)} {warning(result)}", 120)
     ax.text(0, -0.015, caption, transform=ax.transAxes, va="top", fontsize=9, color=MUTED)
 
 
@@ -86,21 +89,26 @@ def draw_land(ax: Axes, mapped: ResultMap, layer: Layer, name_points: float = 7)
     ax.set_ylim(height / 2 + half[1], height / 2 - half[1])
     ax.set_aspect("equal")
     ax.set_axis_off()
+    if hatched := mapped.hatched:
+        moves = np.full(len(hatched.xy), Path.LINETO)
+        moves[hatched.ring_sizes.cumsum() - hatched.ring_sizes] = Path.MOVETO
+        look = {**HATCHING, "zorder": OVER_CELLS, "linewidth": name_points / 20}
+        ax.add_artist(PathPatch(Path(hatched.xy, moves), **look))
     if len(geometry.roads):
         xy = geometry.roads.reshape(-1, 2)
         starts = np.arange(len(xy)) % 2 == 0
         keep = ~starts | (xy != np.roll(xy, 1, axis=0)).any(axis=1) | (np.arange(len(xy)) == 0)
         path = Path(xy[keep], np.where(starts[keep], Path.MOVETO, Path.LINETO))
         weight = 0.55 * np.sqrt(_points_across(ax) / 800)
-        roads = PathCollection([path], facecolors="none", edgecolors=ROADS, linewidths=weight)
+        roads = PathCollection([path], facecolors="none", edgecolors=ROAD, linewidths=weight)
         ax.add_collection(roads, autolim=False).set_zorder(OVER_CELLS)
+    if len(mapped.new_roads):
+        look = {"colors": NEW_ROAD, "linewidths": name_points / 3.5, "zorder": OVER_CELLS}
+        ax.add_collection(
+            LineCollection(list(mapped.new_roads), capstyle="round", **look), autolim=False
+        )
     points_per_metre = _points_across(ax) / (2 * half.max())
     _write_names(ax, geometry.labels, name_points, name_points / points_per_metre)
-
-
-def line_categories(mapped: ResultMap) -> Categories:
-    """What `draw_land` draws over the cells, for the legend."""
-    return [("Road", ROADS)] if len(mapped.geometry.roads) else []
 
 
 def _write_names(ax: Axes, labels: Labels, points: float, letter_metres: float) -> None:
@@ -161,8 +169,10 @@ def draw_legend(ax: Axes, title: str, categories: Categories, size: float, **whe
 
 
 def _swatch(colour: str, size: float) -> Artist:
-    if colour == ROADS:
-        return Line2D([], [], color=ROADS, linewidth=size / 12)
+    if colour in (ROAD, NEW_ROAD):
+        return Line2D([], [], color=colour, linewidth=size / (12 if colour == ROAD else 5))
+    if colour == HATCH:
+        return Patch(linewidth=size / 30, **HATCHING)
     return Patch(facecolor=colour, edgecolor="#8a8f98", linewidth=size / 30)
 
 

@@ -15,6 +15,7 @@ from pyproj import CRS, Transformer
 from rasterio.transform import Affine
 
 from parcelca.config.schema import StudyFile
+from parcelca.factors.roads import RoadNetwork
 from parcelca.io.inputs import Inputs
 from parcelca.report.maps.landmarks import Labels, aerial_on_page, lay_out_labels, segments_of
 from parcelca.settings import is_same
@@ -84,9 +85,11 @@ class MapGeometry:
     labels: Labels
     aerial: np.ndarray | None
     """[row, column, colour], over the whole page."""
+    network: RoadNetwork | None
+    """That of the study which it was laid out for."""
 
 
-Bearings = tuple[PageFrame, np.ndarray, float | None, Labels, np.ndarray | None]
+Bearings = tuple[PageFrame, np.ndarray, float | None, Labels, np.ndarray | None, RoadNetwork | None]
 """The last fields of a `MapGeometry`."""
 
 
@@ -141,7 +144,7 @@ def _of_parcels(space: ParcelSpace, inputs: Inputs, most_pixels: int) -> MapGeom
 
     size = width, height
     if space.size <= MOST_OUTLINES:
-        outlines = _outlines(space.polygons, to_page, max(width, height) / 100_000)
+        outlines = outlines_of(space.polygons, to_page, max(width, height) / 100_000)
         return MapGeometry(outlines, np.arange(space.size), size, "", *bearings(size))
     metres = math.sqrt(width * height / most_pixels)
     shape = math.ceil(height / metres), math.ceil(width / metres)
@@ -151,7 +154,7 @@ def _of_parcels(space: ParcelSpace, inputs: Inputs, most_pixels: int) -> MapGeom
     return MapGeometry(Pixels(image >= 0), image[image >= 0], size, coarsened, *bearings(size))
 
 
-def _outlines(polygons: np.ndarray, to_page: ToPage, tolerance: float) -> Outlines:
+def outlines_of(polygons: np.ndarray, to_page: ToPage, tolerance: float) -> Outlines:
     simple = shapely.simplify(polygons, tolerance, preserve_topology=False)
     simple = shapely.orient_polygons(np.where(shapely.is_empty(simple), polygons, simple))
     parts, cell = shapely.get_parts(simple, return_index=True)
@@ -183,7 +186,7 @@ def _bearings(space: CellSpace, inputs: Inputs, frame: PageFrame, to_page: ToPag
         roads = to_page(roads[:MOST_ROAD_SEGMENTS].reshape(-1, 2)).reshape(-1, 4)
     aerial = aerial_on_page(basemap.aerial, *frame[:3]) if basemap.aerial else None
     labels = lay_out_labels(basemap, to_page, frame.size)
-    return frame, roads, _north(space, to_page), labels, aerial
+    return frame, roads, _north(space, to_page), labels, aerial, network
 
 
 def _are_streets_the_roads(study: StudyFile) -> bool:

@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parcelca.errors import InputError, suggestion
+from parcelca.analysis.indicators import REDEVELOPED
+from parcelca.errors import InputError
 from parcelca.io.writing import palette
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.differences import describe_changes, describe_move
-from parcelca.report.maps.geometry import MapGeometry, lay_out
+from parcelca.report.maps.geometry import MapGeometry, Outlines, lay_out
+from parcelca.report.maps.plan_lines import (
+    HATCH,
+    NEW_ROAD,
+    ROAD,
+    find_new_roads,
+    name_constraints,
+    outline_constraints,
+)
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 Categories = list[tuple[str, str]]
@@ -26,7 +35,6 @@ DIFFERENCE_CLASSES = [
     ("20 to 50 more", "#e67e0c"),
     ("Over 50 points more", "#8c3a04"),
 ]
-SIDES = (-np.inf, 0), (0, np.inf)
 NEW_WATER = "#0b3d91"
 FIXED, ESTABLISHED, PROTECTED, UNSCORED = "#e3dbe6", "#cdcbc7", "#cfe4c8", "#7d7d7d"
 MOST_NAMES = 3
@@ -44,6 +52,8 @@ class Layer(NamedTuple):
     amounts: np.ndarray | None = None
     """What the legend adds up over the cells, if not their whole hectares."""
     amount_title: str = "ha"
+    undrawn: tuple[str, str] | None = None
+    """Of a difference, the labels of the falls and the rises that are too small to draw."""
 
 
 class ResultMap:
@@ -70,11 +80,25 @@ class ResultMap:
         return [self.first, *self.result.ensemble.interim_years.tolist(), self.last]
 
     @property
+    def has_homes(self) -> bool:
+        return "homes_new" in self.result.columns
+
+    @cached_property
     def totals(self) -> dict[int, str]:
-        """By year, how much has changed since the start, as a mean over the runs."""
-        gains = self.result.ensemble.gains.sum(axis=(1, 2)).cumsum() / SQUARE_METRES_PER_HA
-        verb = wording.built(self.result)
-        return {y: f"{wording.hectares(gains[y - self.first])} ha {verb}" for y in self.stops}
+        """By year, how much has come since the start, as a mean over the runs."""
+        table = self.result.by_year.set_index("year").loc[self.stops]
+        texts = table["changed_ha"].map(wording.hectares) + f" ha {wording.built(self.result)}"
+        if self.has_homes:
+            texts = table["homes_new"].map(wording.homes) + " new homes, " + texts
+        return texts.to_dict()
+
+    @cached_property
+    def hatched(self) -> Outlines | None:
+        return outline_constraints(self.result.inputs, self.geometry.frame)
+
+    @cached_property
+    def new_roads(self) -> np.ndarray:
+        return find_new_roads(self.result.inputs, self.geometry)
 
     def frequency_of_becoming(self, k: int) -> np.ndarray:
         ends_so = self.result.columns[f"freq_{self.scheme.names[k]}"][self.cells]
@@ -94,12 +118,14 @@ class ResultMap:
             names = [wording.spaced(scheme.names[k]) for k in np.flatnonzero(classes)]
             return ", ".join([*names[:MOST_NAMES], "..."][: len(names)])
 
+        inputs = self.result.inputs
+        closed = "No room to build" if inputs.constraints else "Wholly protected"
         kinds = [
             (water[start], "Water", palette.WATER),
             (~scheme.visible[start], "", "#ffffff"),
             (fixed[start], f"Fixed: {named(fixed)}", FIXED),
             (established[start], f"Already {named(established)}", ESTABLISHED),
-            (self.result.inputs.buildable.is_closed[self.cells], "Protected", PROTECTED),
+            (inputs.buildable.is_closed[self.cells], closed, PROTECTED),
             (np.ones(len(start), bool), "Other land", palette.UNCHANGED),
         ]
         codes = np.select([where for where, _, _ in kinds], np.arange(len(kinds), dtype=np.int16))
@@ -112,25 +138,30 @@ class ResultMap:
         return [(label if n else "", c) for (label, c), n in zip(categories, seen, strict=True)]
 
 
+def line_categories(*maps: ResultMap, plans: bool = True) -> Categories:
+    """What is drawn over the cells of some maps, for their legend."""
+    planned = maps if plans else ()
+    names = {
+        HATCH: name_constraints(*(mapped.result.inputs for mapped in planned if mapped.hatched)),
+        ROAD: "Road" if len(maps[0].geometry.roads) else "",
+        NEW_ROAD: "New road" if any(len(mapped.new_roads) for mapped in planned) else "",
+    }
+    return [(name, colour) for colour, name in names.items() if name]
+
+
 def with_amounts(mapped: ResultMap, layer: Layer) -> list[tuple[str, str, str]]:
     """The label, colour and amount of each category."""
     amounts = mapped.hectares if layer.amounts is None else layer.amounts
-    _, *sums = np.bincount(layer.codes + 1, amounts, len(layer.categories) + 1)
-    rows = [(*kind, wording.hectares(ha)) for kind, ha in zip(layer.categories, sums, strict=True)]
-    if layer.categories is DIFFERENCE_CLASSES:  # So that the rows add up to the hectares moved.
-        less, more = (abs(amounts[layer.codes < 0].clip(*side).sum()) for side in SIDES)
+    sums = np.bincount(layer.codes + 1, amounts, len(layer.categories) + 1)[1:]
+    rows = [(*kind, amount) for kind, amount in zip(layer.categories, sums, strict=True)]
+    if layer.undrawn:  # So that the rows add up to all that moves.
+        rest, (less, more) = amounts[layer.codes < 0], layer.undrawn
         rows[3:3] = [
-            (f"Up to 5 {word}, not drawn", "#ffffff", wording.hectares(area))
-            for word, area in (("less", less), ("more", more))
+            (f"{label}, not drawn", "#ffffff", rest.sum(where=side))
+            for label, side in ((less, rest < 0), (more, rest > 0))
         ]
-    return [(label, colour, amount.lstrip("-")) for label, colour, amount in rows]
-
-
-def layer_named(name: str, mapped: ResultMap) -> Layer:
-    layers = {"frequency": frequency, "simulated": consensus, "agreement": agreement}
-    if name not in layers:
-        raise InputError(f"there is no map '{name}'. {suggestion(name, layers)}")
-    return layers[name](mapped)
+    word = wording.homes if layer.amount_title == "homes" else wording.hectares
+    return [(label, colour, word(abs(amount))) for label, colour, amount in rows]
 
 
 def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
@@ -144,6 +175,8 @@ def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
     )
     if mapped.runs == 1:
         sentence = f"A {unit} is dark red if it {does} in the one simulated future."
+    if REDEVELOPED in mapped.result.ensemble.totals:
+        sentence += " Redevelopment shows only on the map of new homes."
 
     def frames() -> Iterator[tuple[int, np.ndarray]]:
         ensemble = mapped.result.ensemble
@@ -160,7 +193,7 @@ def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
         f"How often each {unit} {does}, {mapped.first} to {mapped.last}",
         sentence,
         frames if k is None else None,
-        values * mapped.hectares,
+        values * mapped.column("buildable_ha"),
         f"mean ha {wording.built(mapped.result)}",
     )
 
@@ -186,6 +219,7 @@ def consensus(mapped: ResultMap) -> Layer:
         f"One future that meets the demand with the {wording.unit(mapped.result)}s that changed "
         "most often.",
         frames,
+        mapped.column("buildable_ha"),
     )
 
 
@@ -222,19 +256,26 @@ def land_use(mapped: ResultMap, column: str) -> Layer:
 
 
 def difference(base: ResultMap, scenario: ResultMap, name: str) -> Layer:
+    before, after = (m.column("freq_change") * m.column("buildable_ha") for m in (base, scenario))
     change = (scenario.column("freq_change") - base.column("freq_change")).round(9)
-    size = np.searchsorted(DIFFERENCE_BORDERS, abs(change))
     return Layer(
-        np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8),
+        signed_classes(change, DIFFERENCE_BORDERS),
         DIFFERENCE_CLASSES,
         "Share of runs",
         f"Where growth moves under “{name}”",
         f"{describe_changes(base.result, scenario.result)} "
         f"{describe_move(base.result, scenario.result)} Purple land changes in fewer runs than in "
         "the base study, and orange land in more. A point is one run in a hundred.".strip(),
-        amounts=change * base.hectares,
+        amounts=after - before,
         amount_title="mean ha moved",
+        undrawn=("Up to 5 less", "Up to 5 more"),
     )
+
+
+def signed_classes(change: np.ndarray, borders: tuple[float, float, float]) -> np.ndarray:
+    """Three classes of falls and three of rises, and -1 up to the first border."""
+    size = np.searchsorted(borders, abs(change))
+    return np.select([size == 0, change < 0], [-1, 3 - size], 2 + size).astype(np.int8)
 
 
 def _positions(some: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -14,9 +14,16 @@ from PIL import Image
 from parcelca.report.maps import layers
 from parcelca.report.maps.geometry import MapGeometry, Outlines
 from parcelca.report.maps.layers import Layer, ResultMap
+from parcelca.report.maps.plan_lines import HATCH, NEW_ROAD, ROAD
 
 STEPS_ACROSS = 2**18
 """Coordinates are whole steps, of which the map's longer side has so many."""
+IN_CSS = {
+    HATCH: f"repeating-linear-gradient(135deg, {HATCH} 0 1px, white 1px 4px)",
+    ROAD: f"{ROAD}; height: 0; border-color: {ROAD}",
+    NEW_ROAD: f"{NEW_ROAD}; height: 2px; border-color: {NEW_ROAD}",
+}
+"""The background of their swatches in a legend."""
 TEMPLATES = files("parcelca.report") / "templates"
 
 
@@ -31,26 +38,38 @@ def map_style() -> str:
 
 
 def pack_geometry(geometry: MapGeometry) -> dict[str, Any]:
-    size, step, shapes = geometry.size, max(geometry.size) / STEPS_ACROSS, geometry.shapes
-
-    def pack_path(xy: np.ndarray) -> dict[str, Any]:
-        """Each point as its way from the one before; odd numbers stand for negative ones."""
-        moves = np.diff((xy / step).round().astype(np.int32), axis=0, prepend=0).ravel()
-        return pack(np.where(moves < 0, -2 * moves - 1, 2 * moves))
-
-    roads = pack_path(geometry.roads.reshape(-1, 2).clip(-max(size), 2 * max(size)))
+    size, shapes = geometry.size, geometry.shapes
+    step = max(size) / STEPS_ACROSS
+    roads = _pack_path(geometry.roads.reshape(-1, 2).clip(-max(size), 2 * max(size)), step)
     common = {"size": size, "step": step, "north": geometry.north, "roads": roads}
     name, names = pd.factorize(geometry.labels.names)
     rows = np.c_[name, geometry.labels.stretches, geometry.labels.room].round().astype(int)
     common |= {"names": names.tolist(), "labels": rows.tolist(), "aerial": _pack_aerial(geometry)}
     if isinstance(shapes, Outlines):
-        return common | {
-            "points": pack_path(shapes.xy),
-            "ringSizes": pack(shapes.ring_sizes),
-            "ringCounts": pack(np.bincount(shapes.ring_cells, minlength=len(geometry.cells))),
-        }
+        return common | _pack_outlines(shapes, step)
     filled = pack(shapes.filled.ravel())
     return common | {"shape": shapes.filled.shape, "filled": filled, "onGrid": shapes.on_grid}
+
+
+def pack_hatch(mapped: ResultMap) -> dict[str, Any] | None:
+    """A pane's `hatch`: the outlines of its study's constraints and protected zones."""
+    step = max(mapped.geometry.size) / STEPS_ACROSS
+    return _pack_outlines(mapped.hatched, step) if mapped.hatched else None
+
+
+def _pack_outlines(outlines: Outlines, step: float) -> dict[str, Any]:
+    return {
+        "step": step,
+        "points": _pack_path(outlines.xy, step),
+        "ringSizes": pack(outlines.ring_sizes),
+        "ringCounts": pack(np.bincount(outlines.ring_cells)),
+    }
+
+
+def _pack_path(xy: np.ndarray, step: float) -> dict[str, Any]:
+    """Each point as its way from the one before; odd numbers stand for negative ones."""
+    moves = np.diff((xy / step).round().astype(np.int32), axis=0, prepend=0).ravel()
+    return pack(np.where(moves < 0, -2 * moves - 1, 2 * moves))
 
 
 def _pack_aerial(geometry: MapGeometry) -> str | None:
@@ -74,18 +93,24 @@ def pack_frames(layer: Layer) -> dict[str, Any]:
     return {"years": list(frames), "frames": pack(codes)}
 
 
-def pack_legends(panes: Sequence[tuple[ResultMap, Layer]], *, amounts: bool = True) -> list[Any]:
-    """Titles, each with rows of label, colour and amount. The panes share their categories."""
+def pack_legends(
+    panes: Sequence[tuple[ResultMap, Layer]], *, amounts: bool = True, plans: bool = False
+) -> list[Any]:
+    """Titles, each with rows of label, colour and amount. The panes share their categories.
+
+    `plans` says that the panes have their `hatch` and `newRoads`.
+    """
     mapped, first = panes[0]
     own: list[Any] = first.categories
     is_summed = amounts and len(panes) == 1 and not mapped.geometry.coarsened
     if is_summed:
         own = layers.with_amounts(mapped, first)
     quiet = dict.fromkeys(kind for each, layer in panes for kind in each.backdrop_under(layer))
-    roads = [("Road", None)] if len(mapped.geometry.roads) else []
+    over = layers.line_categories(*(each for each, _ in panes), plans=plans)
+    lines = [(name, IN_CSS[colour]) for name, colour in over]
     legends: Any = [
         (first.legend_title, own, first.amount_title if is_summed else ""),
-        (mapped.backdrop.legend_title, [*quiet, *roads], ""),
+        (mapped.backdrop.legend_title, [*quiet, *lines], ""),
     ]
     return [[title, [row for row in rows if row[0]], heading] for title, rows, heading in legends]
 

@@ -12,7 +12,7 @@ from parcelca.errors import InputError, suggestion
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.differences import describe_changes, describe_move
-from parcelca.report.maps import drawing, layers
+from parcelca.report.maps import drawing, layers, plan_layers
 from parcelca.report.maps.geometry import MapGeometry, lay_out
 from parcelca.report.maps.layers import ResultMap
 from parcelca.report.maps.sheet import MARGIN, PAPERS, Panel, Sheet
@@ -28,7 +28,11 @@ def write_prints(mapped: ResultMap, folder: Path) -> bytes:
     """All that the study's table `[output]` asks for. Returns a small PNG of the frequency map."""
     result, small = mapped.result, io.BytesIO()
     asked = result.study.output
-    names = [*asked.maps, *(["scenarios"] if result.scenarios and asked.maps else [])]
+    names: list[str] = [*asked.maps]
+    if mapped.has_homes and "maps" not in asked.model_fields_set:
+        names.append("homes")
+    if result.scenarios and names:
+        names.append("scenarios")
     for name in dict.fromkeys(["frequency", *names]):
         formats = set(asked.formats if name in names else ()) - {"gif"}
         if name == "frequency" or formats & {"a3", "png"}:
@@ -54,7 +58,7 @@ def print_map(result: Reportable, path: Path, name: str, paper: str) -> None:
 
 @drawing.house_style()
 def print_comparison(results: Mapping[str, Reportable], path: Path, paper: str) -> None:
-    """One sheet with the frequencies of several results on the same cells, against the first."""
+    """One sheet with the new homes, or else the frequencies, of results on the same cells."""
     geometry = _lay_out_for(next(iter(results.values())), path, paper)
     Sheet(_side_by_side(results, geometry), paper.lower(), PNG_DPI).save(path)
 
@@ -69,7 +73,7 @@ def _lay_out_for(result: Reportable, path: Path, paper: str) -> MapGeometry:
 
 def _panels(mapped: ResultMap, name: str) -> list[Panel]:
     if name != "scenarios":
-        return [Panel(mapped, layers.layer_named(name, mapped))]
+        return [Panel(mapped, plan_layers.layer_named(name, mapped))]
     if not (scenarios := mapped.result.scenarios):
         raise InputError("the study has no scenarios to compare.")
     return _side_by_side({f"{BASE} ": mapped.result, **scenarios}, mapped.geometry)
@@ -77,12 +81,14 @@ def _panels(mapped: ResultMap, name: str) -> list[Panel]:
 
 def _side_by_side(results: Mapping[str, Reportable], geometry: MapGeometry) -> list[Panel]:
     base, panels = next(iter(results.values())), list[Panel]()
-    for name, result in results.items():
-        mapped = ResultMap(result, geometry)
+    maps = {name: ResultMap(result, geometry) for name, result in results.items()}
+    draw = plan_layers.new_homes if all(m.has_homes for m in maps.values()) else layers.frequency
+    for name, mapped in maps.items():
+        result = mapped.result
         about = [f"{mapped.totals[mapped.last]}."]
         if panels:
             about = [*about, describe_changes(base, result), describe_move(base, result)]
-        panels.append(Panel(mapped, layers.frequency(mapped), wording.plain(name), " ".join(about)))
+        panels.append(Panel(mapped, draw(mapped), wording.plain(name), " ".join(about)))
     return panels
 
 
@@ -104,7 +110,7 @@ def animate(result: Reportable, path: Path) -> None:
     canvas.draw()
     right = sheet.plan.width - MARGIN
     date = sheet.write(right, sheet.top + 19, "", 40, ha="right", va="baseline", weight="bold")
-    total = sheet.write(right, sheet.top + 9, "", 18, ha="right", va="baseline", weight="bold")
+    total = sheet.write(right, sheet.top + 9, "", 15, ha="right", va="baseline", weight="bold")
     on_top = [artist for artist in ax.get_children() if artist.zorder == drawing.OVER_CELLS]
     for year in np.array(list(by_year))[steps].tolist():
         codes = np.full_like(shown, -1)

@@ -22,10 +22,9 @@ from matplotlib.transforms import Affine2D, Bbox
 from PIL import Image
 
 from parcelca.io.writing.palette import INK, MUTED
-from parcelca.report import wording
+from parcelca.report import verdict, wording
 from parcelca.report.maps import drawing
-from parcelca.report.maps.layers import Layer, ResultMap
-from parcelca.report.verdict import judge
+from parcelca.report.maps.layers import Layer, ResultMap, line_categories
 from parcelca.version import __version__
 
 MM_PER_INCH = 25.4
@@ -35,7 +34,7 @@ PAPERS = {
 }
 MARGIN, HEADER, GAP = 14, 40, 8
 KEY_WIDTH, KEY_HEIGHT, CAPTION_HEIGHT = 78, 84, 22
-YEAR_WIDTH = 60
+YEAR_WIDTH = 70
 WARNING_LINE = 5.5
 LETTER_WIDTH = 0.19
 """The millimetres that a letter takes in running text, for each point of its size."""
@@ -93,7 +92,7 @@ class Sheet:
         self.plan = plan = Plan(long, short, False, 1) if is_slide else plan
         size = np.array(plan[:2])
         self.figure = Figure(figsize=tuple(size * self.enlarged / MM_PER_INCH), dpi=dpi)
-        warning = wrap(wording.scarcity(mapped.result.inputs), _letters(plan.width - 110, 12.5))
+        warning = wrap(verdict.warning(mapped.result), _letters(plan.width - 110, 12.5))
         frames = plan.frames(len(panels), len(warning))
         self.maps = [self.figure.add_axes(tuple(f.bounds / np.tile(size, 2))) for f in frames]
         self.page = self.figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
@@ -103,8 +102,7 @@ class Sheet:
         self.top = plan.height - HEADER
         room = plan.width - 2 * MARGIN - (YEAR_WIDTH if is_slide else 0)
         self._write_header(mapped.result.study.title, layer.title, warning, room)
-        self._draw_key(panels)
-        self._draw_small_print(mapped)
+        self._draw_key(panels, self._draw_small_print(mapped))
 
     @cached_property
     def image(self) -> Image.Image:
@@ -144,21 +142,26 @@ class Sheet:
         self.page.hlines(top + 3, MARGIN, right, color=INK, linewidth=0.8 * self.enlarged)
         self.write(MARGIN, top + 0.5, "\n".join(warning), 11, weight="bold")
 
-    def _draw_key(self, panels: Sequence[Panel]) -> None:
+    def _draw_key(self, panels: Sequence[Panel], small_print_top: float) -> None:
         (mapped, layer, *_), is_below = panels[0], self.plan.has_key_below
         x, y, width = self.plan.width - MARGIN - KEY_WIDTH, self.top - 4, float(KEY_WIDTH)
         if is_below:
             x, y, width = MARGIN, MARGIN + KEY_HEIGHT, self.plan.width - 2 * MARGIN
-        for text, weight in ((layer.sentence, "normal"), (judge(mapped.result).text, "bold")):
+        for text, weight in (
+            (layer.sentence, "normal"),
+            (verdict.judge(mapped.result).text, "bold"),
+        ):
             lines = fill(text, _letters(width, 12.5 if weight == "bold" else 11.5))
             y = self._extent(self.write(x, y, lines, 11, weight=weight)).y0 - 3
         quiet = [*dict.fromkeys(k for each, own, *_ in panels for k in each.backdrop_under(own))]
+        over = line_categories(*(panel.mapped for panel in panels))
         legends = {
             layer.legend_title: layer.categories,
-            mapped.backdrop.legend_title: quiet + drawing.line_categories(mapped),
+            mapped.backdrop.legend_title: quiet + over,
         }
-        rows = [sum(bool(label) for label, _ in kinds) + 2 for kinds in legends.values()]
-        size = min(12, 1.6 * (y - MARGIN) / max(rows) if is_below else 1.6 * (y - 80) / sum(rows))
+        rows = [sum(len(wrap(label, 28)) for label, _ in kinds) + 2 for kinds in legends.values()]
+        room = (y - MARGIN) / max(rows) if is_below else (y - small_print_top) / sum(rows)
+        size = np.clip(1.7 * room, 4, 12)
         y -= 3
         for (title, kinds), count in zip(legends.items(), rows, strict=True):
             if count > 2:
@@ -167,8 +170,8 @@ class Sheet:
                 )
                 x, y = (x + KEY_WIDTH + GAP, y) if is_below else (x, self._extent(key).y0 - 6)
 
-    def _draw_small_print(self, mapped: ResultMap) -> None:
-        """And above it the scale bar and the north arrow."""
+    def _draw_small_print(self, mapped: ResultMap) -> float:
+        """And above it the scale bar and the north arrow. Returns the top of these."""
         result, right = mapped.result, self.plan.width - MARGIN
         left = right - KEY_WIDTH - (18 if self.plan.has_key_below else 0)
         lines = [
@@ -183,9 +186,10 @@ class Sheet:
         drawing.draw_scale_bar(self.maps[0], 10 * self.enlarged, "upper left", borderpad=0, **at)
         if mapped.geometry.north is not None:
             placed = Affine2D().rotate_deg(-mapped.geometry.north).translate(right - 5, y - 4)
-            *dart, (x, y) = placed.transform([(0, 6), (3, -4), (0, -2), (-3, -4), (0, 9)])
+            *dart, letter = placed.transform([(0, 6), (3, -4), (0, -2), (-3, -4), (0, 9)])
             self.page.add_patch(Polygon(dart, color=INK, linewidth=0))
-            self.write(x, y, "N", 11, ha="center", va="center", weight="bold")
+            self.write(letter[0], letter[1], "N", 11, ha="center", va="center", weight="bold")
+        return y + 4
 
     def _at(self, x: float, y: float) -> dict[str, Any]:
         return {"bbox_to_anchor": (x, y), "bbox_transform": self.page.transData}

@@ -7,14 +7,15 @@ import pandas as pd
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
-from parcelca.report.differences import describe_changes, describe_move, hectares_moved
+from parcelca.report.differences import describe_changes, describe_move
 from parcelca.report.maps.layers import ResultMap
 from parcelca.report.maps.prints import write_prints
 from parcelca.report.maps.viewer import viewer_data
+from parcelca.report.pages import plans
 from parcelca.report.pages.model import model_sections
 from parcelca.report.pages.scores import score_sections
 from parcelca.report.sections import Page, Section, write_page
-from parcelca.report.verdict import judge
+from parcelca.report.verdict import judge, warning
 
 
 def write_report(result: Reportable, folder: Path) -> None:
@@ -34,19 +35,25 @@ def write_report(result: Reportable, folder: Path) -> None:
         result.notes,
     )
     viewer = {"data": viewer_data(mapped), "still": write_prints(mapped, folder)}
-    warnings = {"trust": verdict.trust, "scarcity": wording.scarcity(result.inputs)}
+    warnings = {"trust": verdict.trust, "scarcity": warning(result)}
     write_page(page, folder / "report.html", viewer | warnings)
 
 
 def _growth_sections(result: Reportable) -> list[Section]:
     if result.demand.empty:
-        return [Section("Nothing changed", "The notes say why.")]
-    sections, districts = [_demand(result)], result.districts
+        room = plans.build_out_section(result)
+        return [Section("Nothing changed", "The notes say why."), *filter(None, [room])]
+    totals = [] if result.scenarios else [plans.indicator_section(result)]
+    sections, districts = [*totals, _demand(result)], result.districts
     if "year" in result.demand:
         table = wording.as_text(result.demand).replace({"Requested ha": {"": "as needed"}})
         sections.append(Section("Demand by year", table=table, is_folded=True))
+    sections.append(plans.by_year_section(result))
+    sections += filter(None, (plans.build_out_section(result), plans.constraint_section(result)))
     if districts["district"].nunique() > 1:
-        gaining = districts[districts["most_ha"] > 0].sort_values("mean_ha", ascending=False)
+        gaining = districts[
+            (districts["most_ha"] > 0) | (districts.get("mean_homes", 0) > 0)
+        ].sort_values("mean_ha", ascending=False)
         text = gaining.filter(like="_ha").map(wording.hectares)
         columns = {
             "District": gaining["district"].map(wording.spaced),
@@ -55,6 +62,16 @@ def _growth_sections(result: Reportable) -> list[Section]:
             "Range over the runs, ha": text["least_ha"] + " to " + text["most_ha"],
             "Consensus, ha": text["consensus_ha"],
         }
+        if "mean_homes" in gaining:
+            homes = (
+                gaining.filter(like="_homes")
+                .map(wording.homes, na_action="ignore")
+                .astype("string")
+            )
+            columns["New homes"] = homes["mean_homes"].fillna("")
+            columns["In 90% of the runs"] = (
+                homes["low_homes"] + " to " + homes["high_homes"]
+            ).fillna("")
         about = "The land that each class takes in each zone or district, the largest first."
         sections.append(Section("Where does it go?", about, pd.DataFrame(columns)))
     return sections
@@ -66,6 +83,12 @@ def _demand(result: Reportable) -> Section:
         return Section("How much changed?", "No demand was set: the rule alone decided.", table)
     placed = 1 - demand["missing_ha"].sum() / (demand["requested_ha"].clip(lower=0).sum() or 1)
     text = f"The consensus places {placed:.1%} of the growth that was asked for."
+    if "requested_homes" in demand:
+        built, asked = (
+            wording.homes(demand[f"{n}_homes"].sum()) for n in ("allocated", "requested")
+        )
+        others = text.replace("growth", "other growth") if demand["requested_ha"].max() > 0 else ""
+        text = f"On average the runs build {built} of the {asked} homes asked for. {others}".strip()
     if (share := result.metrics["fallback_share"]) >= 0.001:
         text += f" Where the rule had stalled, {share:.1%} of the change was drawn by score alone."
     return Section("Was the demand met?", text, table)
@@ -74,23 +97,8 @@ def _demand(result: Reportable) -> Section:
 def _scenario_sections(result: Reportable) -> list[Section]:
     if not result.scenarios:
         return []
-    rows, sections = [["Base study", wording.hectares(_mean_gains(result).sum()), "", ""]], []
-    for key, scenario in result.scenarios.items():
-        spared, taken = hectares_moved(result, scenario)
-        name, areas = wording.plain(key), (_mean_gains(scenario).sum(), spared, taken)
-        rows.append([name, *map(wording.hectares, areas)])
-        sections.append(_where_growth_moves(name, result, scenario))
-    text = (
-        "All scenarios use one fitted model and the same random numbers, so what differs comes "
-        "from the scenario. Hectares are means over the runs. Each scenario has a full report of "
-        "its own in the folder “scenarios”."
-    )
-    columns = ["Scenario", "Land that changes, ha", "Spared, ha", "Taken in addition, ha"]
-    table = pd.DataFrame(rows, columns=columns)
-    return [
-        Section("The scenarios side by side", text, table, view="Scenarios: Side by side"),
-        *sections,
-    ]
+    moves = (_where_growth_moves(wording.plain(n), result, s) for n, s in result.scenarios.items())
+    return [plans.indicator_section(result), *moves]
 
 
 def _mean_gains(result: Reportable) -> pd.Series:
@@ -104,15 +112,19 @@ def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Se
     order = change[table.any(axis=1)].sort_values(key=np.abs, ascending=False, kind="stable").index
     table = table.map(wording.hectares)
     table["Difference, ha"] = [wording.hectares(area, "+") for area in change]
+    # Growth that stays where it is would seem to move into a new zone.
+    has_same_districts = set(base.districts["district"]) == set(scenario.districts["district"])
     told = [describe_changes(base, scenario), describe_move(base, scenario)]
     told += [
         f"Growth {verb} most in {part.idxmax()}, by {wording.hectares(part.max())} ha."
         for verb, part in (("falls", -change), ("rises", change))
-        if len(change) > 1 and part.max() > 0
+        if len(change) > 1 and has_same_districts and part.max() > 0
     ]
-    if (scarcity := wording.scarcity(scenario.inputs)) != wording.scarcity(base.inputs):
+    if (scarcity := warning(scenario)) != warning(base):
         told.append(scarcity)
     text = " ".join(told + [note for note in scenario.notes if note not in base.notes])
+    if not has_same_districts:
+        text += " The table goes by the zones that each has, so rezoned land changes its row."
     table = table.loc[order].rename(wording.spaced).reset_index(names="District")
     return Section(
         f"Where growth moves under “{name}”", text, table, view=f"Scenarios: {name}: difference"

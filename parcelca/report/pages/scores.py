@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parcelca.io.inputs import Inputs
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.charts import Lines, line_chart
 from parcelca.report.sections import Bars, Section
+from parcelca.space.tracts import TractSpace
 
 PATTERN = {
     "patch_count": "Patches",
@@ -78,12 +80,38 @@ def _test(forecast: Reportable, hindcast: Reportable) -> list[Section]:
     return [Section(f"The test on {period}", text, subsections=[placement, *folded])]
 
 
+def describe_lot_lines(inputs: Inputs) -> str:
+    """Which lines the parcels had in the simulation."""
+    start, lines = inputs.study.run.simulate[0], inputs.lot_lines
+    if (tracts := inputs.tracts_in(start)) is None:
+        text = f"The simulation from {start} used today's lot lines."
+        if inputs.study.run.simulate[1] not in inputs.maps:
+            return text
+        if inputs.study.cells.lot_lines == "today":
+            return f"{text} That flatters the scores if lots were cut since: see cells.lot_lines."
+        if lines.built is None and start not in lines.cadastres:
+            return (
+                f"{text} Maps from a year_built, or a past cadastre, would give those of {start}."
+            )
+        return f"{text} No lot was found to have been cut since."
+    whole = tracts.uncut()[0]
+    assert isinstance(whole, TractSpace)
+    sizes = np.bincount(whole.tract)
+    merged = sizes[sizes > 1]
+    source = "its own cadastre" if start in lines.cadastres else "the years built"
+    return (
+        f"The lot lines of {start} come from {source}: {merged.sum():,} of today's "
+        f"{sizes.sum():,} lots were merged into {wording.counted(len(merged), 'tract')}. "
+        "Maps and scores are given for today's lots."
+    )
+
+
 def _lot_lines(result: Reportable) -> list[Section]:
     if not result.inputs.space.has_form:
         return []
-    text = wording.lot_lines(result.inputs)
+    text = describe_lot_lines(result.inputs)
     if result.hindcast:
-        text += f"\n{wording.lot_lines(result.hindcast.inputs)}"
+        text += f"\n{describe_lot_lines(result.hindcast.inputs)}"
     return [Section("Which lot lines were used?", text)]
 
 

@@ -57,16 +57,9 @@ class Geometry {
   }
 
   paint(width, height, { scale, left, top }, colours, borderStrength) {
-    if (this.image?.width !== width || this.image.height !== height) {
-      this.image = new ImageData(width, height);
-      this.cells = new Int32Array(width * height);
-    }
-    const { cells, image, origin } = this;
-    const view = [width, height, scale, left, top].join();
-    if (view !== this.located) {
-      this.shapes.locate(cells, width, height, { scale, left: left + origin[0] * scale, top: top + origin[1] * scale });
-      this.located = view;
-    }
+    if (this.image?.width !== width || this.image.height !== height) this.image = new ImageData(width, height);
+    const { image, origin } = this;
+    const cells = located(this.shapes, width, height, { scale, left: left + origin[0] * scale, top: top + origin[1] * scale });
     const pixels = new Uint32Array(image.data.buffer);
     const kept = Math.round(256 * (1 - borderStrength));
     for (let i = 0; i < cells.length; i++) {
@@ -76,6 +69,27 @@ class Geometry {
       else pixels[i] = isBorder ? darkened(colours[cell], kept) : colours[cell];
     }
     return image;
+  }
+}
+
+function located(shapes, width, height, view) {
+  const key = [width, height, view.scale, view.left, view.top].join();
+  if (shapes.found?.length !== width * height) shapes.found = new Int32Array(width * height);
+  if (key !== shapes.key) shapes.locate(shapes.found, width, height, view);
+  shapes.key = key;
+  return shapes.found;
+}
+
+// Stripes on all that the outlines cover together, and a line around it.
+function drawHatch({ data, width, height }, outlines, view, density) {
+  const COLOUR = 0xff4b7d3f;
+  const [pixels, under] = [new Uint32Array(data.buffer), located(outlines, width, height, view)];
+  const period = Math.round(7 * density);
+  for (let y = 1; y < height; y++) {
+    for (let x = 1, i = y * width + 1; x < width; x++, i++) {
+      const isEdge = (under[i] ^ under[i - 1]) < 0 || (under[i] ^ under[i - width]) < 0;
+      if (isEdge || (under[i] >= 0 && (x + y) % period < density * 0.9)) pixels[i] = COLOUR;
+    }
   }
 }
 

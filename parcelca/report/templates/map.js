@@ -1,7 +1,7 @@
 // The map of every page. `map_script()` and `map_style()` in maps/packing.py give its code.
 //
 //   const map = new CellMap(element, await loadGeometry(packed));   any element that has a size
-//   await map.show([{ caption, codes, colours, backdrop }]);        a pane for each; call at will
+//   await map.show([{ caption, codes, colours, backdrop, hatch, newRoads }]);   a pane for each
 //   showLegend(element, legends);
 //   map.link(other);                       two maps then pan and zoom as one, as panes always do
 //   map.setOverlays([{ geometry, stroke, fill, width, dash, label, pane }]);      GeoJSON geometry
@@ -56,14 +56,15 @@ class CellMap {
   async show(layers) {
     this.asked = layers;
     const colours = await Promise.all(layers.map((layer) => colourCells(layer, this.hasAerial ? VEIL : 0xff)));
+    const hatches = await Promise.all(layers.map(({ hatch }) => hatch && (hatch.outlines ??= Outlines.of(hatch))));
     if (this.asked !== layers) return;
     if (layers.length !== this.panes.length) {
       this.element.innerHTML = "<figure><svg></svg><canvas></canvas><svg></svg><figcaption></figcaption></figure>".repeat(layers.length);
     }
-    this.panes = layers.map(({ caption = "", geometry = this.geometry }, i) => {
+    this.panes = layers.map(({ caption = "", newRoads, geometry = this.geometry }, i) => {
       const [under, canvas, svg, label] = this.element.children[i].children;
       label.textContent = caption;
-      return { under, canvas, svg, geometry, colours: colours[i] };
+      return { under, canvas, svg, geometry, colours: colours[i], hatch: hatches[i], newRoads };
     });
     this.draw(2);
   }
@@ -170,11 +171,13 @@ class CellMap {
     const density = Math.min(sharpness, Math.sqrt(MOST_SCREEN_PIXELS / (clientWidth * clientHeight * this.panes.length)));
     const [width, height] = [clientWidth, clientHeight].map((css) => Math.round(css * density));
     const view = this.viewOf(width, height, density);
-    for (const { canvas, geometry, colours } of this.panes) {
+    for (const { canvas, geometry, colours, hatch } of this.panes) {
       if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
       const context = canvas.getContext("2d");
       const borders = (geometry.shapes.borderStrength(this.pixelsPerMetre) * density) / 2;
-      context.putImageData(geometry.paint(width, height, view, colours, borders), 0, 0);
+      const image = geometry.paint(width, height, view, colours, borders);
+      if (hatch) drawHatch(image, hatch, view, density);
+      context.putImageData(image, 0, 0);
       context.setTransform(view.scale, 0, 0, view.scale, view.left, view.top);
       // Lines of up to one pixel of the canvas are drawn many times faster than wider ones.
       context.lineWidth = (this.zoom < 3 ? 0.99 : 1.2 * density) / view.scale;
@@ -205,10 +208,11 @@ class CellMap {
   annotate() {
     const outlines = this.selected.map((cell) => this.geometry.shapes.outline(cell));
     const selection = SELECTED.map((look) => ({ ...look, geometry: { type: "MultiPolygon", coordinates: outlines } }));
-    this.panes.forEach(({ canvas: { clientWidth, clientHeight }, svg, under }, pane) => {
+    this.panes.forEach(({ canvas: { clientWidth, clientHeight }, svg, under, newRoads }, pane) => {
       if (!clientWidth || !clientHeight) return;
       const view = this.viewOf(clientWidth, clientHeight, 1);
-      const overlays = [...this.overlays.filter((overlay) => (overlay.pane ?? pane) === pane), ...selection];
+      const roads = { geometry: { type: "MultiLineString", coordinates: newRoads || [] }, stroke: "#005fcc" };
+      const overlays = [roads, ...this.overlays.filter((overlay) => (overlay.pane ?? pane) === pane), ...selection];
       for (const each of [svg, under]) each.setAttribute("viewBox", `0 0 ${clientWidth} ${clientHeight}`);
       if (this.hasAerial) drawAerial(this.geometry, view, under);
       else under.replaceChildren();
@@ -224,7 +228,7 @@ class CellMap {
 
 function showLegend(element, legends) {
   const row = ([label, colour, amount = ""]) =>
-    made("div", {}, made("i", colour ? { style: `background: ${colour}` } : { className: "road" }), label, made("small", {}, amount));
+    made("div", {}, made("i", { style: `background: ${colour}` }), label, made("small", {}, amount));
   const sections = legends.filter(([, rows]) => rows.length);
   element.classList.add("map-legend");
   element.replaceChildren(...sections.map(([title, rows, amounts = ""]) => made("section", {}, made("h3", {}, title, made("small", {}, amounts)), ...rows.map(row))));

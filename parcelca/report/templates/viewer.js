@@ -54,6 +54,8 @@ async function showView(changes = {}) {
       codes: await codesIn(data.layers[layer], year),
       colours: data.layers[layer].colours,
       backdrop: data.studies[study].backdrop,
+      hatch: view.hasPlans && data.hatches[data.studies[study].hatch],
+      newRoads: view.hasPlans && data.studies[study].newRoads,
     })),
   );
   if (state.view !== number || state.year !== asked) return;
