@@ -5,6 +5,9 @@ from typing import Any
 
 FOOT, ACRE, HECTARE = 0.3048, 4046.8564224, 10_000.0
 
+IMPERIAL = r"(?<![a-z])((sq)?f(ee|oo)?t|s\W?f|ac(res?)?)(?![a-z])|'"
+"""Finds such a unit in a text in lower case."""
+
 Units = dict[str, float]
 """By the pattern of its spellings, a unit's size."""
 METRES: Units = {"m|met(er|re)s?": 1, "km": 1000, "ft|feet|foot": FOOT, "mi|miles?": 5280 * FOOT}
@@ -15,7 +18,7 @@ SQUARE_METRES: Units = {
     "ac|acres?": ACRE,
 }
 PER_HECTARE: Units = {
-    f"(homes|units|dwellings|du)?(per)?({area})": HECTARE / size
+    f"(homes|dwellings?|du)?(units)?(per)?({area})": HECTARE / size
     for area, size in (("ha|hectare", HECTARE), ("ac|acre", ACRE))
 }
 
@@ -35,7 +38,7 @@ def split_unit(text: str) -> tuple[str, str]:
     >>> split_unit("40,000 sq ft"), split_unit("12")
     (('40,000', 'sq ft'), ('12', ''))
     """
-    found = re.fullmatch(r"\s*([-+]?[\d.,\s]*\d)\s*(.*?)\s*", text)
+    found = re.fullmatch(r"\s*([-+]?[\d.,\s]*\d(?:[eE][-+]?\d+)?)\s*(.*?)\s*", text)
     return (found[1], found[2]) if found else (text, "")
 
 

@@ -33,8 +33,12 @@ def read_area(setting: str, area: Area, reader: LayerReader, notes: list[str]) -
         layer = reader.files.layer(source)
         shapes = reader.space.projection.shapes(layer.geometry)
         if area.column or area.codes or area.above is not None or area.below is not None:
-            shapes = shapes[_passing(area, reader.column(source))]
-        parts, _ = simple_parts(shapely.make_valid(shapes))
+            values = reader.column(source)
+            shapes = shapes[_passing(area, values)]
+            if not area.codes and (unknown := np.isnan(_as_numbers(values)).sum()):
+                notes.append(f"Features of {setting} without a number, left out: {unknown:,}.")
+        # Part by part, or the land where two parts of a feature overlap would become a hole.
+        parts, _ = simple_parts(shapely.make_valid(simple_parts(shapes)[0]))
         if area.distance:
             parts = shapely.buffer(parts, area.distance, quad_segs=ARC_SEGMENTS)
         elif len(parts) and not is_polygon(parts).any():
@@ -59,10 +63,15 @@ def _of_raster(area: Area, source: Values, reader: LayerReader) -> Cover:
     return cover
 
 
+def _as_numbers(values: Any) -> np.ndarray:
+    are_flags = pd.api.types.infer_dtype(values) == "boolean"
+    return as_amounts(pd.Series(values, dtype="Float64" if are_flags else None))
+
+
 def _passing(area: Area, values: Any) -> np.ndarray:
     """Without a test, the values must be yes and no. With `above` over `below`, either will do."""
     position, distinct = pd.factorize(values)
-    numbers = as_amounts(pd.Series(distinct * 1 if distinct.dtype == bool else distinct))
+    numbers = _as_numbers(distinct)
     passes = np.ones(len(distinct), bool)
     if area.codes:
         passes = match_labels(distinct, area.codes) >= 0

@@ -87,7 +87,8 @@ def _without_remarks(
     """The columns that count, under their proper names."""
     known, keys = [*KEYS, *names, *for_homes], [heading(name) for name in sheet.columns]
     spelt = [heading(name) for name in known]
-    keys = [key if key in spelt else key.removesuffix("_ha") for key in keys]
+    as_they_are = {*spelt, *(f"{name}_ha" for name in for_homes)}
+    keys = [key if key in as_they_are else key.removesuffix("_ha") for key in keys]
     found = match_labels(keys, spelt)
     for name, cells in sheet.loc[:, found < 0].items():
         is_number = cells[cells != ""].astype(str).str.fullmatch(LIKE_A_NUMBER)
@@ -97,9 +98,11 @@ def _without_remarks(
                 "it has numbers in a column without a name. A row with too many values may hold "
                 "an unquoted decimal comma."
             )
-        meant = get_close_matches(heading(name), set(spelt) - {*keys, *for_homes}, cutoff=0.8)
+        lacking = set(spelt) - {*keys, *(() if holds_numbers else for_homes)}
+        meant = get_close_matches(heading(name), lacking, cutoff=0.8)
         if meant or (holds_numbers and "class" not in keys):
-            raise InputError(f"its column '{name}' is no class. {suggestion(name, meant or names)}")
+            hint = suggestion(name, meant or [*names, *for_homes[:1]])
+            raise InputError(f"its column '{name}' is no class. {hint}")
     kept = [
         name if name in known else known[at]
         for name, at in zip(sheet, found, strict=True)

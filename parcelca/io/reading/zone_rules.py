@@ -1,5 +1,6 @@
 """The rules for homes in each zone, from the study file and from a table with a row for each."""
 
+import re
 from difflib import get_close_matches
 from typing import Any
 
@@ -16,7 +17,7 @@ from parcelca.config.planning import (
     rule_over,
 )
 from parcelca.config.studyfile import fault_in_words
-from parcelca.config.units import split_unit
+from parcelca.config.units import IMPERIAL, split_unit
 from parcelca.errors import InputError, listed, prefix_errors, suggestion
 from parcelca.factors.classes import label_key, match_labels
 from parcelca.io.reading.files import Files
@@ -24,6 +25,7 @@ from parcelca.io.reading.spreadsheet import decimal_mark, heading, parse_number,
 
 NO_RULE = ("", "-", "\u2013", "\u2014", "n/a", "na", "none")
 FIELDS = list(ZoneRule.model_fields)
+LIKE_A_RULE = r"lot_?(size|area)|min(imum)?_?lot(?!_?(width|depth))|frontage|density|per_(ac|h[ae])"
 
 
 def read_zone_rules(
@@ -75,7 +77,11 @@ def _read_rows(source: RulesFile, files: Files, notes: list[str]) -> dict[str, Z
     for name in remarks:
         if meant := get_close_matches(name, FIELDS, n=1, cutoff=0.7):
             raise InputError(f"its column '{name}' is no rule. Did you mean '{meant[0]}'?")
-    fields = [rule_field(name)[0] for name in columns]
+        if re.search(LIKE_A_RULE, name):
+            raise InputError(
+                f"its column '{name}' is no rule with a known unit. Delete it, or name it like "
+                "min_lot_m2, min_lot_sq_ft, min_frontage_ft or units_per_acre."
+            )
     if list(sheet.columns).count("zone") != 1 or not columns or len(set(columns)) < len(columns):
         raise InputError(
             f"its columns are {listed(sheet.columns)}. It needs 'zone', and once each any of "
@@ -83,7 +89,9 @@ def _read_rows(source: RulesFile, files: Files, notes: list[str]) -> dict[str, Z
         )
     if remarks:
         notes.append(f"Columns of the zones' table taken for remarks: {listed(remarks)}.")
-    decimal = source.decimal or decimal_mark(sheet[columns].to_numpy().ravel())
+    numbers = sheet[[name for name in columns if name != "like"]].to_numpy().ravel()
+    is_imperial = re.search(IMPERIAL, " ".join(map(str, [*columns, *numbers])).lower()) is not None
+    decimal = source.decimal or decimal_mark(numbers) or sheet.attrs.get("decimal")
     rules: dict[str, ZoneRule] = {}
     for line, row in zip(sheet.index, sheet[["zone", *columns]].to_numpy(), strict=True):
         cells = {n: c for n, c in zip(columns, row[1:], strict=True) if label_key(c) not in NO_RULE}
@@ -93,30 +101,35 @@ def _read_rows(source: RulesFile, files: Files, notes: list[str]) -> dict[str, Z
             name = label_key(row[0]) if isinstance(row[0], float) else str(row[0])
             if not name or name in rules:
                 raise InputError(f"it is a second row for '{name}'." if name else "it has no zone.")
-            if len({fields[columns.index(column)] for column in cells}) < len(cells):
+            if len({rule_field(column)[0] for column in cells}) < len(cells):
                 raise InputError("it gives one rule in two units. Keep one.")
-            mark = decimal or sheet.attrs.get("decimal")
-            rules[name] = _validated({n: _value(n, cell, mark) for n, cell in cells.items()})
+            values = {n: _value(n, cell, decimal, is_imperial) for n, cell in cells.items()}
+            rules[name] = _validated(values)
+    if not rules:
+        raise InputError("it has no rules under its header.")
     return rules
 
 
-def _value(column: str, cell: Any, decimal: str | None) -> Any:
+def _value(column: str, cell: Any, decimal: str | None, is_imperial: bool) -> Any:
     """A cell as the study file would have it."""
     if column == "like":
         return str(cell)
     text, unit = split_unit(cell) if isinstance(cell, str) else (cell, "")
     if (number := parse_number(text, decimal or ".")) is None:
         raise InputError(f"'{cell}' under '{column}' is not a number.")
-    if decimal is None and parse_number(text, ",") != number:
+    # Where land is measured in feet and acres, a comma groups thousands.
+    if decimal is None and not is_imperial and parse_number(text, ",") != number:
         raise InputError(
             f"'{cell}' may have decimals or thousands. Say which mark is the decimal one, as in "
             'zones = { file = "...", decimal = "," }.'
         )
+    if is_imperial and not unit and column.endswith("frontage"):
+        raise InputError(f"'{cell}' may be feet or metres. Name the column {column}_ft or _m.")
     if unit == "%" and column == "redevelop":
         return number / 100
     if unit and rule_field(column)[0] not in MEASURED_RULES:
         raise InputError(f"'{cell}' under '{column}' is not a plain number.")
-    return f"{number:f} {unit}" if unit else number
+    return f"{number:.12f} {unit}" if unit else number
 
 
 def _validated(rule: dict[str, Any]) -> ZoneRule:

@@ -144,3 +144,38 @@ def test_remarks_totals_and_footnotes_are_no_demand(files, name):
 def test_no_number_is_dropped_as_a_remark(files, text, cause):
     with pytest.raises(InputError, match=cause):
         from_csv(files, text)
+
+
+def homes_in(files, text):
+    (files.folder / "demand.csv").write_text(text, encoding="utf-8")
+    scheme = ClassScheme((LandClass("residential"), LandClass("works")))
+    read = read_demand_rows(DemandTable(file="demand.csv"), files, scheme, None)
+    return read.homes.rows["high"].tolist(), read.homes.holds, read.rows["high"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("year,homes,works\n2030,1250,1.5\n2040,80,", None),
+        ('Housing plan\n\nYear,New homes,Works (ha)\n2030,"1,250",1.5\n2040,60-80,', "gain_ha"),
+        ("year;Total homes;works\n2030;1.250;1,5\n2040;80;", "total_ha"),
+        ("year,class,gain_ha,homes\n2030,works,1.5,1250\n2040,,,80", None),
+    ],
+)
+def test_a_column_of_homes_is_kept_apart_from_hectares(files, text, holds):
+    assert homes_in(files, text) == ([1250, 80], holds, [1.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("year,homes,new_homes\n2030,1,2", "Keep one"),
+        ("year;homes\n2030;1.250", "decimals or thousands"),
+        ("year,homes (ha)\n2030,12", "no class"),
+        ("year,homes per year\n2030,12", "no class.*'homes'"),
+        ("year,class,gain_ha,new_hmoes\n2030,works,1,12", "'new_homes'"),
+    ],
+)
+def test_a_doubtful_column_of_homes_is_refused(files, text, message):
+    with pytest.raises(InputError, match=message):
+        homes_in(files, text)
