@@ -30,7 +30,8 @@ from parcelca.io.rezoned_drivers import with_zones_as_fitted
 from parcelca.models.archive import reading_model
 from parcelca.models.evidence import Conditions, Evidence, Outlook
 from parcelca.models.fitted import FittedModel
-from parcelca.models.model import Binding
+from parcelca.models.model import Binding, Fit
+from parcelca.models.patches import observed_patches
 from parcelca.models.signature import Adapter, Signature
 from parcelca.planning.plan import Plan
 from parcelca.report.capacity_notes import capacity_notes, rules_in_words
@@ -96,7 +97,7 @@ class FittedStudy:
             settings, evidence = self.settings.model, self.adapter.evidence
             with prefix_errors("model"):
                 key = "fit", repr(settings.fit_settings)
-                fit = evidence.shared(key, lambda: settings.fit(self._evidence_to_fit()))
+                fit = evidence.shared(key, self._fit)
             self._model = FittedModel(
                 settings, self.adapter.signature, fit, years_learnt_from(self.inputs)
             )
@@ -198,6 +199,10 @@ class FittedStudy:
         if model and is_same(model.settings.fit_settings, settings.fit_settings):
             return FittedStudy(inputs, self.adapter, replace(model, settings=settings), self._graph)
         return FittedStudy(inputs, self.adapter, None, self._graph)
+
+    def _fit(self) -> Fit:
+        evidence = self._evidence_to_fit()
+        return replace(self.settings.model.fit(evidence), patches=observed_patches(evidence))
 
     def _evidence_to_fit(self) -> Evidence:
         """Each period on the lot lines of its own start."""

@@ -7,19 +7,44 @@ import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
-from parcelca.engine.inputs import UNLIMITED, Land, Limits, Rule
+from parcelca.engine.inputs import UNLIMITED, Land, Limits, Rule, Selection
 from parcelca.engine.protected import first_that_fit
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.engine.steps import TOLERANCE
 
+ENOUGH_RUNS = 100
+CELLS_IN_SAMPLE = 200_000
+
 
 def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_array:
-    """[cell, k]: the higher, the more often the change was made; then the higher potential."""
+    """[cell, k]: the higher, the more often the change was made; then the higher potential.
+
+    A lottery's few runs are mostly luck, so they are made up to a hundred with what is expected.
+    """
     slots, classes = np.nonzero(ensemble.counts)
-    order = np.lexsort((simulation.potentials(slots, classes), ensemble.counts[slots, classes]))
+    potentials, counts = simulation.potentials(slots, classes), ensemble.counts[slots, classes]
+    lacking = ENOUGH_RUNS - len(ensemble.runs)
+    if lacking > 0 and simulation.rule.selection == Selection.LOTTERY:
+        rates = _frequency_per_potential(ensemble, simulation)
+        flow = simulation.land.groups()[ensemble.cells[slots]], classes
+        counts = counts + lacking * -np.expm1(-potentials * rates[flow])
+    order = np.lexsort((potentials, counts))
     places = ensemble.cells[slots[order]], classes[order].astype(np.int32)
     shape = len(ensemble.start), simulation.land.classes
     return sparse.csr_array((np.arange(1, len(order) + 1, dtype=np.float32), places), shape)
+
+
+def _frequency_per_potential(ensemble: Ensemble, simulation: Simulation) -> np.ndarray:
+    """[group, k]: a flow's mean area over the sum of its cells' areas times their potentials."""
+    land, stride = simulation.land, len(ensemble.cells) // CELLS_IN_SAMPLE + 1
+    flows = ensemble.regional_flows.reshape(-1, land.classes)
+    slots, sums = np.arange(0, len(ensemble.cells), stride), np.zeros(flows.shape)
+    cells = ensemble.cells[slots]
+    for k in np.flatnonzero(flows.any(axis=0)):
+        potentials = simulation.potentials(slots, np.full(len(slots), k))
+        weights = stride * potentials * land.buildable[cells] * land.may_admit[land.zone[cells], k]
+        sums[:, k] = np.bincount(land.groups()[cells], weights, len(flows))
+    return np.divide(flows, sums, out=np.zeros(flows.shape), where=sums > 0)
 
 
 def consensus(

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.metrics import ratio
-from parcelca.runtime.compiled import inner, kernel
+from parcelca.factors.patches import patch_numbers
+from parcelca.runtime.compiled import kernel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.gaps import Groups
-from parcelca.space.neighbourhood import Adjacency, Borders, links, neighbour
+from parcelca.space.neighbourhood import Borders, links, neighbour
 
 
 def pattern(
@@ -40,7 +41,7 @@ def pattern(
     numbers = np.unique(land_use) if classes is None else np.array(classes, int)
     is_inside = np.isin(np.arange(max(int(land_use.max()), numbers.max(initial=0)) + 1), numbers)
     borders = borders or space.borders(is_inside[land_use])
-    patch = patch_numbers(land_use, borders.adjacency)
+    patch = patch_numbers(land_use, borders.adjacency, -1)
     edges = _edge_lengths(land_use, borders, is_inside)
     hectares = space.areas.sum(where=is_inside[land_use]) / SQUARE_METRES_PER_HA
     rows = {}
@@ -57,35 +58,6 @@ def pattern(
             "nearest_patch_m": space.gaps(patches, patches).mean() if count > 1 else np.nan,
         }
     return pd.DataFrame.from_dict(rows, orient="index")
-
-
-@kernel
-def patch_numbers(land_use: np.ndarray, touching: Adjacency) -> np.ndarray:
-    """Each cell's patch, numbered from 0 within its class."""
-    parent = np.arange(len(land_use), dtype=np.int32)
-    for cell in range(len(land_use)):
-        for link in links(touching, cell):
-            other = neighbour(touching, cell, link)
-            if 0 <= other < cell and land_use[other] == land_use[cell]:
-                a, b = _root(parent, cell), _root(parent, other)
-                parent[max(a, b)] = min(a, b)
-    # A parent comes before its children, so numbers can take the parents' place in one pass.
-    counts = np.zeros(int(land_use.max()) + 1, np.int32)
-    for cell in range(len(land_use)):
-        if parent[cell] == cell:
-            parent[cell] = counts[land_use[cell]]
-            counts[land_use[cell]] += 1
-        else:
-            parent[cell] = parent[parent[cell]]
-    return parent
-
-
-@inner
-def _root(parent: np.ndarray, cell: int) -> int:
-    while parent[cell] != cell:
-        parent[cell] = parent[parent[cell]]
-        cell = parent[cell]
-    return cell
 
 
 @kernel

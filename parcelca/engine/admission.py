@@ -76,6 +76,16 @@ def has_room(ledger: Ledger, region: int, m: int, k: int, area: float, phase: in
 
 
 @inner
+def room_left(ledger: Ledger, region: int, m: int, k: int) -> float:
+    """Roughly the square metres that may still go from m to k in this step."""
+    margin, due, used = len(ledger.net), ledger.released[region], ledger.used[region]
+    gain = due[margin, k] - used[margin, k]
+    if k == ledger.homes_class:  # A site may start with few of its homes.
+        return 4 * gain * ledger.area_per_home
+    return min(gain, due[m, margin] - used[m, margin], due[m, k] - used[m, k])
+
+
+@inner
 def _fits(ledger: Ledger, region: int, m: int, k: int, area: float) -> bool:
     """A cell may overshoot what has been released so far, but hardly the final total."""
     used, due = ledger.used[region, m, k], ledger.released[region, m, k]
@@ -100,6 +110,11 @@ def mark_wanted(board: Board, ledger: Ledger, scratch: Scratch, group: int, phas
 
 
 @inner
+def is_racing(options: Options, step: Step) -> bool:
+    return options.selection == Selection.LOTTERY and step.phase < Phase.FALLBACK
+
+
+@inner
 def admit_queued(
     board: Board, options: Options, run: Run, ledger: Ledger, scratch: Scratch, step: Step
 ) -> int:
@@ -108,15 +123,14 @@ def admit_queued(
     for group in range(len(board.smallest)):
         for k in range(classes):
             heapify(scratch, group, k)
-    region, last = 0, np.inf
-    is_race = options.selection == Selection.LOTTERY and step.phase < Phase.FALLBACK
+    region, last = 0, 0.0
     while region < len(ledger.used):
         group, k = foremost_queue(scratch, range(region * classes, (region + 1) * classes))
         if group < 0:
-            region, last = region + 1, np.inf
+            region, last = region + 1, 0.0
         elif not _is_open(board, ledger, group, k, step.phase):
-            if is_race:
-                _wear_down(run, scratch, group, k, 1 / last)
+            if is_racing(options, step):  # A priority is then how long ago a slot was due.
+                run.race.clock[group, k] += max(-last, 0.0)
             scratch.queue_size[group, k] = 0
         else:
             last = scratch.priority[scratch.queue_start[group, k]]
@@ -127,14 +141,6 @@ def admit_queued(
                 scratch.changed[changes], scratch.was[changes] = slot, was
                 changes += 1
     return changes
-
-
-@inner
-def _wear_down(run: Run, scratch: Scratch, group: int, k: int, time: float) -> None:
-    """Take from the thresholds of a queue's cells what their potentials made up in some time."""
-    first = scratch.queue_start[group, k]
-    for at in range(first, first + scratch.queue_size[group, k]):
-        run.threshold[scratch.proposer[at], k] *= max(1 - time * scratch.priority[at], 1e-9)
 
 
 @inner
@@ -200,7 +206,7 @@ def heapify(scratch: Scratch, group: int, k: int) -> None:
 @inner
 def foremost_queue(scratch: Scratch, groups: range) -> tuple[int, int]:
     """The flow whose next proposal has the highest priority, or (-1, -1) if none is left."""
-    best, flow = -1.0, (-1, -1)
+    best, flow = -np.inf, (-1, -1)
     for group in groups:
         for k in range(len(scratch.wanted)):
             if scratch.queue_size[group, k] > 0:

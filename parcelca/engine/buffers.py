@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from parcelca.engine.chance import Purpose, uniform
+from parcelca.engine.inputs import Schedule
 from parcelca.engine.local import listening_slot, tell
 from parcelca.engine.state import Board, Influence, Options, Run, Scratch
 from parcelca.runtime.compiled import inner
@@ -40,6 +41,13 @@ def mode(key: np.uint64, step: int, cell: int) -> int:
 def is_active(options: Options, key: np.uint64, step: int, cell: int) -> bool:
     alpha = options.synchrony
     return alpha >= 1 or uniform(key, step, Purpose.ACTIVE.value, cell) < alpha
+
+
+@inner
+def is_updating(options: Options, key: np.uint64, step: int, cell: int) -> bool:
+    """Whether the schedule lets a cell update in a step."""
+    is_its_turn = options.schedule != Schedule.ACCA or mode(key, step, cell) == Mode.UPDATE
+    return is_its_turn & is_active(options, key, step, cell)
 
 
 @inner

@@ -4,11 +4,12 @@ No generator has a state, so results depend on neither threads nor visiting orde
 be skipped, and two studies with the same seed share their luck.
 """
 
+import math
 from enum import IntEnum
 
 import numpy as np
 
-from parcelca.runtime.compiled import inner
+from parcelca.runtime.compiled import inner, kernel
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -62,6 +63,20 @@ def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
     tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
     hundredth = (3 * tens + int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))) % 10
     return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, cell)) / 100, 1 - 2.0**-53)
+
+
+@inner
+def threshold(key: np.uint64, run: int, k: int, cell: int) -> float:
+    """What a cell's chances of becoming k must add up to. It is exponential, with a mean of 1."""
+    return -math.log(stratified(key, run, k, cell))
+
+
+@kernel
+def thresholds(key: np.uint64, run: int, k: int, cells: np.ndarray) -> np.ndarray:
+    found = np.empty(len(cells))
+    for nth, cell in enumerate(cells):
+        found[nth] = threshold(key, run, k, cell)
+    return found
 
 
 @inner

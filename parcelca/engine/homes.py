@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from parcelca.engine.chance import Purpose, stratified, uniform
+from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.state import BEGUN, LOGGED, Ledger, Run, Sites
 from parcelca.runtime.compiled import inner, kernel
 
@@ -136,12 +136,3 @@ def homes_on_whole_cells(
         homes, of_land = plan_site(sites, key, site)
         found[nth] = in_whole_homes(homes / of_land, sites.fixed[site]["capacity"], are_whole)
     return found
-
-
-@kernel
-def redevelopment_thresholds(key: np.uint64, run: int, k: int, cells: np.ndarray) -> np.ndarray:
-    """As in the lottery: what each parcel's chances must add up to."""
-    thresholds = np.empty(len(cells))
-    for nth, cell in enumerate(cells):
-        thresholds[nth] = -math.log(stratified(key, run, k, cell))
-    return thresholds

@@ -136,6 +136,7 @@ class Land:
         land = replace(self, admits=admits, later_admits={}, later_rooms={})
         return replace(land, first_room=Room(self.buildable), housing=None)
 
+    @cached_property
     def area_per_home(self) -> float:
         """The square metres of open land for each home of its capacity."""
         assert self.housing is not None
@@ -153,8 +154,8 @@ class Land:
         return np.zeros(len(cells), np.uint16) if self.region is None else self.region[cells]
 
 
-Rescore = Callable[[int, np.ndarray, np.ndarray], None]
-"""Takes a period's first year, the map, and the scores, which it updates in place."""
+Rescore = Callable[[int, np.ndarray, np.ndarray], np.ndarray | slice]
+"""Takes a period's first year, the map and the scores. It updates some rows, and returns which."""
 
 
 def equal_scores(cells: np.ndarray) -> np.ndarray:
@@ -193,6 +194,8 @@ class Rule:
     """Without a demand, a last period that is shorter updates only that share of the cells."""
     steps_per_period: int = 1
     selection: Selection = Selection.RANKED
+    patch: np.ndarray | None = None
+    """For each cell, as int32. In a lottery, cells of one number draw the same threshold."""
     expected_flows: np.ndarray | None = None
     """[m, k]: the square metres that the model expects to change over the whole run. If given,
     the demand is these flows, fitted to the class totals."""

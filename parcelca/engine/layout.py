@@ -17,8 +17,9 @@ from parcelca.engine.inputs import (
     equal_scores,
 )
 from parcelca.engine.local import FULL_SCALE, sum_neighbours
+from parcelca.engine.lottery import BINS_PER_OCTAVE, LOWEST_OCTAVE
 from parcelca.engine.reserves import Supply, no_reserves
-from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Scratch
+from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Race, Scratch
 from parcelca.errors import InputError
 from parcelca.runtime.memory import sparsely_used
 from parcelca.runtime.threads import map_chunks
@@ -36,7 +37,8 @@ def options_of(rule: Rule, limits: Limits) -> Options:
             "it goes with neither the fully asynchronous schedule, nor free competition, nor the "
             "demand 'none'. Use the selection 'roulette' or 'highest'."
         )
-    chance_wakes = rule.disturbance is not None and rule.add_disturbance
+    is_lottery = rule.selection == Selection.LOTTERY
+    chance_wakes = rule.disturbance is not None and (rule.add_disturbance or is_lottery)
     if limits.homes_class >= 0 and rule.compete_freely:
         raise InputError("free competition cannot keep to a demand in homes. Drop one of them.")
     return Options(
@@ -154,6 +156,7 @@ def ledger_of(land: Land, limits: Limits, compete_freely: bool, supply: Supply |
         by_phase=np.zeros(len(Phase)),
         homes_class=int(limits.homes_class),
         whole_homes=bool(land.housing and land.housing.whole_homes),
+        area_per_home=land.area_per_home if limits.homes_class >= 0 else 0.0,
     )
 
 
@@ -163,6 +166,14 @@ def unused(ledger: Ledger) -> Ledger:
     return ledger._replace(
         reserves=reserves, released=released, used=used, by_phase=np.zeros(len(Phase))
     )
+
+
+def new_race(rule: Rule, board: Board) -> Race:
+    classes, slots = len(board.ease), len(board.cell) if rule.selection == Selection.LOTTERY else 0
+    patch = np.zeros(0, np.int32) if rule.patch is None else rule.patch
+    # Only the parts of the classes that grow are written to, and take up memory.
+    rate, due = (np.zeros((classes, slots), np.float32) for _ in range(2))
+    return Race(patch, np.zeros((len(board.smallest), classes)), rate, due)
 
 
 def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
@@ -181,6 +192,7 @@ def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
         queue_size=np.zeros_like(room),
         priority=sparsely_used(ends[-1, -1], np.float64),
         proposer=sparsely_used(ends[-1, -1], np.int32),
+        area_by_time=np.zeros(-2 * LOWEST_OCTAVE * BINS_PER_OCTAVE),
         changed=np.empty(len(board.cell), np.int32),
         was=np.empty(len(board.cell), np.uint8),
     )

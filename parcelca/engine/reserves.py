@@ -39,7 +39,7 @@ class Supply:
         totals, areas = limits.drawn(1).areas[-1], land.buildable[board.cell]
         unit = np.ones(land.classes)
         if limits.homes_class >= 0:
-            unit[limits.homes_class] = land.area_per_home()
+            unit[limits.homes_class] = land.area_per_home
         group, zone = land.groups()[board.cell], land.zone[board.cell]
         takers = np.zeros(len(areas), np.uint64)
         for k in growing:

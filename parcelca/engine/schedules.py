@@ -1,10 +1,11 @@
 """Which cells update in a step: all, each by chance, those in ACCA's mode U, or one at a time."""
 
-from parcelca.engine.admission import admit, mark_wanted
-from parcelca.engine.buffers import Mode, is_active, mode
+from parcelca.engine.admission import admit, is_racing, mark_wanted
+from parcelca.engine.buffers import is_updating
 from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.inputs import Schedule
 from parcelca.engine.local import tell_neighbours
+from parcelca.engine.lottery import enter_race
 from parcelca.engine.potential import fill_potentials
 from parcelca.engine.selection import choose, propose
 from parcelca.engine.state import Board, Influence, Ledger, Options, Phase, Run, Scratch, Step
@@ -38,6 +39,10 @@ def propose_together(
                     run.asleep[slot] = True
                     continue
                 fill_potentials(board, options, run, scratch, step, slot)
+                if is_racing(options, step):
+                    enter_race(board, run, scratch, group, slot)
+                    run.asleep[slot] = options.may_sleep
+                    continue
                 propose(board, options, run, scratch, step, group, slot)
                 if options.may_sleep and step.phase < Phase.FALLBACK:
                     run.asleep[slot] = _has_no_prospect(scratch, group, run.now[slot])
@@ -58,8 +63,7 @@ def _list_updating(
     updating = 0
     for nth in range(awake):
         slot = scratch.updating[updating] = scratch.updating[nth]
-        is_its_turn = not has_modes or mode(run.key, step.number, board.cell[slot]) == Mode.UPDATE
-        updating += is_its_turn & is_active(options, run.key, step.number, board.cell[slot])
+        updating += is_updating(options, run.key, step.number, board.cell[slot])
     return updating
 
 

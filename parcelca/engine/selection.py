@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from parcelca.engine.admission import enqueue
-from parcelca.engine.chance import Purpose, stratified, uniform
+from parcelca.engine.chance import Purpose, uniform
 from parcelca.engine.inputs import Selection
 from parcelca.engine.state import Board, Options, Phase, Run, Scratch, Step, buildable_area
 from parcelca.runtime.compiled import inner
@@ -30,13 +30,6 @@ def propose(
     total = _sum(potential) if is_roulette else 1.0
     for k in range(len(potential)):
         if k == m or not scratch.wanted[k] or potential[k] <= 0:
-            continue
-        if step.phase < Phase.FALLBACK and options.selection == Selection.LOTTERY:
-            # A race: each cell draws one threshold a run, and its potential wears that down.
-            if run.threshold[slot, k] == 0:
-                u = stratified(run.lottery_key, run.number, k, cell)
-                run.threshold[slot, k] = -math.log(u)
-            enqueue(scratch, group, k, slot, potential[k] / run.threshold[slot, k])
             continue
         u = uniform(run.key, step.number, Purpose.ORDER.value + k, cell)
         if step.phase == Phase.NEAREST:

@@ -143,13 +143,14 @@ class Simulation:
             if self._sites and (current is None or era.plan != current.plan):
                 plans = (current or era).plan, era.plan
                 run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
-            current, run.asleep[:] = era, False
+            if era is not current:
+                current, run.asleep[:] = era, False
             # A period that a deadline or new zoning cuts in two keeps its scores.
             elapsed = self.limits.years[first] - self.limits.years[0]
             if rescore and (is_new_rule or elapsed % self.rule.period_years == 0):
-                classes = self.land.start.copy()
-                classes[self.cells] = run.now
-                rescore(int(self.limits.years[first]), classes, run.score)
+                changed, land_use = np.flatnonzero(run.year > 0), self.land.start.copy()
+                land_use[self.cells[changed]] = run.now[changed]
+                run.asleep[rescore(int(self.limits.years[first]), land_use, run.score)] = False
             state = options, run, ledger, scratch
             while clock[PERIOD] < last:
                 stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
@@ -227,7 +228,7 @@ class Simulation:
             key=run_key(seed, number),
             number=int(number),
             lottery_key=lottery_key(seed) if is_lottery or self._sites else np.uint64(0),
-            threshold=np.zeros((slots if is_lottery else 0, classes), np.float32),
+            race=layout.new_race(self.rule, self._board),
             score=era.score,
             permitted=era.permitted,
             buildable=era.buildable,

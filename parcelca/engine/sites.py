@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parcelca.engine.homes import homes_on_whole_cells, redevelopment_thresholds
+from parcelca.engine.chance import thresholds
+from parcelca.engine.homes import homes_on_whole_cells
 from parcelca.engine.inputs import Land, Limits, Room
 from parcelca.engine.state import (
     INSTALMENT,
@@ -86,7 +87,7 @@ class SiteLayout:
         state["worn"] += self.offers[before].redevelop * turns["clock"][built["region"]]
         members = np.flatnonzero((redevelop > 0) & (state["built"] == 0))
         draws = run.lottery_key, run.number, self.housing.k, built["cell"][members]
-        turn = (redevelopment_thresholds(*draws) - state["worn"][members]) / redevelop[members]
+        turn = (thresholds(*draws) - state["worn"][members]) / redevelop[members]
         order = np.lexsort((turn, built["region"][members]))
         waiting = np.empty(len(members), WAITING)
         waiting["site"], waiting["turn"] = self.slots + members[order], turn[order]

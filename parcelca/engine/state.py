@@ -62,7 +62,9 @@ class Options(NamedTuple):
     disturbance: float  # Negative for none.
     add_disturbance: bool
     compete_freely: bool
-    may_sleep: bool  # Whether a potential of 0 stays 0 until a neighbour changes.
+    may_sleep: (
+        bool  # Whether a potential of 0, or any in a lottery, holds until a neighbour changes.
+    )
 
 
 def _record(**fields: type) -> np.dtype:
@@ -101,13 +103,22 @@ class Sites(NamedTuple):
     counts: np.ndarray  # Of `begun` and `log`.
 
 
+class Race(NamedTuple):
+    """One run's lottery. Under another selection it has no slots."""
+
+    patch: np.ndarray  # For each cell; empty if each draws for itself.
+    clock: np.ndarray  # [group, k]
+    rate: np.ndarray  # [k, slot]: the potential at the last update.
+    due: np.ndarray  # [k, slot]: on the clock. Without a rate, what is left of the threshold, or 0.
+
+
 class Run(NamedTuple):
     """One run's state."""
 
     key: np.uint64  # Stands for the seed and the run's number.
     number: int
     lottery_key: np.uint64  # Stands for the seed alone.
-    threshold: np.ndarray  # [slot, k]: under a lottery, what is left of it; 0 until it is drawn.
+    race: Race
     score: np.ndarray  # [slot, k], or one row for all.
     permitted: np.ndarray  # [slot, k] by zoning, or one row for all.
     buildable: np.ndarray  # For each slot the square metres that it gives, or one value for all.
@@ -115,7 +126,7 @@ class Run(NamedTuple):
     local: np.ndarray  # [slot, k], as integers: sums are exact, and undone exactly.
     now: np.ndarray  # For each slot, its class.
     year: np.ndarray  # For each slot, the year of its last change.
-    asleep: np.ndarray  # For each slot, whether it has nothing to propose.
+    asleep: np.ndarray  # For each slot, whether its potentials need no new look.
     inertia: np.ndarray  # For each class.
     gap: np.ndarray  # For each class, demand less allocation at the last step.
 
@@ -154,6 +165,7 @@ class Ledger(NamedTuple):
     by_phase: np.ndarray  # The area admitted in each phase.
     homes_class: int  # The class whose gains are counted in homes, or -1.
     whole_homes: bool
+    area_per_home: float  # Roughly.
 
 
 class Scratch(NamedTuple):
@@ -169,6 +181,7 @@ class Scratch(NamedTuple):
     queue_size: np.ndarray
     priority: np.ndarray  # For each queued proposal.
     proposer: np.ndarray
+    area_by_time: np.ndarray  # A histogram of when a lottery's slots are due.
     changed: np.ndarray  # The slots that changed in this step,
     was: np.ndarray  # and their classes before it.
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from parcelca.engine.admission import admit_queued, mark_wanted, release
+from parcelca.engine.admission import admit_queued, is_racing, mark_wanted, release
 from parcelca.engine.buffers import buffers_of_changed, listen, make_stale
 from parcelca.engine.homes import continue_sites, make_up_homes
 from parcelca.engine.inputs import Schedule, Selection
 from parcelca.engine.local import scale_local_term, tell_neighbours
+from parcelca.engine.lottery import queue_earliest
 from parcelca.engine.potential import adapt_inertia, fill_potentials
 from parcelca.engine.schedules import propose_together, update_one_by_one
 from parcelca.engine.state import (
@@ -67,6 +68,8 @@ def run_periods(
                 break
             else:
                 propose_together(board, options, run, ledger, scratch, step, range(len(run.now)))
+        if is_racing(options, step):
+            queue_earliest(board, options, run, ledger, scratch, step)
         changes = admit_queued(board, options, run, ledger, scratch, step)
 
         # A rule that is still behind after catching up waits for all news before it goes on.

@@ -47,11 +47,30 @@ def _add_areas(
                 found[row, band, land_use[other]] += areas[other]
 
 
-def rows_affected(
-    before: np.ndarray, now: np.ndarray, seen_by: Adjacency, cells: np.ndarray
-) -> np.ndarray:
-    """Where in `cells` stand those that changed, or that see a cell which did."""
-    return np.flatnonzero(with_neighbours(seen_by, before != now)[cells])
+class ChangeWatch:
+    """Tells from one map to the next which of some cells changed, or see a cell that did."""
+
+    def __init__(self, start: np.ndarray, seen_by: Adjacency, cells: np.ndarray) -> None:
+        self._before, self._seen_by, self._row = start, seen_by, np.full(len(start), -1, np.int32)
+        self._row[cells] = np.arange(len(cells), dtype=np.int32)
+        self._is_affected = np.zeros(len(cells) + 1, bool)  # The last is for all other cells.
+
+    def rows_affected(self, now: np.ndarray) -> np.ndarray:
+        """Where they stand among the cells."""
+        _mark_rows(np.flatnonzero(self._before != now), self._seen_by, self._row, self._is_affected)
+        rows, self._before = np.flatnonzero(self._is_affected[:-1]), now
+        self._is_affected[rows] = False
+        return rows
+
+
+@kernel
+def _mark_rows(changed: np.ndarray, seen_by: Adjacency, row: np.ndarray, marks: np.ndarray) -> None:
+    for cell in changed:
+        marks[row[cell]] = True
+        for link in links(seen_by, cell):
+            other = neighbour(seen_by, cell, link)
+            if other >= 0:
+                marks[row[other]] = True
 
 
 @kernel

@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 
+from parcelca.engine.inputs import Selection
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.models import DEFAULT_MODEL, MODELS
 from parcelca.models.archive import read_archive, reading_model, write_archive
 from parcelca.models.evidence import Outlook
 from parcelca.models.model import Binding, Explanation, Fit, Model
+from parcelca.models.patches import fitted_tiles
 from parcelca.models.signature import Adapter, Signature
 
 OF_ONE_STUDY = {"file", "shared_categories"}
@@ -85,6 +88,9 @@ class FittedModel:
         seen = adapter.outlook(outlook, notes)
         rule, explain = model.bind(self.fit, adapter.evidence, seen)
         rule = replace(adapter.rule(rule), **model.dynamics(adapter.study.scheme, rule.synchrony))
+        if rule.selection == Selection.LOTTERY and model.patches:
+            key = "tiles", self.fit, repr(model)
+            rule = replace(rule, patch=adapter.evidence.shared(key, lambda: self._tiles(adapter)))
         is_gaining = seen.gaining(self.signature.scheme)
         notes += [text for text, k in self.fit.notes if k is None or is_gaining[k]]
 
@@ -93,6 +99,19 @@ class FittedModel:
             return Explanation(found.tables | self.fit.tables, found.columns, found.notes)
 
         return Binding(rule, explain_all)
+
+    def _tiles(self, adapter: Adapter) -> np.ndarray | None:
+        """Fitted as if the training period came again, so that all scenarios share them."""
+        if (patches := self.fit.patches) is None:
+            return None
+        evidence, model = adapter.evidence, self.settings
+        scheme, years = evidence.scheme, (0, patches.years)
+        demand = np.where(scheme.gives, np.nan, 0)
+        open_area = evidence.space.areas.sum(where=scheme.gives[evidence.start])
+        demand[patches.classes] = patches.changed_share * open_area / len(patches.classes)
+        outlook = Outlook(evidence.conditions, years, demand, evidence.was_protected, model.seed)
+        score = model.bind(self.fit, evidence, outlook).rule.score
+        return fitted_tiles(patches, evidence, score, model.seed)
 
 
 def model_of(table: dict[str, Any], folder: Path) -> Model:

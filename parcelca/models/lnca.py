@@ -168,9 +168,10 @@ class Lnca(Model):
             return scores
 
         def rescorer(cells: np.ndarray, _run: int) -> Rescore:
-            def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
+            def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> slice:
                 if year > outlook.years[0]:
                     _multiply(cells, *factors, p_large(land_use), scores)
+                return slice(None)
 
             return rescore
 

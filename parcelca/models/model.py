@@ -13,7 +13,8 @@ from pydantic import Field, NonNegativeFloat, PlainSerializer, PrivateAttr
 from parcelca.engine.inputs import Rescore, Rule, Schedule, Selection
 from parcelca.errors import InputError
 from parcelca.factors.classes import ClassScheme
-from parcelca.factors.composition import areas_around, rows_affected
+from parcelca.factors.composition import ChangeWatch, areas_around
+from parcelca.factors.patches import PatchSizes
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.settings import Metres, Settings, Share
 from parcelca.space.cellspace import Window
@@ -26,7 +27,15 @@ Columns = dict[str, Any]
 
 MOST_CELLS_WITH_FACTORS = 500_000
 """On a larger space, numbers for each cell are not worth their memory."""
-ENGINE_SETTINGS = ("weights", "cost", "schedule", "selection", "steps_per_year", "compete_freely")
+ENGINE_SETTINGS = (
+    "weights",
+    "cost",
+    "schedule",
+    "selection",
+    "patches",
+    "steps_per_year",
+    "compete_freely",
+)
 
 
 class Note(NamedTuple):
@@ -45,6 +54,7 @@ class Fit:
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    patches: PatchSizes | None = None
 
 
 class Explanation(NamedTuple):
@@ -88,6 +98,7 @@ class Model(Settings):
     cost: dict[str, dict[str, Share]] = Field(default_factory=dict)
     schedule: ScheduleName = "synchronous"
     selection: SelectionName = "ranked"
+    patches: bool = True
     steps_per_year: int = Field(1, ge=1, le=10_000)
     compete_freely: bool = False
     _saved_years: tuple[int, int] | None = PrivateAttr(None)
@@ -164,12 +175,11 @@ def incremental_rescorer(
     start: np.ndarray, seen_by: Adjacency, fill: Callable[..., None], cells: np.ndarray, _run: int
 ) -> Rescore:
     """Calls `fill(land_use, cells, rows, scores)` for the rows that changed or saw a change."""
-    scored = start
+    watch = ChangeWatch(start, seen_by, cells)
 
-    def rescore(_year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-        nonlocal scored
-        fill(land_use, cells, rows_affected(scored, land_use, seen_by, cells), scores)
-        scored = land_use
+    def rescore(_year: int, land_use: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        fill(land_use, cells, rows := watch.rows_affected(land_use), scores)
+        return rows
 
     return rescore
 

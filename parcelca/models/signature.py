@@ -115,14 +115,17 @@ class Adapter:
 
         def rescorer(cells: np.ndarray, run: int) -> Rescore:
             assert rule.rescorer is not None
-            inner = rule.rescorer(cells, run)
+            inner, seen = rule.rescorer(cells, run), np.zeros((0, size), np.float32)
 
-            def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-                seen = np.zeros((len(cells), size), np.float32)
-                for k, column in enumerate(seen_as):
-                    np.maximum(seen[:, column], scores[:, k], out=seen[:, column])
-                inner(year, seen_as[land_use], seen)
-                scores[:] = seen[:, seen_as] * counts[land_use[cells]]
+            def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> np.ndarray | slice:
+                nonlocal seen
+                if len(seen) < len(cells):
+                    seen = np.zeros((len(cells), size), np.float32)
+                    for k, column in enumerate(seen_as):
+                        np.maximum(seen[:, column], scores[:, k], out=seen[:, column])
+                rows = inner(year, seen_as.take(land_use), seen)
+                scores[rows] = seen[rows][:, seen_as] * counts[land_use[cells[rows]]]
+                return rows
 
             return rescore
 

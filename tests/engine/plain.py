@@ -48,7 +48,7 @@ class PlainRun:
                 self.distance[i][int(j)] = metres
         self.buffer = [{j: land.start[j] for j in links} for links in self.distance]
         self.inertia, self.gap, self.used = np.ones(land.classes), None, np.zeros(self.total.shape)
-        self.thresholds, self.by_fallback, self.refusals = {}, 0.0, 0
+        self.thresholds, self.rates, self.by_fallback, self.refusals = {}, {}, 0.0, 0
         self.movable = [i for i in self.cells if any(self.may_become(i, k) for k in self.classes)]
         self.takers = {i: {k for k in self.classes if self.is_of_use(i, k)} for i in self.movable}
 
@@ -193,10 +193,9 @@ class PlainRun:
         for priority, i, k in sorted(proposals, reverse=True):
             r, m, area = self.region[i], admitted.get(i, self.now[i]), self.land.areas[i]
             if is_race and ((r, m, k) in closed or not self.is_open(r, m, k)):
-                time = closed.setdefault((r, m, k), 1 / last.get(r, math.inf))
-                self.thresholds[i, k] = np.float32(
-                    self.thresholds[i, k] * max(1 - time * priority, 1e-9)
-                )
+                if (r, m, k) not in closed:
+                    closed[r, m, k] = max(-last.get(r, 0), 0)
+                    self.wear_down(r, m, k, closed[r, m, k])
                 continue
             last[r] = priority
             is_possible = (
@@ -207,7 +206,18 @@ class PlainRun:
                 self.now[i], self.year[i], admitted[i] = k, self.this_year, m
         return sum(self.land.areas[i] for i in admitted)
 
+    def wear_down(self, r, m, k, time):
+        for (i, to), rate in self.rates.items():
+            if (self.region[i], self.land.start[i], to) == (r, m, k):
+                self.thresholds[i, k] -= time * rate
+
     def entries(self, i, weights):
+        is_race = self.phase == "rule" and self.rule.selection == Selection.LOTTERY
+        if is_race and any(self.is_open(self.region[i], self.now[i], k) for k in self.classes):
+            for k in self.classes:
+                self.rates[i, k] = weights[k]
+                patch = i if self.rule.patch is None else self.rule.patch[i]
+                self.thresholds.setdefault((i, k), -math.log(lot(self.lottery_key, k, patch)))
         for k in np.flatnonzero(weights > 0):
             if not (self.may_become(i, k) and self.is_open(self.region[i], self.now[i], k)):
                 continue
@@ -217,8 +227,7 @@ class PlainRun:
             elif self.phase == "rule" and selection == Selection.RANKED:
                 yield weights[k] * (1 + 3e-8 * u), i, k
             elif self.phase == "rule" and selection == Selection.LOTTERY:
-                drawn = np.float32(-math.log(lot(self.lottery_key, k, i)))
-                yield weights[k] / float(self.thresholds.setdefault((i, k), drawn)), i, k
+                yield -self.thresholds[i, k] / weights[k], i, k
             else:
                 yield weights[k] / -math.log(u), i, k
 

@@ -148,3 +148,11 @@ def test_land_is_kept_for_a_confined_class(space, schedule, selection):
     room = land.areas[(land.zone == 1) & (land.start < 2)].sum() / 1e4
     _, plain = assert_same_as_plain(land, rule, [np.nan, np.nan, 35, room - 1, 0])
     assert plain.refusals > 0
+
+
+@pytest.mark.parametrize("schedule", [Schedule.SYNCHRONOUS, Schedule.ACCA])
+def test_a_lottery_with_patches(schedule):
+    space = grid(11, 12)
+    patch = (np.arange(space.size) // 3).astype(np.int32)
+    land, rule = case(space, selection=Selection.LOTTERY, schedule=schedule, patch=patch)
+    assert_same_as_plain(land, replace(rule, steps_per_period=1), GAINS)

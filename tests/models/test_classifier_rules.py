@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from parcelca import GridSpace
 from parcelca.factors.classes import ClassScheme, LandClass
-from parcelca.factors.composition import rows_affected
+from parcelca.factors.composition import ChangeWatch
 from parcelca.models.classifier.book import RuleBook, fill_chances
 from parcelca.models.classifier.rules import (
     ANY,
@@ -101,7 +101,7 @@ def test_chances_follow_the_formula_beyond_64_facts_and_as_the_map_changes():
     book = RuleBook.of({0: rules, 1: rules}, LEGEND.size)
     before, chances = rng.integers(0, 2, 400, np.uint8), np.zeros((400, 4), np.float32)
     now = before ^ (rng.random(400) < 0.05)
-    rows = rows_affected(before, now, surroundings.adjacency, cells)
+    rows = ChangeWatch(before, surroundings.adjacency, cells).rows_affected(now)
     fill_chances(book, surroundings, before, cells, cells, chances)
     fill_chances(book, surroundings, now, cells, rows, chances)
     bits = situations(surroundings, now, cells, count)

@@ -92,13 +92,12 @@ def add_differences(
     table: np.ndarray,
     new: np.ndarray,
     old: np.ndarray,
-    weight: np.float32,
     sums: np.ndarray,
 ) -> None:
-    """Move `sums` part of the way from the effects of the `old` bins to those of the `new`."""
+    """Move `sums` from the effects of the `old` bins to those of the `new`."""
     for i in range(len(new)):
         for j in range(new.shape[1]):
             if new[i, j] != old[i, j]:
                 for k in range(tables.shape[3]):
                     gain = tables[table[i], j, new[i, j], k] - tables[table[i], j, old[i, j], k]
-                    sums[i, k] += weight * gain
+                    sums[i, k] += gain

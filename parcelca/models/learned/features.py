@@ -182,6 +182,10 @@ class Features:
         key = "rings", *chosen.rings
         self.rings = evidence.shared(key, lambda: Rings.build(evidence.space, chosen.rings))
 
+    @cached_property
+    def seen_by(self) -> Adjacency:
+        return self.neighbourhood.transposed().adjacency
+
     def describe_near(self) -> list[Feature]:
         names = self.evidence.scheme.names
         shares = [Feature.of_share(f"{names[k]} nearby", NEAR_SPREAD) for k in self.classes]

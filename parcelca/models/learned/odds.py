@@ -1,5 +1,6 @@
 """The fitted model on the map: each cell's odds of each change, and its chances in one step."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,17 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from parcelca.engine.inputs import Rescore
+from parcelca.factors.composition import ChangeWatch
 from parcelca.models.evidence import Conditions
 from parcelca.models.learned.bins import BINS, Binning, add_differences, add_effects
 from parcelca.models.learned.features import Feature, Features, FeatureSet
 from parcelca.models.learned.history import History, Strengths
 from parcelca.models.learned.transition import Transition
 from parcelca.models.model import Fit, require
+from parcelca.runtime.compiled import kernel
 from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
-DOUBT_OF_SIZE = 0.25
+TINY = 1e-3
+DOUBT_OF_SIZE = 0.5
 """How far the effect of a parcel's size moves between periods, in log odds for each log area."""
 LASTING = 0.8
 """How much of the differences in log odds between parcels holds in the next period."""
@@ -31,7 +35,7 @@ class Effects(NamedTuple):
 
     def log_odds(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """[cell, k], against staying."""
-        log_odds = self.intercepts[classes]
+        log_odds = self.intercepts.take(classes, 0)
         add_effects(self.tables, classes, bins, log_odds)
         return log_odds
 
@@ -144,15 +148,27 @@ class Odds:
         return correction
 
 
+@kernel
 def chances(log_odds: np.ndarray, periods: float) -> np.ndarray:
     """[cell, k]: the chance of becoming k within so many training periods, at a constant hazard.
 
     >>> chances(np.log([[0.5, 0.5]]), 2).round(3).tolist()
     [[0.375, 0.375]]
     """
-    odds = np.exp(np.minimum(log_odds, MOST_LOG_ODDS))
-    total = np.maximum(np.einsum("ik->i", odds), 1e-30)
-    return odds * (-np.expm1(-periods * np.log1p(total)) / total)[:, None]
+    found = np.zeros_like(log_odds)
+    for i in range(len(found)):
+        total = 1e-30
+        for k in range(found.shape[1]):
+            if log_odds[i, k] > -np.inf:
+                found[i, k] = math.exp(min(log_odds[i, k], np.float32(MOST_LOG_ODDS)))
+                total += found[i, k]
+        if total < TINY:  # The start of the series, which spares two slow functions.
+            factor = periods * (1 - (periods + 1) * total / 2)
+        else:
+            factor = -math.expm1(-periods * math.log1p(total)) / total
+        for k in range(found.shape[1]):
+            found[i, k] *= factor
+    return found
 
 
 @dataclass(frozen=True)
@@ -193,39 +209,69 @@ class Scores:
         return _with_staying(chances(log_odds, self.step), classes)
 
     def rescorer(self, cells: np.ndarray, run: int) -> Rescore:
-        """What scores `cells` before each period of a run."""
-        effects = self.odds.effects(run) if self.is_uncertain else self.odds.best
-        has_doubts = self.is_uncertain and self.has_demand
-        tilt = self.odds.tilt_by_size(cells, run) if has_doubts else None
-        slope = LASTING if self.odds.features.has_form else 1
-
-        def rescore(year: int, land_use: np.ndarray, scores: np.ndarray) -> None:
-            weight = self.weight_of_present(year - self.first_year)
-
-            def fill(chunk: slice) -> None:
-                log_odds = self._log_odds(effects, cells[chunk], land_use, weight)
-                if tilt is not None:
-                    log_odds = slope * log_odds + tilt[chunk, None]
-                scores[chunk] = _with_staying(chances(log_odds, self.step), land_use[cells[chunk]])
-
-            if len(cells):
-                map_chunks(fill, len(cells), CHUNK)
-
-        return rescore
-
-    def _log_odds(
-        self, effects: Effects, cells: np.ndarray, land_use: np.ndarray, weight: float
-    ) -> np.ndarray:
-        features, now, bins = self.odds.features, land_use[cells], self.measured.bins[cells]
-        log_odds = effects.log_odds(now, bins)
-        is_unchanged = now == features.evidence.start[cells]
-        log_odds += self.measured.correction[cells] * is_unchanged[:, None]
-        if weight:
-            near = self.odds.fit.binning.of_numbers(features.near(land_use, cells, now))
-            add_differences(effects.tables, now, near, bins, np.float32(weight), log_odds)
-        return log_odds
+        return RunScores(self, cells, run)
 
 
+class RunScores:
+    """Scores one run's cells: all at first, and then those whose surroundings change."""
+
+    def __init__(self, scores: Scores, cells: np.ndarray, run: int) -> None:
+        odds, self.of, self.cells = scores.odds, scores, cells
+        self.effects = odds.effects(run) if scores.is_uncertain else odds.best
+        has_doubt = scores.is_uncertain and scores.has_demand
+        self.tilt = odds.tilt_by_size(cells, run) if has_doubt else None
+        self.slope = LASTING if odds.features.has_form else 1
+        self.start = odds.features.evidence.start
+        self.watch = ChangeWatch(self.start, odds.features.seen_by, cells)
+        self.weight: float | None = None
+        self.is_touched = np.zeros(len(cells), bool)
+        self.since_start = np.zeros((len(cells), len(odds.fit.usual_odds)), np.float32)
+        """What the change of their surroundings would add to their log odds in full."""
+
+    def __call__(self, year: int, land_use: np.ndarray, scores: np.ndarray) -> np.ndarray | slice:
+        rows, weight = (
+            self.watch.rows_affected(land_use),
+            self.of.weight_of_present(year - self.of.first_year),
+        )
+        if self.of.follow and len(rows):
+            self.is_touched[rows] = True
+            map_chunks(lambda part: self._measure(rows[part], land_use), len(rows), CHUNK)
+        before, self.weight = self.weight, weight
+        if before is None:
+            map_chunks(lambda part: self._score(part, land_use, scores), len(self.cells), CHUNK)
+            return slice(None)
+        if weight != before:
+            rows = np.flatnonzero(self.is_touched)
+        map_chunks(lambda part: self._score(rows[part], land_use, scores), len(rows), CHUNK)
+        return rows
+
+    def _measure(self, rows: np.ndarray, land_use: np.ndarray) -> None:
+        odds, cells = self.of.odds, self.cells[rows]
+        now, found = land_use[cells], np.zeros((len(rows), self.since_start.shape[1]), np.float32)
+        near = odds.fit.binning.of_numbers(odds.features.near(land_use, cells, now))
+        add_differences(self.effects.tables, now, near, self.of.measured.bins.take(cells, 0), found)
+        self.since_start[rows] = found
+
+    def _score(self, rows: np.ndarray | slice, land_use: np.ndarray, scores: np.ndarray) -> None:
+        cells, measured = self.cells[rows], self.of.measured
+        now = land_use.take(cells)
+        log_odds = self.effects.log_odds(now, measured.bins.take(cells, 0))
+        correction = measured.correction.take(cells, 0)
+        correction[now != self.start.take(cells)] = 0  # It was learnt for the class at the start.
+        log_odds += correction
+        if self.weight:
+            log_odds += self.weight * self.since_start[rows]
+        if self.tilt is not None:
+            log_odds *= self.slope
+            log_odds += self.tilt[rows, None]
+        scores[rows] = _with_staying(chances(log_odds, self.of.step), now)
+
+
+@kernel
 def _with_staying(chance: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    chance[np.arange(len(chance)), classes] = (1 - np.einsum("ik->i", chance)).clip(0)
+    for i in range(len(chance)):
+        left = 1.0
+        for k in range(chance.shape[1]):
+            left -= chance[i, k]
+        chance[i, classes[i]] = max(left, 0.0)
     return chance
