@@ -10,6 +10,7 @@ nav:
   - study-file.md
   - inputs.md
   - demand.md
+  - homes.md
   - fitted.md
   - models.md
   - results.md
