@@ -33,6 +33,16 @@ class PatchSizes:
     """Of the land that could have gone to these classes."""
     years: int
 
+    def __post_init__(self) -> None:
+        # They may come from a file, and kernels check no bounds.
+        numbers = np.array(
+            [*self.sizes, *self.shares, self.mean_size, self.changed_share, self.years]
+        )
+        if not (
+            len(self.sizes) == len(self.shares) > 0 < len(self.classes) and (numbers > 0).all()
+        ):
+            raise ValueError("its patches have no sizes")
+
     @classmethod
     def of(
         cls, areas: np.ndarray, classes: list[int], open_area: float, years: int

@@ -12,7 +12,7 @@ from parcelca.errors import InputError, listed, suggestion
 from parcelca.models import DEFAULT_MODEL, MODELS
 from parcelca.models.archive import read_archive, reading_model, write_archive
 from parcelca.models.evidence import Outlook
-from parcelca.models.model import Binding, Explanation, Fit, Model
+from parcelca.models.model import Binding, Explanation, Fit, Model, require
 from parcelca.models.patches import fitted_tiles
 from parcelca.models.signature import Adapter, Signature
 
@@ -87,6 +87,7 @@ class FittedModel:
             model = model.model_copy(update={"selection": model.selection_without_demand()})
         seen = adapter.outlook(outlook, notes)
         rule, explain = model.bind(self.fit, adapter.evidence, seen)
+        require(rule.period_years > 0)
         rule = replace(adapter.rule(rule), **model.dynamics(adapter.study.scheme, rule.synchrony))
         if rule.selection == Selection.LOTTERY and model.patches:
             key = "tiles", self.fit, repr(model)

@@ -21,7 +21,7 @@ from parcelca.runtime.threads import map_chunks
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
 TINY = 1e-3
-DOUBT_OF_SIZE = 0.5
+DOUBT_OF_SIZE = 0.25
 """How far the effect of a parcel's size moves between periods, in log odds for each log area."""
 LASTING = 0.8
 """How much of the differences in log odds between parcels holds in the next period."""
