@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from parcelca.config.demand import TableFile
-from parcelca.config.sources import Data, Labels, Names, Source, Values, without_lifted
+from parcelca.config.sources import Additions, Data, Labels, Names, Source, Values, without_lifted
 from parcelca.config.units import METRES, PER_HECTARE, SQUARE_METRES, Units, in_units, size_of
 from parcelca.factors.classes import spelling
 from parcelca.settings import Settings
@@ -149,6 +149,7 @@ class HomesTable(Settings):
     existing: Values | None = None
     streets: Source | None = None
     """Centrelines or polygons. By default the cadastre's own streets, and `[roads]`."""
+    add_streets: Additions = Field(default_factory=list)
     building_value: Values | None = None
     land_value: Values | None = None
     redevelop_from: Names = Field(default_factory=list)

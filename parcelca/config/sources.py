@@ -94,6 +94,12 @@ class Source(Settings):
         return self.file
 
 
+Additions = Annotated[
+    list[Source], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
+]
+"""Layers whose features count beside those of a table's own."""
+
+
 def _files_or_data(value: Any) -> Any:
     if not isinstance(value, list | tuple):
         return file_or_data(value)
@@ -203,6 +209,7 @@ class DriverEntry(Values):
     distance_to: Data = None
     distance_to_streets: bool = False
     """To the streets of a cadastre: its ignored parcels, and the gaps between the others."""
+    add: Additions = Field(default_factory=list)
     cover: Data = None
     shape: str | None = None
     unit: str = Field("", max_length=20)
@@ -219,6 +226,8 @@ class DriverEntry(Values):
             raise ValueError(
                 "give just one of 'file' or 'column', 'distance_to', 'cover', 'shape'."
             )
+        if self.add and self.distance_to is None and not self.distance_to_streets:
+            raise ValueError("'add' gives more features to measure to, so it needs a distance.")
         if self.shape is not None and self.shape not in MEASURES:
             raise ValueError(
                 f"there is no shape '{self.shape}'. {suggestion(self.shape, MEASURES)}"
@@ -236,6 +245,8 @@ class RoadsTable(Source):
     file: Data
     targets: Source
     speed: PositiveFloat | str = 50.0
+    add: Additions = Field(default_factory=list)
+    add_targets: Additions = Field(default_factory=list)
 
 
 class NamedLayer(Source):

@@ -167,11 +167,15 @@ def _over(tables: dict[str, Any], difference: Any, folder: Path) -> Any:
     if not isinstance(own := whole.get("drivers", {}), Mapping) or not (own or following):
         return whole
     whole["drivers"] = {
-        name: {"categorical": _source(drivers.get(name, {})).get("categorical", False)}
-        | _source(entry)
+        name: _driver_over(_source(following.get(name, drivers.get(name, {}))), _source(entry))
         for name, entry in (following | dict(own)).items()
     }
     return whole
+
+
+def _driver_over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """An entry replaces the old one, unless it only adds features."""
+    return (old if [*new] == ["add"] else {"categorical": old.get("categorical", False)}) | new
 
 
 def _merge(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -253,7 +257,7 @@ def _drivers_following(
     data = "distance_to" if name == "roads" else "file"
 
     def as_driver(table: dict[str, Any]) -> dict[str, Any]:
-        keys = ("file", "column", *OF_ONE_FILE)
+        keys = ("file", "column", "add", *OF_ONE_FILE)
         return {data if key == "file" else key: table[key] for key in keys if key in table}
 
     def reads_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -264,7 +268,11 @@ def _drivers_following(
     before, after = as_driver(old), as_driver(new)
     if not before or is_same(before, after):
         return {}
-    return {n: after for n, entry in drivers.items() if reads_the_same(before, _source(entry))}
+    return {
+        n: _driver_over(_source(entry), after)
+        for n, entry in drivers.items()
+        if reads_the_same(before, _source(entry))
+    }
 
 
 def _is_same_file(one: Any, other: Any, folder: Path) -> bool:

@@ -17,7 +17,7 @@ from parcelca.io.reading.areas import read_area
 from parcelca.io.reading.basemap import Basemap, read_basemap
 from parcelca.io.reading.demand import DemandReader
 from parcelca.io.reading.demand_rows import DemandRows, read_demand_rows
-from parcelca.io.reading.drivers import read_drivers
+from parcelca.io.reading.drivers import read_drivers, with_additions
 from parcelca.io.reading.files import Files, named_paths, names_in, try_each_source
 from parcelca.io.reading.homes import Homes, read_homes
 from parcelca.io.reading.land_use import declared_scheme, read_land_use
@@ -209,12 +209,17 @@ def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs
     old, reader, notes = inputs.study, inputs.reader, dict(inputs.notes_by_table)
     drivers: dict[str, Any] = {}
     for name, entry in study.drivers.items():
-        if not is_same(entry, old.drivers.get(name)):
+        key, known = f"drivers.{name}", inputs.conditions.drivers.get(name)
+        if entry.add and is_same(entry.model_copy(update={"add": []}), old.drivers.get(name)):
             with problems.collect():
-                notes[key := f"drivers.{name}"] = []
+                notes[key] = [*notes[key]]
+                drivers[name] = with_additions(name, known, entry, reader, notes[key])
+        elif not is_same(entry, old.drivers.get(name)):
+            with problems.collect():
+                notes[key] = []
                 drivers |= read_drivers({name: entry}, reader, notes[key])
-        elif name in inputs.conditions.drivers:
-            drivers[name] = inputs.conditions.drivers[name]
+        elif known is not None:
+            drivers[name] = known
     roads, zoning = inputs.conditions.roads, inputs.zoning
     if not is_same(study.roads, old.roads):
         with problems.collect():

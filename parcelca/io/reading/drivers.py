@@ -1,6 +1,7 @@
 """From the study's drivers to one value for each cell."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,9 +35,21 @@ def read_drivers(
                 if are_digits and not entry.categorical:
                     notes.append(f"Driver '{name}' holds digits as text, taken for categories.")
             else:
-                drivers[name] = _without_gaps(name, values, reader, notes)
+                values = _without_gaps(name, values, reader, notes)
+                drivers[name] = with_additions(name, values, entry, reader, notes)
     problems.raise_any()
     return drivers
+
+
+def with_additions(
+    name: str, metres: Any, entry: DriverEntry, reader: LayerReader, notes: list[str]
+) -> np.ndarray:
+    """A driver's distances, where the features that it adds are no nearer."""
+    for source in entry.add:
+        with reader.about(f"drivers.{name}.add", source, notes, "geometry"):
+            added = reader.space.distance_to(reader.nearby(source).geometry)
+            metres = np.minimum(metres, added.astype(np.float32))
+    return metres
 
 
 def _values(entry: DriverEntry, reader: LayerReader) -> np.ndarray | Shares:

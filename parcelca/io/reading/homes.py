@@ -14,11 +14,12 @@ from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.cadastre import ROWS_OF_CLASS, amounts_in
 from parcelca.io.reading.layers import LayerReader
+from parcelca.io.reading.roads import read_parts
 from parcelca.settings import is_same
 from parcelca.space.cellspace import CellSpace
-from parcelca.space.geometry.parts import simple_parts
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.raster import corners_of
+from parcelca.space.streets import WIDEST
 
 MOST_ON_A_CELL = 100_000
 
@@ -32,6 +33,14 @@ class Streets:
     """If not, the cadastre's ignored parcels and the gaps between the others are streets too."""
     frontages: dict[CellSpace, np.ndarray] = field(default_factory=dict)
     """By space, each cell's metres; NaN until it is measured."""
+
+    def with_added(self, shapes: np.ndarray) -> "Streets":
+        """Only the frontage of the cells near the new streets has to be measured again."""
+        known, tree = {}, shapely.STRtree(shapely.buffer(shapes, WIDEST))
+        for space, metres in [*self.frontages.items()]:
+            known[space] = metres.copy()
+            known[space][tree.query(space.shapes(), "intersects")[0]] = np.nan
+        return Streets(np.append(self.shapes, shapes), self.are_all, known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,14 +172,14 @@ def _streets(
     before: Streets | None,
     notes: list[str],
 ) -> Streets:
-    shapes, source = np.array([], object), table.streets or study.roads
-    if source and reader.space.has_form:
-        with reader.about("homes.streets" if table.streets else "roads", source, notes, "geometry"):
-            shapes, _ = simple_parts(reader.space.projection.shapes(reader.nearby(source).geometry))
+    roads = [study.roads, *study.roads.add] if study.roads else []
+    sources = [*([table.streets] if table.streets else roads), *table.add_streets]
+    setting = "roads" if roads and not table.streets else "homes.streets"
+    shapes = read_parts(setting, sources if reader.space.has_form else [], reader, notes)
     streets = Streets(shapes, table.streets is not None)
-    is_kept = before and before.are_all == streets.are_all and len(before.shapes) == len(shapes)
-    return (
-        before
-        if before and is_kept and shapely.equals_exact(before.shapes, shapes).all()
-        else streets
-    )
+    if not before or before.are_all != streets.are_all or len(before.shapes) > len(shapes):
+        return streets
+    same, added = np.split(shapes, [len(before.shapes)])
+    if not shapely.equals_exact(before.shapes, same).all():
+        return streets
+    return before.with_added(added) if len(added) else before

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from parcelca.config.sources import RoadsTable
+from parcelca.config.sources import RoadsTable, Source
 from parcelca.errors import InputError
 from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
@@ -15,6 +15,8 @@ from parcelca.io.reading.layers import LayerReader
 from parcelca.space.geometry.parts import simple_parts
 
 MPH, KNOT = 1.609344, 1.852
+REACH = 100
+"""The metres over which the end of an added road joins the nearest other."""
 FASTEST = 300
 """A higher number of km/h, such as 999, stands for no value."""
 # OpenStreetMap's words for a speed, in km/h: the usual limit, and countries that have another.
@@ -37,9 +39,11 @@ IMPLICIT_SPEEDS: dict[str, tuple[float, dict[float, str]]] = {
 
 def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> RoadNetwork:
     projection = reader.space.projection
-    with reader.about("roads.targets", table.targets, notes, "geometry"):
-        places, _ = simple_parts(projection.shapes(reader.nearby(table.targets).geometry))
-        targets = shapely.get_coordinates(shapely.point_on_surface(places))
+    places = read_parts("roads.targets", [table.targets, *table.add_targets], reader, notes)
+    targets = shapely.get_coordinates(shapely.point_on_surface(places))
+    added = read_parts("roads.add", table.add, reader, notes)
+    if (shapely.get_dimensions(added) != 1).any():
+        raise InputError("roads.add: it has other shapes than lines. Roads must be centrelines.")
     with reader.about("roads", table, notes, "line"):
         layer = reader.nearby(table)
         parts, row = simple_parts(projection.shapes(layer.geometry))
@@ -51,12 +55,43 @@ def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> Road
             speeds = _filled_speeds(column_of(layer, table.speed).iloc[row], notes)
         else:
             speeds = np.full(len(lines), table.speed)
+        usual = np.median(speeds)
+        for road in added:
+            lines, former = _with_road(lines, road)
+            speeds = np.append(speeds, usual)[former]
         network = RoadNetwork.build(lines, speeds / 3.6, targets)
     if cut_off := count_cut_off(network, reader.space.centres()):
         notes.append(
             f"Cells on a road that reaches no target, served by the nearest that does: {cut_off:,}."
         )
     return network
+
+
+def read_parts(
+    setting: str, sources: list[Source], reader: LayerReader, notes: list[str]
+) -> np.ndarray:
+    """The single points, lines and polygons of some layers, in metres."""
+    found = np.array([], object)
+    for source in sources:
+        with reader.about(setting, source, notes, "geometry"):
+            parts, _ = simple_parts(reader.space.projection.shapes(reader.nearby(source).geometry))
+            found = np.append(found, parts)
+    return found
+
+
+def _with_road(lines: np.ndarray, road: shapely.LineString) -> tuple[np.ndarray, np.ndarray]:
+    """With junctions wherever the road meets others. Also returns each line's former position."""
+    tree, ends = shapely.STRtree(lines), shapely.get_point(road, [0, -1])
+    end, nearest = tree.query_nearest(ends, max_distance=REACH, all_matches=False)
+    links = shapely.shortest_line(ends[end], lines[nearest])
+    crossed, lines = tree.query(road, "intersects"), lines.copy()
+    own = (
+        shapely.difference(road, shapely.multilinestrings(lines[crossed])) if len(crossed) else road
+    )
+    # Taking one line from another cuts it where the two cross.
+    lines[crossed] = shapely.difference(lines[crossed], own)
+    parts, former = simple_parts(np.array([*lines, own, *links[shapely.length(links) > 0]]))
+    return parts, former.clip(max=len(lines))
 
 
 def speeds_kmh(column: pd.Series) -> np.ndarray:

@@ -5,7 +5,7 @@ from shapely import LineString, Point
 
 from parcelca import InputError
 from parcelca.io.reading.roads import speeds_kmh
-from tests.io.reading.street import read, street
+from tests.io.reading.street import read, street, study_of
 from tests.towns import parcels
 
 MAIN = LineString([(0, 10), (100, 10), (300, 10)])
@@ -87,3 +87,39 @@ def test_roads_must_be_lines_of_the_same_place(tmp_path):
         with_roads(tmp_path, [MAIN.buffer(5)])
     with pytest.raises(InputError, match=r"roads \(roads.geojson\).*Check the file and its CRS"):
         with_roads(tmp_path, [LineString([(0, -3e6), (9, -3e6)])])
+
+
+@pytest.mark.parametrize(
+    ("added", "metres"),
+    [
+        ([(200, 60), (200, -490)], 200 + 500),  # It crosses.
+        ([(200, 90), (200, 590)], 200 + 80 + 500),  # It ends near the road.
+        ([(200, 120), (200, 620)], 300),  # It is too far to join.
+        ([(100, 10), (900, 10)], 900),  # It lies on the road in part.
+    ],
+)
+def test_an_added_road_joins_those_that_it_crosses_or_ends_near(added, metres):
+    roads = {"file": parcels([MAIN]), "speed": 36, "targets": parcels([Point(0, 10)])}
+    inputs = read(street(), roads=roads | {"add": parcels([LineString(added)])})
+    assert farthest(inputs) == pytest.approx(metres)
+    assert farthest(inputs, in_seconds=True) == pytest.approx(metres / 10)
+
+
+def test_what_a_scenario_adds_counts_as_if_the_study_had_it():
+    main, lane = (
+        parcels([LineString([(0, 1), (50, 1)])]),
+        parcels([LineString([(200, -101), (270, -101)])]),
+    )
+    tables = {
+        "roads": {"file": main, "targets": parcels([Point(0, 1)])},
+        "drivers": {"to_road": {"distance_to": main}},
+        "homes": {"zones": {"*": {"per_ha": 10}}},
+    }
+    more = {"add": lane, "add_targets": parcels([Point(50, 1)])}
+    study = study_of(street(), **tables, scenarios={"lane": {"roads": more}})
+    base = study.run(progress=False)
+    added = base.scenarios["lane"]
+    assert added.inputs.conditions.drivers["to_road"][[0, -1]].tolist() == [1, 1]
+    assert base.inputs.conditions.drivers["to_road"][-1] > 150
+    assert len(added.inputs.conditions.roads.targets) == 2
+    assert [case.cells["capacity"].iloc[-1] for case in (base, added)] == [0, 7]
