@@ -11,6 +11,7 @@ nav:
   - inputs.md
   - demand.md
   - homes.md
+  - workshop.md
   - fitted.md
   - models.md
   - results.md

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,23 +64,29 @@ def easthampton_lots(data):
     return parcels[parcels["use_2000"] != "road"]
 
 
+@cache
+def time_pairs_job(data):
+    lots = easthampton_lots(data).geometry.to_numpy()
+    return cpu_seconds(lambda: shapely.STRtree(lots).query(lots, "dwithin", distance=250), 2)
+
+
 def print_library_jobs(data):
     """Two fixed jobs, by which times carry over between machines."""
-    lots = easthampton_lots(data).geometry.to_numpy()
     with rasterio.open(data / "wuhan" / "lu_2010.tif") as file:
         land_use = file.read(1)
     masks = [(land_use == code).astype(np.float32) for code in range(1, 8)]
-    jobs = {
-        "shapely's `STRtree.query` finds all pairs of Easthampton's parcels within 250 m": lambda: (
-            shapely.STRtree(lots).query(lots, predicate="dwithin", distance=250)
-        ),
-        "scipy's `uniform_filter` takes the 3 x 3 mean of Wuhan's seven classes": lambda: [
-            uniform_filter(mask, size=3) for mask in masks
-        ],
-    }
+    pairs, means = (
+        time_pairs_job(data),
+        cpu_seconds(lambda: [uniform_filter(m, 3) for m in masks], 2),
+    )
     print_heading("Library job", "Seconds")
-    for name, job in jobs.items():
-        print_row(name, f"{cpu_seconds(job, repeats=2):.2f}")
+    print_row(
+        "shapely's `STRtree.query` finds all pairs of Easthampton's parcels within 250 m",
+        f"{pairs:.2f}",
+    )
+    print_row(
+        "scipy's `uniform_filter` takes the 3 x 3 mean of Wuhan's seven classes", f"{means:.2f}"
+    )
 
 
 def draft_study(data, *towns):

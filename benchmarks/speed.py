@@ -3,10 +3,12 @@
 Run it twice after installing: the first time also compiles the kernels.
 """
 
+import json
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +23,7 @@ from common import (
     print_library_jobs,
     print_row,
     read_arguments,
+    time_pairs_job,
 )
 from libpysal.graph import Graph
 from tiled import tiled_grid, tiled_parcels
@@ -30,6 +33,10 @@ from parcelca.analysis.ensemble import run_ensemble
 from parcelca.io.inputs import read_inputs
 from parcelca.models import MODELS
 from parcelca.runtime.threads import using_workers
+from parcelca.workshop.gestures import Pick, Sketch
+from parcelca.workshop.ideas import Grow, RunUntil
+from parcelca.workshop.session import Step, open_workshop
+from parcelca.workshop.views import Asked, describe_view
 
 # A child's peak counts its parent's memory at the fork, so a small process starts and measures it.
 MEASURE = """
@@ -132,6 +139,69 @@ def what_ifs(data):
         print_row(name, f"{fresh:.1f}", f"{again:.1f}")
 
 
+def edits_in(study, path, data):
+    """From an edit to all that the page is sent, in seconds and in multiples of shapely's job."""
+    library_job = time_pairs_job(data)
+    with TemporaryDirectory() as out, open_workshop(study, path, Path(out), 1) as session:
+        width, height = session.geometry.size
+        shares = (0.2, 0.1), (0.6, 0.1), (0.6, 0.4), (0.2, 0.4)
+        points = [(x * width, y * height) for x, y in shares]
+        likeliest = session.finished()[1][0].result.columns["freq_change"].argmax()
+
+        def sketch(**purpose):
+            return Sketch(do="sketch", idea=1, purpose=purpose, points=points)
+
+        edits = {
+            "Protect an area": sketch(kind="protect"),
+            "Protect a parcel": Pick(do="pick", idea=1, cell=likeliest),
+            "Give an area a zone": sketch(kind="zone", zone="R5")
+            if study.settings.zoning
+            else None,
+            "Give an area a density": sketch(kind="density", per_ha=20, redevelop=True),
+            "Draw a road": sketch(kind="road"),
+            "Place a centre": sketch(kind="centre") if study.settings.roads else None,
+            "Half as much demand again": Grow(do="grow", idea=1, growth=1.5),
+            "Five more years": RunUntil(do="until", year=study.settings.run.simulate[1] + 5),
+        }
+        for name, edit in edits.items():
+            if edit:
+                times = time_edit(session, edit)
+                print_row(name, *(f"{s:.2f} ({s / library_job:.2f})" for s in times))
+
+
+def time_edit(session, edit):
+    """Until the first map, and until the last."""
+    began, times, runner = time.process_time(), [], session.runner
+    session.act(edit)
+    for runs in (runner.steps[0], runner.steps[-1]):
+        with runner.changed:
+            runner.changed.wait_for(
+                partial(runner.is_finished, session.history.board.case(1), runs)
+            )
+            json.dumps(describe_view(session, Asked()))
+        times.append(time.process_time() - began)
+    session.act(Step(do="undo"))
+    session.finished()
+    return times
+
+
+def workshop(data):
+    print_heading("Easthampton's zip", "First map", "100 runs")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "study.toml")
+        study = Study.from_layers(data / DOWNLOADS["Easthampton"], save_as=path, until=2044)
+        edits_in(study, path, data)
+
+
+def large_workshop(data):
+    print_heading("98,780 parcels", "First map", "100 runs")
+    forecast = {"simulate": [2020, 2040], "test": False}
+    changes = {"model": {"name": "learned"}, "run": forecast, "demand": {"source": "trend"}}
+    with TemporaryDirectory() as folder:
+        path = Path(tiled_parcels(data / "easthampton", Path(folder, "tiled"), 1, 11))
+        edits_in(Study.from_file(path, changes | {"homes": {}}), path, data)
+
+
 def download(data):
     print_heading("From Easthampton's zip", "Seconds", "Peak GB")
     with TemporaryDirectory() as folder:
@@ -164,8 +234,8 @@ def measure_tiled(job, tile, study, across, down):
 
 
 def main():
-    usual = [download, what_ifs, models, commands, libraries]
-    data, parts = read_arguments(__doc__, usual, on_request=[large])
+    usual = [download, what_ifs, workshop, models, commands, libraries]
+    data, parts = read_arguments(__doc__, usual, on_request=[large, large_workshop])
     print_library_jobs(data)
     with using_workers(1):
         for part in parts:

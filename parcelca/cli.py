@@ -2,11 +2,13 @@
 
 import io
 import sys
+import webbrowser
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -267,6 +269,39 @@ def compare(
     options.write_results(chosen.compare(cell_size, **options.execution), out, "maps")
 
 
+@app.command()
+def workshop(
+    study: StudyPath,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Any free one by default.")
+    ] = 0,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the address.")
+    ] = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the ideas.")] = Path(
+        "workshop"
+    ),
+    sets: Sets = None,
+    model: ModelName = None,
+    workers: Workers = None,
+) -> None:
+    """Open a page on which to draw ideas, and see at once where the town then grows."""
+    from parcelca import Study
+    from parcelca.workshop.server import listen_on, serve
+    from parcelca.workshop.session import open_workshop
+
+    chosen = Study.from_file(study, _changes(model, sets))
+    with listen_on(port) as listener, open_workshop(chosen, study, out, workers) as session:
+
+        def announce(address: str) -> None:
+            typer.echo(f"The workshop is at {address}")
+            typer.echo(f"Each edit is saved in {out}. Ctrl-C ends the workshop.")
+            if not no_browser:
+                Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+        serve(session, listener, announce)
+
+
 @_simulating_command
 def demo(
     options: _Options,
@@ -280,7 +315,11 @@ def demo(
     """Write a synthetic sample study into DIR and run it. DIR/homes.toml is a forecast."""
     from parcelca.sample import ensure_sample_town
 
-    run(options, ensure_sample_town(folder), out or folder / "out")
+    study = ensure_sample_town(folder)
+    run(options, study, out or folder / "out")
+    if not options.quiet:
+        forecast = homes if (homes := folder / "homes.toml").exists() else study
+        typer.echo(f"To draw ideas on it: parcelca workshop {forecast} --out {folder / 'workshop'}")
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:

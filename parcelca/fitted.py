@@ -30,7 +30,7 @@ from parcelca.io.rezoned_drivers import with_zones_as_fitted
 from parcelca.models.archive import reading_model
 from parcelca.models.evidence import Conditions, Evidence, Outlook
 from parcelca.models.fitted import FittedModel
-from parcelca.models.model import Binding, Fit
+from parcelca.models.model import Binding, Explanation, Fit
 from parcelca.models.patches import observed_patches
 from parcelca.models.signature import Adapter, Signature
 from parcelca.planning.plan import Plan
@@ -144,7 +144,7 @@ class FittedStudy:
         """
         with working(workers, scheduler, progress) as stages:
             stages.seconds |= self.seconds
-            return self._with_changes(changes, stages).simulate_with_scenarios(stages)
+            return self.with_changes(changes, stages).simulate_with_scenarios(stages)
 
     def run_scenario(
         self,
@@ -165,10 +165,10 @@ class FittedStudy:
         """
         keys = {f"scenarios.scenario.{key}": value for key, value in changes.items()}
         with working(workers, scheduler, progress) as stages:
-            fitted = self._with_changes({"scenarios": {"scenario": {}}} | keys, stages)
+            fitted = self.with_changes({"scenarios": {"scenario": {}}} | keys, stages)
             return fitted._simulate_scenario("scenario", stages)
 
-    def _with_changes(self, changes: Mapping[str, Any] | None, stages: Stages) -> "FittedStudy":
+    def with_changes(self, changes: Mapping[str, Any] | None, stages: Stages) -> "FittedStudy":
         if not changes:
             return self
         old = self.settings
@@ -269,22 +269,33 @@ class FittedStudy:
         rule = rule or self.bind(None, notes).rule
         return set_up_simulation(self.planner, rule, self.bind, notes)
 
-    def simulate(self, stages: Stages, score: Scorer | None = None) -> Result:
-        """The study without its scenarios. `score` replaces the usual scores of each run."""
+    def simulate(
+        self,
+        stages: Stages,
+        score: Scorer | None = None,
+        *,
+        runs: int | None = None,
+        explain: bool = True,
+    ) -> Result:
+        """The study without its scenarios. `score` replaces the usual scores of each run.
+
+        With `runs`, only so many of its first runs are made. `explain` asks for the model's
+        tables and columns.
+        """
         (cells, members), run, notes = self.on_past_lines, self.settings.run, self.inputs.notes
         scheme, districts = self.inputs.scheme, cells.districts()
         score = score or (self.validation.scores if self.validation else None)
         scorer = members.scoring(score) if score else None
         with stages.stage("prepare"):
             binding = self.bind(None, notes)
-            explanation = binding.explain()
+            explanation = binding.explain() if explain else Explanation({}, {}, [])
             simulation = self.simulation(binding.rule, notes)
             land, limits, plans = simulation.land, simulation.limits, self.planner.plans
             in_force = [plans[year] for year in land.rooms()]
-        with stages.stage("simulate", run.runs):
+        with stages.stage("simulate", runs or run.runs):
             ensemble = run_ensemble(
                 simulation,
-                run.runs,
+                runs or run.runs,
                 run.seed,
                 score=scorer,
                 measure=Indicators.of(land, in_force, scheme),
@@ -374,15 +385,13 @@ class FittedStudy:
 
     def _simulate_scenario(self, name: str, stages: Stages) -> Result:
         with prefix_errors(f"scenarios.{name}"):
-            scenario = self.with_inputs(self.inputs.scenarios[name])
-            result = self._with_test(scenario.simulate(stages))
-            rule_if_other(
-                self.on_past_lines[0],
-                scenario.on_past_lines[0],
-                self.bind,
-                "The scenario",
-                result.notes,
-            )
+            return self.simulate_variant(self.with_inputs(self.inputs.scenarios[name]), stages)
+
+    def simulate_variant(self, scenario: "FittedStudy", stages: Stages, **options: Any) -> Result:
+        """With the forecast's test, and a note if the model ignores what differs from this."""
+        result = self._with_test(scenario.simulate(stages, **options))
+        cells = self.on_past_lines[0], scenario.on_past_lines[0]
+        rule_if_other(*cells, self.bind, "The scenario", result.notes)
         result.notes[:] = dict.fromkeys(result.notes)
         return result
 

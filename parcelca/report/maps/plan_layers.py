@@ -67,11 +67,7 @@ def _homes_layer(mapped: ResultMap, column: str, title: str, sentence: str) -> L
 
 
 def homes_difference(base: ResultMap, scenario: ResultMap, name: str) -> Layer:
-    change = (scenario.column("homes_new") - base.column("homes_new")).round(6)
-    fewer, more = (wording.homes(abs(change.sum(where=side))) for side in (change < 0, change > 0))
-    moved = (
-        f"Purple land gets {fewer} fewer homes than in the base study, and orange land {more} more."
-    )
+    change, moved = _change_in_homes(base, scenario), describe_homes_moved(base, scenario)
     return Layer(
         signed_classes(change, HOMES_BORDERS),
         [(label, c) for label, (_, c) in zip(HOMES_DIFFERENCES, DIFFERENCE_CLASSES, strict=True)],
@@ -82,6 +78,18 @@ def homes_difference(base: ResultMap, scenario: ResultMap, name: str) -> Layer:
         amount_title="homes",
         undrawn=("Up to 0.2 fewer", "Up to 0.2 more"),
     )
+
+
+def describe_homes_moved(base: ResultMap, scenario: ResultMap) -> str:
+    change = _change_in_homes(base, scenario)
+    fewer, more = (wording.homes(abs(change.sum(where=side))) for side in (change < 0, change > 0))
+    return (
+        f"Purple land gets {fewer} fewer homes than in the base study, and orange land {more} more."
+    )
+
+
+def _change_in_homes(base: ResultMap, scenario: ResultMap) -> np.ndarray:
+    return (scenario.column("homes_new") - base.column("homes_new")).round(6)
 
 
 def constraints(mapped: ResultMap) -> Layer:

@@ -57,22 +57,24 @@ class Plan(NamedTuple):
     across: int
     """Maps in a row."""
 
-    def frames(self, count: int, warning_lines: int) -> list[Bbox]:
-        """The room for each map, below its caption."""
+    def frames(self, count: int, above: float) -> list[Bbox]:
+        """The room for each map, below its caption and what stands `above` them all."""
         right = self.width - MARGIN - (0 if self.has_key_below else KEY_WIDTH + GAP)
         bottom = MARGIN + (KEY_HEIGHT + GAP / 2 if self.has_key_below else 0)
-        top, rows = self.height - HEADER - WARNING_LINE * warning_lines, -(-count // self.across)
+        top, rows = self.height - HEADER - above, -(-count // self.across)
         wide, high = (right - MARGIN + GAP) / self.across, (top - bottom) / rows
         room = wide - GAP, max(high - (CAPTION_HEIGHT if count > 1 else 0), 1)
         places = (divmod(place, self.across) for place in range(count))
         return [Bbox.from_bounds(MARGIN + c * wide, top - (r + 1) * high, *room) for r, c in places]
 
 
-def plan_sheet(long: float, short: float, size: tuple[float, float], count: int) -> Plan:
+def plan_sheet(
+    long: float, short: float, size: tuple[float, float], count: int, above: float = 0
+) -> Plan:
     """The orientation and the rows that make maps of `size` largest."""
 
     def scale(plan: Plan) -> float:
-        fitted = min(np.divide(plan.frames(count, 0)[0].size, size))
+        fitted = min(np.divide(plan.frames(count, above)[0].size, size))
         return fitted / TURNS_FOR if plan.height > plan.width else fitted
 
     kinds = (long, short, False), (short, long, True), (short, long, False)
@@ -80,20 +82,31 @@ def plan_sheet(long: float, short: float, size: tuple[float, float], count: int)
 
 
 class Sheet:
-    """All panels have one geometry and the key of the first. Slides are never upright."""
+    """All panels have one geometry. Slides are never upright.
+
+    A `strip` of so many millimetres is left free above the maps.
+    """
 
     def __init__(
-        self, panels: Sequence[Panel], paper: str, dpi: int, *, is_slide: bool = False
+        self,
+        panels: Sequence[Panel],
+        paper: str,
+        dpi: int,
+        *,
+        is_slide: bool = False,
+        strip: float = 0,
     ) -> None:
         mapped, layer, *_ = panels[0]
         self.enlarged = min(np.divide(PAPERS[paper], PAPERS["a3"]))
         long, short = np.divide(PAPERS[paper], self.enlarged)
-        plan = plan_sheet(long, short, mapped.geometry.size, len(panels))
+        plan = plan_sheet(long, short, mapped.geometry.size, len(panels), strip)
         self.plan = plan = Plan(long, short, False, 1) if is_slide else plan
         size = np.array(plan[:2])
         self.figure = Figure(figsize=tuple(size * self.enlarged / MM_PER_INCH), dpi=dpi)
-        warning = wrap(verdict.warning(mapped.result), _letters(plan.width - 110, 12.5))
-        frames = plan.frames(len(panels), len(warning))
+        warning = wrap(verdict.warning(mapped.result), letters_in(plan.width - 110, 12.5))
+        frames = plan.frames(len(panels), above := WARNING_LINE * len(warning) + strip)
+        bottom, right = plan.height - HEADER - above, frames[plan.across - 1].x1
+        self.strip = Bbox.from_extents(MARGIN, bottom, right, bottom + strip)
         self.maps = [self.figure.add_axes(tuple(f.bounds / np.tile(size, 2))) for f in frames]
         self.page = self.figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
         self.page.set_axis_off()
@@ -125,9 +138,9 @@ class Sheet:
         # Names grow less than the paper does, so that a poster has room for more of them.
         drawing.draw_land(ax, panel.mapped, panel.layer, 7 * math.sqrt(self.enlarged))
         if panel.name:
-            y, name = frame.y1 + CAPTION_HEIGHT - 2, fill(panel.name, _letters(frame.width, 16))
+            y, name = frame.y1 + CAPTION_HEIGHT - 2, fill(panel.name, letters_in(frame.width, 16))
             self.write(frame.x0, y, name.partition("\n")[0], 14, weight="bold")
-            about = fill(panel.about, _letters(frame.width, 9.5), max_lines=3)
+            about = fill(panel.about, letters_in(frame.width, 9.5), max_lines=3)
             self.write(frame.x0, y - 6.5, about, 9.5)
 
     def _write_header(self, title: str, subtitle: str, warning: list[str], room: float) -> None:
@@ -137,7 +150,7 @@ class Sheet:
         size = min(26, 3.7 * room / max(len(title), 1))
         self.write(MARGIN, top + 19, title, size, weight="bold", va="baseline")
         self.write(
-            MARGIN, top + 9, shorten(subtitle, _letters(room, 18)), 18, color=MUTED, va="baseline"
+            MARGIN, top + 9, shorten(subtitle, letters_in(room, 18)), 18, color=MUTED, va="baseline"
         )
         self.page.hlines(top + 3, MARGIN, right, color=INK, linewidth=0.8 * self.enlarged)
         self.write(MARGIN, top + 0.5, "\n".join(warning), 11, weight="bold")
@@ -151,24 +164,24 @@ class Sheet:
             (layer.sentence, "normal"),
             (verdict.judge(mapped.result).text, "bold"),
         ):
-            lines = fill(text, _letters(width, 12.5 if weight == "bold" else 11.5))
+            lines = fill(text, letters_in(width, 12.5 if weight == "bold" else 11.5))
             y = self._extent(self.write(x, y, lines, 11, weight=weight)).y0 - 3
         quiet = [*dict.fromkeys(k for each, own, *_ in panels for k in each.backdrop_under(own))]
         over = line_categories(*(panel.mapped for panel in panels))
         legends = {
-            layer.legend_title: layer.categories,
+            **{own.legend_title: own.categories for _, own, *_ in panels},
             mapped.backdrop.legend_title: quiet + over,
         }
         rows = [sum(len(wrap(label, 28)) for label, _ in kinds) + 2 for kinds in legends.values()]
         room = (y - MARGIN) / max(rows) if is_below else (y - small_print_top) / sum(rows)
         size = np.clip(1.7 * room, 4, 12)
-        y -= 3
+        y, step = y - 3, min(KEY_WIDTH + GAP, (width - KEY_WIDTH - 18) / len(legends))
         for (title, kinds), count in zip(legends.items(), rows, strict=True):
             if count > 2:
                 key = drawing.draw_legend(
                     self.page, title, kinds, size * self.enlarged, **self._at(x, y)
                 )
-                x, y = (x + KEY_WIDTH + GAP, y) if is_below else (x, self._extent(key).y0 - 6)
+                x, y = (x + step, y) if is_below else (x, self._extent(key).y0 - 6)
 
     def _draw_small_print(self, mapped: ResultMap) -> float:
         """And above it the scale bar and the north arrow. Returns the top of these."""
@@ -180,7 +193,7 @@ class Sheet:
             wording.frequency_or_probability(result),
             f"{wording.credit(result)} Made with parcelca {__version__}.",
         ]
-        text = "\n".join(fill(line.strip(), _letters(right - left, 7.5)) for line in lines)
+        text = "\n".join(fill(line.strip(), letters_in(right - left, 7.5)) for line in lines)
         y = self._extent(self.write(left, MARGIN, text, 7.5, color=MUTED, va="bottom")).y1 + 11
         at = self._at(left, y)
         drawing.draw_scale_bar(self.maps[0], 10 * self.enlarged, "upper left", borderpad=0, **at)
@@ -198,5 +211,5 @@ class Sheet:
         return artist.get_window_extent().transformed(self.page.transData.inverted())
 
 
-def _letters(millimetres: float, points: float) -> int:
+def letters_in(millimetres: float, points: float) -> int:
     return max(int(millimetres / (LETTER_WIDTH * points)), 12)
