@@ -9,6 +9,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from pypdf import PdfReader
+from scipy import sparse
 
 from parcelca import InputError, Study
 from parcelca.config.variations import _folder_name
@@ -200,11 +201,10 @@ def test_a_difference_is_drawn_only_if_the_runs_that_disagree_lean_one_way(hold)
     # Four runs that all fall one way do so by chance in one case of eight.
     assert {*runs_lost[is_closed].round()} > {2, 5}
     assert np.array_equal(is_drawn[is_closed], runs_lost[is_closed].round() >= 5)
-    unpaired = idea._replace(changed=idea.changed[::-1])
-    b, c = (unpaired.changed > base.changed).sum(0), (unpaired.changed < base.changed).sum(0)
-    is_still_drawn = what_moved(base, unpaired, mapped, "frequency").codes >= 0
-    assert np.array_equal(is_still_drawn, (b - c) ** 2 > 4 * (b + c))
-    assert is_still_drawn.sum() < is_drawn.sum()
+    for more, fewer, is_beyond_chance in ((8, 2, False), (9, 1, True)):
+        pairs = np.repeat([1, -1, 0], [more, fewer, 10])[:, None]
+        planted = idea._replace(changed=sparse.csr_array(base.changed.toarray() + pairs))
+        assert (what_moved(base, planted, mapped, "frequency").codes >= 0).any() == is_beyond_chance
 
 
 def test_the_prints_have_each_idea_with_the_figures_of_the_page(hold, tmp_path):
