@@ -1,5 +1,7 @@
 """Print the table of docs/accuracy.md on homes: hindcasts that are given only the number built."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from common import STARTS, draft_study, hindcast_from, print_heading, print_row, read_arguments
@@ -15,14 +17,15 @@ def squares_of(space, side):
 
 
 def homes_hindcast(draft, start):
-    """The result, and each lot's real new homes."""
+    """What gives the result, and each lot's real new homes."""
     study = hindcast_from(start, draft).with_settings({"homes.class": "residential"})
-    inputs = study.fit().inputs
+    fitted = study.fit(progress=False)
+    inputs = fitted.inputs
     is_new = (inputs.start != inputs.homes.k) & (inputs.maps[start + 10] == inputs.homes.k)
     real, district = inputs.homes.counts * is_new, squares_of(inputs.space, DISTRICT)
     rows = inputs.space.to_table({"district": district})["district"].fillna(0).astype(int)
     changes = {"demand.homes": real.sum(), "regions": rows.astype(str).to_numpy()}
-    return study.with_settings(changes).run(progress=False), real
+    return partial(fitted.run, changes, progress=False), real
 
 
 def scores_of(result, real):
@@ -59,7 +62,8 @@ def main(starts=STARTS):
     for town in TOWNS:
         draft = draft_study(data, town)
         for start in starts:
-            homes, *scores, held, tried = scores_of(*homes_hindcast(draft, start))
+            run, real = homes_hindcast(draft, start)
+            homes, *scores, held, tried = scores_of(run(), real)
             name = f"{town}, {start} to {start + 10}"
             print_row(name, f"{homes:,.0f}", *(f"{s:.2f}" for s in scores), f"{held} of {tried}")
 

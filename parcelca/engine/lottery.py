@@ -23,9 +23,14 @@ BINS_PER_OCTAVE, LOWEST_OCTAVE = 4, -60
 
 
 @inner
-def enter_race(board: Board, run: Run, scratch: Scratch, group: int, slot: int) -> None:
+def enter_race(
+    board: Board, run: Run, ledger: Ledger, scratch: Scratch, group: int, slot: int
+) -> None:
     """Set when a slot is due, given its potentials. Without any, it keeps what is left to go."""
     race = run.race
+    if ledger.homes_class >= 0:
+        # A potential is the chance of a cell's land. A site takes a part, so it starts more often.
+        scratch.potential[ledger.homes_class] /= run.sites.fixed[slot]["usual_part"]
     for k in range(len(scratch.potential)):
         if scratch.queue_room[group, k] == 0:
             continue

@@ -40,7 +40,7 @@ def propose_together(
                     continue
                 fill_potentials(board, options, run, scratch, step, slot)
                 if is_racing(options, step):
-                    enter_race(board, run, scratch, group, slot)
+                    enter_race(board, run, ledger, scratch, group, slot)
                     run.asleep[slot] = options.may_sleep
                     continue
                 propose(board, options, run, scratch, step, group, slot)

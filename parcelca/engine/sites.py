@@ -62,6 +62,9 @@ class SiteLayout:
         fixed["capacity"] = room.capacity[cells]
         fixed["land"][: self.slots] = room.buildable[cells[: self.slots]]
         fixed["first_case"], fixed["cases"] = self.housing.cases_for(room.buildable[cells])
+        parts = np.append(0, self.housing.cases[:, 1].cumsum())
+        first, count = fixed["first_case"], fixed["cases"]
+        fixed["usual_part"] = (parts[first + count] - parts[first]) / count
         return Offer(
             fixed, np.broadcast_to(room.redevelop, room.capacity.shape)[cells[self.slots :]]
         )

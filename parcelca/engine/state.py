@@ -72,7 +72,13 @@ def _record(**fields: type) -> np.dtype:
 
 
 SITE = _record(
-    cell=np.int32, region=np.int32, first_case=np.int32, cases=np.int32, capacity=float, land=float
+    cell=np.int32,
+    region=np.int32,
+    first_case=np.int32,
+    cases=np.int32,
+    usual_part=np.float32,
+    capacity=float,
+    land=float,
 )
 SITE_STATE = _record(
     planned=float,  # Homes.

@@ -12,7 +12,7 @@ from parcelca.io.periods import past_years
 from parcelca.io.reading.homes import Homes
 from parcelca.planning.past_homes import PastCases, RecentLots, recent_lots
 
-PAST_PERIODS = 4
+PAST_PERIODS, ENOUGH_CASES = 4, 100
 
 
 def recent_building(lots: Inputs, homes: Homes) -> list[RecentLots]:
@@ -33,9 +33,12 @@ def recent_building(lots: Inputs, homes: Homes) -> list[RecentLots]:
 
 
 def past_cases(lots: Inputs, homes: Homes, recent: list[RecentLots]) -> PastCases:
-    """Of the last periods up to the start."""
-    periods = [_cases_of(lots, homes, recent, *years) for years in past_years(lots, PAST_PERIODS)]
-    return PastCases(*np.hstack([np.zeros((4, 0)), *map(np.array, periods)]))
+    """Of the last periods up to the start. Lot sizes drift, so no more are taken than needed."""
+    cases = np.zeros((len(PastCases._fields), 0))
+    for years in past_years(lots, PAST_PERIODS):
+        if cases.shape[1] < ENOUGH_CASES:
+            cases = np.hstack([cases, _cases_of(lots, homes, recent, *years)])
+    return PastCases(*cases)
 
 
 def _cases_of(

@@ -23,6 +23,9 @@ MOST_LOG_ODDS = 30
 TINY = 1e-3
 DOUBT_OF_SIZE = 0.25
 """How far the effect of a parcel's size moves between periods, in log odds for each log area."""
+DOUBT_OF_PLACE = 0.75
+"""How far the log odds of a whole district move between periods."""
+DISTRICT_SIDES = 1_500, 5_000
 LASTING = 0.8
 """How much of the differences in log odds between parcels holds in the next period."""
 
@@ -105,18 +108,33 @@ class Odds:
                 tables[m, :learnt][..., transition.targets] = effects
         return Effects(intercepts, tables)
 
-    def tilt_by_size(self, cells: np.ndarray, run: int) -> np.ndarray | None:
-        """A run's shift of the log odds towards large parcels or small ones. None on a grid.
+    def tilt_by_size(self, cells: np.ndarray, run: int) -> np.ndarray | float:
+        """A run's shift of the log odds towards large parcels or small ones; 0 on a grid.
 
         A few large parcels can decide a period's hectares, and no past period tells whether they
         will. Without this doubt, every run would meet a high demand with the same small lots.
         """
         evidence = self.features.evidence
-        if not (evidence.space.has_form and len(cells)):
-            return None
+        if not evidence.space.has_form:
+            return 0.0
         sizes = evidence.space.uncut()[0].areas[evidence.parents(cells)] / evidence.typical_area
         draw = np.random.default_rng([self.seed, run // 2, 2]).standard_normal()
         return ((-1) ** run * DOUBT_OF_SIZE * draw * np.log(sizes)).astype(np.float32)
+
+    def tilt_by_place(self, cells: np.ndarray, run: int) -> np.ndarray:
+        """A run's shift of the log odds in each part of the map.
+
+        A sewer or a builder can make one district boom, and no feature tells which.
+        """
+        rings, rng = self.features.rings, np.random.default_rng([self.seed, run // 2, 3])
+        by_block = np.zeros(len(rings.places), np.float32)
+        for side in DISTRICT_SIDES:
+            row, column = (rings.places * (rings.side / side) + rng.random(2)).astype(np.int32).T
+            by_block += rng.standard_normal((row[-1] + 1, column.max() + 1), np.float32)[
+                row, column
+            ]
+        by_block *= (-1) ** run * DOUBT_OF_PLACE / len(DISTRICT_SIDES) ** 0.5
+        return by_block[rings.block[cells]]
 
     def measure(self, conditions: Conditions) -> CellFeatures:
         features, evidence, cells = self.features, self.features.evidence, self.cells
@@ -184,7 +202,7 @@ class Scores:
     follow: float
     is_uncertain: bool
     has_demand: bool
-    """Without one, the doubts about parcels would also raise the amount of change."""
+    """Without one, the doubts about sizes and places would also raise the amount of change."""
 
     @property
     def step(self) -> float:
@@ -219,7 +237,9 @@ class RunScores:
         odds, self.of, self.cells = scores.odds, scores, cells
         self.effects = odds.effects(run) if scores.is_uncertain else odds.best
         has_doubt = scores.is_uncertain and scores.has_demand
-        self.tilt = odds.tilt_by_size(cells, run) if has_doubt else None
+        self.tilt = None
+        if has_doubt and len(cells):
+            self.tilt = odds.tilt_by_place(cells, run) + odds.tilt_by_size(cells, run)
         self.slope = LASTING if odds.features.has_form else 1
         self.start = odds.features.evidence.start
         self.watch = ChangeWatch(self.start, odds.features.seen_by, cells)
