@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -89,23 +90,23 @@ class ClassScheme:
         """For each class, whether it has one of the roles."""
         return np.array([*(land_class.role in roles for land_class in self.classes), False])
 
-    @property
+    @cached_property
     def gives(self) -> np.ndarray:
         return self.having("dynamic", "open")
 
-    @property
+    @cached_property
     def takes(self) -> np.ndarray:
         return self.having("dynamic", "urban")
 
-    @property
+    @cached_property
     def visible(self) -> np.ndarray:
         return self.scored & ~np.array([*(c.is_later for c in self.classes), False])
 
-    @property
+    @cached_property
     def scored(self) -> np.ndarray:
         return self.having("dynamic", "open", "urban", "fixed")
 
-    @property
+    @cached_property
     def convertible(self) -> np.ndarray:
         """[m, k]: whether the roles let m become k."""
         return np.outer(self.gives, self.takes) & ~np.eye(self.size, dtype=bool)

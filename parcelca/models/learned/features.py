@@ -1,7 +1,5 @@
 """What the model knows of a cell: its near surroundings, the far rings, its drivers and form."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
@@ -14,11 +12,9 @@ from parcelca.factors.composition import areas_around
 from parcelca.factors.rings import Rings
 from parcelca.models.evidence import Conditions, Evidence
 from parcelca.models.learned.bins import Values
-from parcelca.runtime.compiled import kernel
-from parcelca.space.neighbourhood import Adjacency, Neighbourhood, links, neighbour, reach
+from parcelca.models.learned.near import among_lots, lots_around, shares_by_disc
+from parcelca.space.neighbourhood import Adjacency, Neighbourhood
 
-SIZE_SPREAD = 0.5
-"""The standard deviation, in log area, of the bell that says how alike two sizes are."""
 SECONDS_ALONG_ROADS = 4
 FAR_RINGS = (1, 4, 12)
 """Their borders, as multiples of the near radius."""
@@ -26,51 +22,6 @@ MOST_CLASSES_SEEN = 8
 """The growing classes and then the largest. The cost of a fit grows with the cube of this."""
 # Class shares are many and vary together, and the far ones can memorise where a boom was.
 NEAR_SPREAD, FAR_SPREAD = 0.5, 0.4
-
-
-class LotsAround(NamedTuple):
-    """Sums over the neighbours, each as [cell, band, class]."""
-
-    lots: np.ndarray
-    similar: np.ndarray  # A lot of the same size counts 1, and one twice as large 0.38.
-    log_ratio: np.ndarray  # Of the cell's area to the neighbour's.
-
-
-def lots_around(
-    neighbourhood: Neighbourhood,
-    cells: np.ndarray,
-    land_use: np.ndarray,
-    visible: np.ndarray,
-    radii: Sequence[float],
-) -> LotsAround:
-    """Bands run up to the first radius, from there to the next, and so on."""
-    edges = np.array([reach(radius) for radius in radii], np.float32)
-    sums = LotsAround(*np.zeros((3, len(cells), len(edges), len(visible))))
-    around = neighbourhood.adjacency, land_use, visible, neighbourhood.space.areas, edges
-    _add_lots(cells.astype(np.int32), *around, sums)
-    return sums
-
-
-@kernel
-def _add_lots(
-    cells: np.ndarray,
-    adjacency: Adjacency,
-    land_use: np.ndarray,
-    visible: np.ndarray,
-    areas: np.ndarray,
-    edges: np.ndarray,
-    sums: LotsAround,
-) -> None:
-    for row, cell in enumerate(cells):
-        for link in links(adjacency, cell):
-            other, band = neighbour(adjacency, cell, link), 0
-            while band < len(edges) and adjacency.distance[link] > edges[band]:
-                band += 1
-            if other >= 0 and band < len(edges) and visible[land_use[other]]:
-                k, log_ratio = land_use[other], math.log(areas[cell] / areas[other])
-                sums.lots[row, band, k] += 1
-                sums.similar[row, band, k] += math.exp(-0.5 * (log_ratio / SIZE_SPREAD) ** 2)
-                sums.log_ratio[row, band, k] += log_ratio
 
 
 class Feature(NamedTuple):
@@ -203,12 +154,11 @@ class Features:
     def near(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
         """[feature, cell], for cells that are taken to be of the classes `own`."""
         around = self.neighbourhood, cells, land_use, self.evidence.scheme.visible, self.radii
-        by_band = areas_around(*around)
-        whole = np.einsum("cbk->bc", by_band).cumsum(axis=0).astype(np.float32)
-        features = self._discs(by_band) / np.maximum(whole, 1e-9)
+        features = shares_by_disc(areas_around(*around), self.classes)
         if self.has_form:
-            sums = map(self._discs, lots_around(*around))
-            features = np.concatenate([features, self._among_lots(cells, own, *sums)])
+            of_cells = self.evidence.scheme.takes, own, self.evidence.space.areas[cells]
+            lots = among_lots(lots_around(*around), self.classes, *of_cells)
+            features = np.concatenate([features, lots])
         return features.reshape(-1, len(cells))
 
     def far(self, land_use: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -277,36 +227,6 @@ class Features:
         frontage = (perimeter - np.bincount(cell, borders.length, lots.size)).clip(0).round()
         scales = np.ones(lots.size), perimeter, np.sqrt(lots.areas)
         return [*measures, *((FRONTAGE, (frontage / scale)[lot]) for scale in scales)]
-
-    def _discs(self, by_band: np.ndarray) -> np.ndarray:
-        """From sums as [cell, band, class] to [seen class, disc, cell]."""
-        discs = by_band.T[self.classes].astype(np.float32, order="C")
-        for band in range(1, len(self.radii)):
-            discs[:, band] += discs[:, band - 1]
-        return discs
-
-    def _among_lots(
-        self,
-        cells: np.ndarray,
-        own: np.ndarray,
-        lots: np.ndarray,
-        similar: np.ndarray,
-        log_ratio: np.ndarray,
-    ) -> list[np.ndarray]:
-        """As in AMONG_LOTS. A developed lot is of a class that the cell could become."""
-        is_same = (self.classes[:, None] == own)[:, None]
-        is_developed = self.evidence.scheme.takes[self.classes, None, None] & ~is_same
-        same, developed = ((similar * which).sum(axis=0) for which in (is_same, is_developed))
-        count, larger = lots.sum(axis=0), log_ratio.sum(axis=0)
-        return [
-            same,
-            developed,
-            (developed + 0.25) / (developed + same + 0.5),
-            similar.sum(axis=0) / (count + 1),
-            larger / (count + 0.5),
-            (log_ratio * is_developed).sum(axis=0) / ((lots * is_developed).sum(axis=0) + 0.5),
-            np.log(self.evidence.space.areas[cells], dtype=np.float32) - larger / (count + 1),
-        ]
 
     def columns(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> list[Values]:
         """All features of some cells, under the conditions of the fit."""

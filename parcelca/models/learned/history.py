@@ -14,7 +14,8 @@ from scipy.special import expit
 from parcelca.factors.composition import areas_around
 from parcelca.models.evidence import Period
 from parcelca.models.learned.bins import BINS
-from parcelca.models.learned.features import Feature, Features, lots_around
+from parcelca.models.learned.features import Feature, Features
+from parcelca.models.learned.near import lots_around
 from parcelca.models.learned.training import TrainingSet
 
 PRIOR_SPREAD = 2.0

@@ -2,7 +2,7 @@ import numpy as np
 import shapely
 
 from parcelca import ParcelSpace
-from parcelca.models.learned.features import lots_around
+from parcelca.models.learned.near import lots_around
 from tests.towns import parcels
 
 
