@@ -139,14 +139,14 @@ def _entry_in_words(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
         yield f"lifts the {kind} {name}"
     elif path[0] == "constraints":
         buffer = f" (within {wording.figure(new.buffer)} m)" if new.buffer else ""
-        yield f"{'changes the constraint' if old else 'keeps building off'} {name}{buffer}"
+        yield f"{'changes the constraint' if old else 'bars building on'} “{name}”{buffer}"
     elif path[0] == "zoning":
         yield (
             f"rezones {name} to {wording.spaced(new.zone)}" if new.zone else f"adds the zone {name}"
         )
     else:
-        rule = [rule_in_words(new), "redevelopment" if new.redevelop else ""]
-        yield f"allows {' with '.join(filter(None, rule)) or 'the usual density'} in {name}"
+        rule = [rule_in_words(new) or "the usual density", "redevelopment" if new.redevelop else ""]
+        yield f"sets the rule for {name} to {' with '.join(filter(None, rule))}"
 
 
 def _named(values: list[Any]) -> str:

@@ -35,15 +35,18 @@ def judge(result: Reportable) -> Verdict:
         f"Tested on {when}, the model found {_odds(found)} of the hectares {wording.built(tested)}"
         f", where chance finds {_odds(chance)}"
     )
+    # Too large a demand finds much too. This share also counts the false alarms.
+    merit = tested.metrics["fom"]
+    right = min(found, 2 * merit / (1 + merit))
     rule, score = wording.best_baseline(tested)
     if tested.standing == "in_sample":
         return Verdict("unknown", f"{text}. But it had learnt from those years: no fair test.")
-    if round(tested.metrics["fom"], 3) <= round(score, 3):
+    if round(merit, 3) <= round(score, 3):
         text += f". A simple rule, {rule}, did as well or better: do not rely on where it grows."
         verdict = Verdict("poor", text)
-    elif found < FOR_AREAS or found < TIMES_CHANCE * chance:
+    elif right < FOR_AREAS or found < TIMES_CHANCE * chance:
         verdict = Verdict("rough", f"{text}: at best a rough guide to broad areas.")
-    elif found < FOR_LOTS:
+    elif right < FOR_LOTS:
         verdict = Verdict("good", f"{text}: good for areas, not for single {unit}s.")
     else:
         verdict = Verdict("good", f"{text}: good for areas, and a fair guide to single {unit}s.")

@@ -25,7 +25,11 @@ NEEDED = (
 )
 """Those that every version of the town has had."""
 TEXTS = {"study.toml": STUDY, "homes.toml": HOMES_STUDY, "zone_rules.csv": ZONE_RULES}
-FILES = tuple(dict.fromkeys([*NEEDED, PAST, *TEXTS, *(f"{name}.geojson" for name in AREAS)]))
+FILES = tuple(
+    dict.fromkeys(
+        [*NEEDED, PAST, *TEXTS, *(f"{name}.geojson" for name in (*AREAS, "street_names"))]
+    )
+)
 
 
 def _write_raster(values: np.ndarray, grid: Affine, path: Path) -> None:
@@ -68,7 +72,7 @@ def write_sample_town(folder: Path, *, seed: int = 1) -> Path:
     _write_past(town, folder / PAST)
     _write_raster(slope, grid, folder / "slope.tif")
     _write_raster(height, grid, folder / "elevation.tif")
-    for name, layer in town.areas.items():
+    for name, layer in (town.areas | {"street_names": town.street_names}).items():
         layer.to_file(folder / f"{name}.geojson", COORDINATE_PRECISION=1)
     for name, text in TEXTS.items():
         (folder / name).write_text(text, encoding="utf-8")

@@ -32,6 +32,11 @@ LANES = [
     curve((-1270, -700), (-1900, -250), (-2500, -200)),
     curve((1000, 430), (1050, -150), (900, -1000), (1000, -2000)),
 ]
+NAMES = (
+    *("High Street", "Bridge Road", "South Road", "Village Road", "West Road"),
+    *("Hill Lane", "Meadow Lane", "Mill Lane"),
+)
+"""Of the main roads and the lanes."""
 TOWN = affinity.scale(CENTRES["Town centre"].buffer(1), 880, 700)
 VILLAGE = CENTRES["East village"].buffer(220)
 INDUSTRIAL_ESTATE = shapely.box(300, -1150, 1350, -250)
@@ -85,6 +90,11 @@ def lay_out_streets(seed: int) -> tuple[gpd.GeoDataFrame, list[Polygon]]:
     planned = shapely.union_all([warp(block) for block in plan])
     faces = polygons(shapely.polygonize(links))
     return roads, [face for face in faces if (face & planned).area > 0.9 * face.area]
+
+
+def name_streets() -> gpd.GeoDataFrame:
+    lines = [warp(line) & OUTLINE for line in MAIN_ROADS + LANES]
+    return gpd.GeoDataFrame({"name": NAMES}, geometry=lines)
 
 
 def draw_zones() -> gpd.GeoDataFrame:

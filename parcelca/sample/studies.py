@@ -25,7 +25,7 @@ water = {{ role = "fixed" }}
 road = {{ role = "ignored" }}
 
 [drivers]  # what may explain where the town grows
-slope = "slope.tif"
+slope = {{ file = "slope.tif", unit = "degrees" }}
 to_road = {{ distance_to = "{PAST}", layer = "roads_2000" }}  # later streets would tell
 to_centre = {{ distance_to = "centres.geojson" }}
 lot_area = {{ shape = "area" }}
@@ -41,6 +41,10 @@ file = "zoning.gpkg"
 column = "zone"
 protected = {json.dumps(PROTECTED_ZONES)}  # closed to change
 only = {{ productive = {json.dumps(list(PRODUCTIVE_SHARE))} }}
+
+[basemap]  # names on the maps, and to search for
+streets = {{ file = "street_names.geojson", column = "name" }}
+places = {{ file = "centres.geojson", column = "name" }}
 """
 
 STUDY = f"""\

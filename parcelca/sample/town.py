@@ -11,7 +11,7 @@ from parcelca.sample.areas import AREAS
 from parcelca.sample.cutting import share_vertices
 from parcelca.sample.growth import FIRST_CUT, TODAY, History
 from parcelca.sample.landscape import CENTRES, terrain
-from parcelca.sample.plan import cut_parcels, draw_zones, lay_out_streets
+from parcelca.sample.plan import cut_parcels, draw_zones, lay_out_streets, name_streets
 
 # In the middle of the North Atlantic, so that nobody takes it for a real town.
 CRS, ORIGIN = "EPSG:32624", (500_000, 3_500_000)
@@ -31,7 +31,7 @@ class SampleTown:
         The cadastre and the centrelines of today, which is 2020.
     past_parcels, past_roads : dict of int to geopandas.GeoDataFrame
         The same as they truly were at the end of 1980, 1990, 2000 and 2010.
-    zones, centres : geopandas.GeoDataFrame
+    zones, centres, street_names : geopandas.GeoDataFrame
         These never change.
     areas : dict of str to geopandas.GeoDataFrame
         Wetlands, streams, a flood plain, a green belt and the downtown, for plans of the future.
@@ -43,6 +43,7 @@ class SampleTown:
     past_roads: dict[int, gpd.GeoDataFrame]
     zones: gpd.GeoDataFrame
     centres: gpd.GeoDataFrame
+    street_names: gpd.GeoDataFrame
     areas: dict[str, gpd.GeoDataFrame]
 
 
@@ -107,5 +108,6 @@ def make_sample_town(*, seed: int = 1, by_chance: bool = False) -> SampleTown:
         past_roads={year: _roads_of(all_roads, year) for year in PAST_YEARS},
         zones=_place(zones),
         centres=_place(gpd.GeoDataFrame({"name": list(CENTRES)}, geometry=list(CENTRES.values()))),
+        street_names=_place(name_streets()),
         areas={name: _place(gpd.GeoDataFrame(geometry=shapes)) for name, shapes in AREAS.items()},
     )

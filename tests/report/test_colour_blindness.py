@@ -8,17 +8,18 @@ import pytest
 from PIL import Image, ImageCms
 
 from parcelca.io.writing import palette
-from parcelca.report.maps import layers
+from parcelca.report.maps import layers, plan_layers
 
 LEAST_DIFFERENCE = 6
 """In CIELAB, where about 2.3 can just be noticed."""
 BACKDROP = [layers.FIXED, layers.ESTABLISHED, layers.PROTECTED, palette.UNCHANGED, palette.WATER]
-FREQUENCY, AGREEMENT, DIFFERENCE = (
+FREQUENCY, AGREEMENT, DIFFERENCE, CONSTRAINED = (
     [colour for _, colour in classes]
     for classes in (
         palette.FREQUENCY_CLASSES.values(),
         palette.AGREEMENT_CLASSES.values(),
         layers.DIFFERENCE_CLASSES,
+        plan_layers.CONSTRAINED_SHARES.values(),
     )
 )
 SEEN_TOGETHER = [
@@ -27,9 +28,10 @@ SEEN_TOGETHER = [
     [*DIFFERENCE, *BACKDROP],
     [*palette.DISTINCT[:7], *BACKDROP],
     [*palette.LIGHT_TO_DARK, *BACKDROP],
+    [*CONSTRAINED, *BACKDROP],
     palette.SOFT[:7],
 ]
-ORDERED = [FREQUENCY, palette.LIGHT_TO_DARK, DIFFERENCE[2::-1], DIFFERENCE[3:]]
+ORDERED = [FREQUENCY, CONSTRAINED, palette.LIGHT_TO_DARK, DIFFERENCE[2::-1], DIFFERENCE[3:]]
 
 
 @pytest.fixture(scope="module", params=["protanopia", "deuteranopia", "tritanopia"])

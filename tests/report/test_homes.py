@@ -83,7 +83,7 @@ def test_the_maps_show_the_columns_and_hatch_the_constraint(visit, saved):
 
     reader.choose("Dense: homes moved", "Where homes move")
     assert page.inner_text("#sentence").startswith(
-        "It lifts the constraint marsh, allows 40 homes a hectare in all other zones and has other "
+        "It lifts the constraint marsh, sets the rule for all other zones to 40 homes a hectare"
     )
     assert not is_hatched(reader.image()).any()
     assert (

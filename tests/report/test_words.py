@@ -38,10 +38,15 @@ def result():
 )
 def test_the_verdict_follows_the_scores(result, found, chance, simple_rule, trust, words):
     baselines = {"random": {"gsa": chance, "fom": 0}, "neighbours": {"fom": simple_rule}}
-    scores = {"fom": 0.2, "gsa": found, "baselines": baselines}
+    scores = {"fom": found / (2 - found), "gsa": found, "baselines": baselines}
     verdict = judge(replace(result, score=lambda: scores))
     assert verdict.trust == trust
     assert words in verdict.text
+
+
+def test_finding_much_by_building_everywhere_earns_no_praise(result):
+    scores = {"fom": 0.1, "gsa": 0.9, "baselines": {"random": {"gsa": 0.5, "fom": 0.05}}}
+    assert judge(replace(result, score=lambda: scores)).trust == "rough"
 
 
 def test_nothing_is_claimed_of_a_handful_of_cells():

@@ -86,7 +86,7 @@ def _plan(mapped: ResultMap, heading: str) -> Iterator[Fact]:
         left = np.where(is_part, wording.rounded(column("buildable_ha")), np.nan)
         yield _fact(heading, "Can be built on", left, _in_hectares)
     for name, cover in inputs.constraints.items():
-        shares = cover.on_all(inputs.space.size)[mapped.cells].round(2)
+        shares = cover.on_all(inputs.space.size)[mapped.cells].round(3)
         label = f"Under {wording.spaced(name)}"
         yield _fact(heading, label, np.where(shares > 0, shares, np.nan), wording.percent)
 

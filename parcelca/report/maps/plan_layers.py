@@ -16,7 +16,12 @@ HOMES_DIFFERENCES = (
     *("Over 5 fewer", "1 to 5 fewer", "0.2 to 1 fewer"),
     *("0.2 to 1 more", "1 to 5 more", "Over 5 more"),
 )
-CONSTRAINED_SHARES = {0.25: "Up to 25%", 0.5: "25 to 50%", 0.99: "Over 50%", 1.0: "All of it"}
+CONSTRAINED_SHARES = {
+    0.25: ("Up to 25%", "#e2f59b"),
+    0.5: ("25 to 50%", "#9bdb9f"),
+    0.99: ("Over 50%", "#55ad6a"),
+    1.0: ("All of it", "#1d6335"),
+}
 
 
 def layer_named(name: str, mapped: ResultMap) -> Layer:
@@ -97,7 +102,7 @@ def constraints(mapped: ResultMap) -> Layer:
     share = np.where(mapped.scheme.gives[mapped.start], lost / mapped.hectares, 0).round(6)
     return Layer(
         palette.class_of(share, CONSTRAINED_SHARES),
-        list(zip(CONSTRAINED_SHARES.values(), palette.LIGHT_TO_DARK, strict=False)),
+        list(CONSTRAINED_SHARES.values()),
         f"Share of the {wording.unit(mapped.result)}",
         f"Land that cannot be built on in {mapped.first}",
         "Hatched land lies under a constraint or is protected. The colours show how much that "

@@ -16,6 +16,7 @@ from parcelca.report.pages.model import model_sections
 from parcelca.report.pages.scores import score_sections
 from parcelca.report.sections import Page, Section, write_page
 from parcelca.report.verdict import judge, warning
+from parcelca.settings import is_same
 
 
 def write_report(result: Reportable, folder: Path) -> None:
@@ -113,7 +114,8 @@ def _where_growth_moves(name: str, base: Reportable, scenario: Reportable) -> Se
     table = table.map(wording.hectares)
     table["Difference, ha"] = [wording.hectares(area, "+") for area in change]
     # Growth that stays where it is would seem to move into a new zone.
-    has_same_districts = set(base.districts["district"]) == set(scenario.districts["district"])
+    areas = (case.study.zoning.rezone if case.study.zoning else {} for case in (base, scenario))
+    has_same_districts = is_same(*areas)
     told = [describe_changes(base, scenario), describe_move(base, scenario)]
     told += [
         f"Growth {verb} most in {part.idxmax()}, by {wording.hectares(part.max())} ha."

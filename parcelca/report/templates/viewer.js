@@ -87,8 +87,7 @@ function nameOfCell(cell) {
 
 function pick(cell) {
   state.cell = cell;
-  remember();
-  return showDetails();
+  return showDetails().then(remember);
 }
 
 async function showDetails() {
