@@ -166,6 +166,11 @@ def scarcity(inputs: Inputs) -> str:
     if rest := found[MOST_SCARCITIES:]:
         told.append(f"Land is scarce in {counted(len(rest), 'more case')}.")
     meaning = "High frequencies there show that land runs out, more than where growth is drawn."
+    if inputs.study.demand.kind == "trend" and inputs.lot_lines.built is not None:
+        meaning += (
+            " A trend from years built counts rebuilt houses as growth, so it is too high in a "
+            "town that is nearly full: state the demand instead."
+        )
     return " ".join([*told, meaning]) if told else ""
 
 

@@ -116,6 +116,14 @@ def test_the_fitted_years_reach_back_to_the_earliest_period():
     assert village_study(village(), changes).fit(**QUIET).model.years == (1970, 2000)
 
 
+def test_a_trend_that_outruns_the_land_is_put_down_to_rebuilt_houses():
+    for demand, is_told in (({"source": "trend"}, True), ({"gain_ha": {"residential": 40}}, False)):
+        changes = {"demand": demand, "run.simulate": [2010, 2110]}
+        notes = " ".join(village_study(village(), changes).check().notes)
+        assert "open to it" in notes
+        assert ("rebuilt houses" in notes) == is_told
+
+
 def test_todays_lines_can_be_asked_for():
     assert tracts_of(village_study(village(), {"cells.lot_lines": "today"})) is None
 
