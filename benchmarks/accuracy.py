@@ -79,7 +79,7 @@ def synthetic_hindcast(town, start, lines):
 def lot_lines(_):
     print_heading("Synthetic growth, and lot lines", *SCORES)
     for growth, by_chance in (("By a rule", False), ("By chance", True)):
-        towns = [make_sample_town(seed=seed, by_chance=by_chance) for seed in (1, 2, 3)]
+        towns = [make_sample_town(seed=seed, by_chance=by_chance) for seed in range(1, 7)]
         for lines in ("true", "rebuilt", "today's"):
             studies = [synthetic_hindcast(t, start, lines) for t in towns for start in STARTS]
             print_row(f"{growth}, {lines}", *np.mean([scores_of(s) for s in studies], axis=0))

@@ -100,7 +100,9 @@ def draft_study(data, *towns):
 def hindcast_from(start, draft, earlier_maps=1):
     """The draft, moved to the ten years from `start`."""
     source = next(iter(draft.settings.tables["land_use"].values()))
-    return draft.with_settings(
+    # As in a forecast's own test, so that land which no street reaches is scored too.
+    tables = {key: table for key, table in draft.settings.tables.items() if key != "homes"}
+    return Study(folder=draft.folder, **tables).with_settings(
         {
             "land_use": dict.fromkeys(range(start - 10 * earlier_maps, start + 11, 10), source),
             "run.simulate": [start, start + 10],
