@@ -12,12 +12,14 @@ from parcelca.errors import InputError, listed
 from parcelca.models.evidence import Evidence, Outlook
 from parcelca.models.learned.additive import Terms
 from parcelca.models.learned.bins import BINS, Binning, Values
+from parcelca.models.learned.doubts import estimate_doubt_of_place
 from parcelca.models.learned.explanation import explanation_tables
 from parcelca.models.learned.features import Features, FeatureSet
 from parcelca.models.learned.forest import default_forest
 from parcelca.models.learned.history import History, Strengths, estimate_strengths, expected_flows
-from parcelca.models.learned.odds import LearnedFit, Odds, Scores
+from parcelca.models.learned.odds import LearnedFit, Odds
 from parcelca.models.learned.reasons import reasons, without_cells
+from parcelca.models.learned.scores import Scores
 from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
 from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
@@ -114,6 +116,7 @@ class Learned(Model):
             usual_odds=usual_odds,
             years=evidence.training.years if evidence.training else None,
             strengths=estimate_strengths(features, periods, held_out),
+            doubt_of_place=estimate_doubt_of_place(features, held_out),
             tables={"cross_validation": pd.DataFrame(rows)} if rows else {},
             notes=_notes(evidence, sets),
         )
