@@ -154,3 +154,11 @@ def test_known_tables_are_charted_and_others_are_shown():
     assert categorical.bars.values == {"clay": 0.1, "sand": 0.2}
     assert rules.table["Rule"].tolist() == ["strong", "weak"]
     assert odd.table.to_numpy().tolist() == [["123,456", "0.123", "yes", ""]]
+
+
+def test_a_study_with_zones_in_which_nothing_grows_has_a_report(tmp_path):
+    layer = towns.town_parcels(*towns.town(shape=(12, 12)))
+    zoning, demand = {"column": "use_2000"}, {"gain_ha": {"houses": 0}}
+    study = towns.parcel_study(layer, zoning=zoning, demand=demand, model={"name": "mugica"})
+    study.with_settings({"output.maps": []}).run(progress=False).save(tmp_path)
+    assert "Where does it go?" not in (tmp_path / "report.html").read_text("utf-8")

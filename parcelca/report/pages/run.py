@@ -51,10 +51,9 @@ def _growth_sections(result: Reportable) -> list[Section]:
         sections.append(Section("Demand by year", table=table, is_folded=True))
     sections.append(plans.by_year_section(result))
     sections += filter(None, (plans.build_out_section(result), plans.constraint_section(result)))
-    if districts["district"].nunique() > 1:
-        gaining = districts[
-            (districts["most_ha"] > 0) | (districts.get("mean_homes", 0) > 0)
-        ].sort_values("mean_ha", ascending=False)
+    is_gaining = (districts["most_ha"] > 0) | (districts.get("mean_homes", 0) > 0)
+    if districts["district"].nunique() > 1 and is_gaining.any():
+        gaining = districts[is_gaining].sort_values("mean_ha", ascending=False)
         text = gaining.filter(like="_ha").map(wording.hectares)
         columns = {
             "District": gaining["district"].map(wording.spaced),
