@@ -141,7 +141,10 @@ def what_ifs(data):
 
 def edits_in(study, path, data):
     """From an edit to all that the page is sent, in seconds and in multiples of shapely's job."""
-    library_job = time_pairs_job(data)
+
+    def in_both_units(seconds):
+        return f"{seconds:.2f} ({seconds / time_pairs_job(data):.2f})"
+
     with TemporaryDirectory() as out, open_workshop(study, path, Path(out), 1) as session:
         width, height = session.geometry.size
         shares = (0.2, 0.1), (0.6, 0.1), (0.6, 0.4), (0.2, 0.4)
@@ -166,7 +169,10 @@ def edits_in(study, path, data):
         for name, edit in edits.items():
             if edit:
                 times = time_edit(session, edit)
-                print_row(name, *(f"{s:.2f} ({s / library_job:.2f})" for s in times))
+                print_row(name, *map(in_both_units, times))
+        area = {"constraints.drawn": session.geometry.frame.from_page([shapely.Polygon(points)])}
+        seconds = cpu_seconds(lambda: session.runner.fitted.run(area, **ONE_THREAD))
+        print_row("`fitted.run` with that protected area", "", in_both_units(seconds))
 
 
 def time_edit(session, edit):

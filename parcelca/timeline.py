@@ -65,7 +65,10 @@ def rule_if_other(
     for part in np.array_split(cells, len(cells) // CELLS_AT_ONCE + 1):
         if len(part) and not np.array_equal(was.score(part), rule.score(part)):
             return rule
-    notes.append(f"{subject} has other {listed(other)}, but the fit does not react to that.")
+    notes.append(
+        f"{subject} has other {listed(other)}, but the fit does not react to that: by what it "
+        "learnt from the past, no land becomes more or less likely to change."
+    )
     return None
 
 

@@ -182,7 +182,9 @@ def test_results_replace_earlier_ones_and_nothing_else(parcelca, folder):
 
 def test_the_demo_runs_a_town_that_is_there_and_overwrites_nothing(parcelca, tmp_path):
     shutil.copytree(SAMPLE.parent, tmp_path / "town")
-    assert parcelca("demo", tmp_path / "town", "--set", "run.runs=10")[0] == 0
+    status, printed, _ = parcelca("demo", tmp_path / "town", "--set", "run.runs=10")
+    assert status == 0
+    assert f"parcelca workshop {tmp_path / 'town' / 'homes.toml'}" in printed
     metrics = read_json(tmp_path / "town" / "out" / "metrics.json")
     assert metrics["fom"] > 3 * metrics["baselines"]["random"]["fom"]
     (tmp_path / "study.toml").write_text("mine")

@@ -22,6 +22,9 @@ OTHER: dict[tuple[str, ...], str] = {
     ("homes",): "counts homes in another way",
     ("homes", "rules"): "has another table of zone rules",
     ("roads",): "has other roads",
+    ("roads", "add"): "has new roads",
+    ("roads", "add_targets"): "has new centres",
+    ("homes", "add_streets"): "has new roads",
     ("roads", "targets"): "has other centres",
     ("roads", "speed"): "has other speeds on the roads",
 }

@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from parcelca.errors import InputError
 from parcelca.io.writing.folder import replacing_file
 from parcelca.settings import Settings
 from parcelca.space.cellspace import CellSpace
-from parcelca.workshop.ideas import Draw, Edit, History
+from parcelca.workshop.ideas import Draw, Edit, History, Terms
 
 FORMAT = 1
 EDITS, STUDY, DRAWINGS, LOCK = "workshop.json", "study.toml", "drawings", ".workshop-lock"
@@ -66,13 +66,13 @@ class Folder:
         with held:
             yield
 
-    def load(self, space: CellSpace) -> History:
+    def load(self, space: CellSpace, terms: Terms) -> History:
         if (saved := self._read()) is None:
-            return History()
+            return History(terms)
         is_near = shapely.box(*saved.bounds).intersects(shapely.box(*space.bounds))
         if not (is_near and CRS(saved.crs).equals(space.projection.crs)):
             raise InputError(f"the ideas in {self.path} are of another town or CRS. {REMEDY}")
-        return History(saved.done, saved.undone)
+        return History(terms, saved.done, saved.undone)
 
     def _read(self) -> Saved | None:
         if not os.path.lexists(path := self.path / EDITS):
@@ -108,7 +108,8 @@ class Folder:
         for path in self.path.glob(f"{DRAWINGS}/*.geojson"):
             is_used = f"{DRAWINGS}/{path.name}" in layers.texts or path.resolve() in self._inputs
             if not is_used and self._is_intact(path):
-                path.unlink()
+                with suppress(OSError):  # A GIS may hold it open.
+                    path.unlink()
 
     def _write(self, name: str, text: str) -> None:
         with replacing_file(self.path / name) as new, new.open("wb") as file:

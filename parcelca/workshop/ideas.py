@@ -12,6 +12,7 @@ from pydantic import Field, StringConstraints
 from parcelca.config.planning import MOST_PER_HA
 from parcelca.config.sources import Year
 from parcelca.errors import InputError
+from parcelca.io.inputs import Inputs
 from parcelca.settings import Settings
 
 MOST_IDEAS, MOST_DRAWINGS, MOST_EDITS, MOST_LETTERS, MOST_GROWTH = 12, 500, 10_000, 60, 10
@@ -83,9 +84,12 @@ Edit = Annotated[Draw | PlainEdit, Field(discriminator="do")]
 class Terms(NamedTuple):
     """What the base and all ideas share, so that they can be compared."""
 
-    until: int | None = None
-    counts_homes: bool = False
-    """Even if the study does not."""
+    until: int
+    counts_homes: bool
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "Terms":
+        return cls(inputs.study.run.simulate[1], inputs.homes is not None)
 
 
 class Case(NamedTuple):
@@ -113,8 +117,8 @@ class Idea:
 class Board:
     """The ideas by their numbers, from 1. Number 0 stands for the base."""
 
+    terms: Terms
     ideas: dict[int, Idea] = field(default_factory=lambda: {1: Idea("Idea 1")})
-    terms: Terms = field(default_factory=Terms)
     last_number: int = 1
 
     def idea(self, number: int) -> Idea:
@@ -139,7 +143,7 @@ class Board:
                 idea = replace(
                     self.idea(edit.like) if edit.like else Idea(""), name=f"Idea {number}"
                 )
-                return Board(self.ideas | {number: idea}, self.terms, number)
+                return Board(self.terms, self.ideas | {number: idea}, number)
             case Delete():
                 if [*self.ideas.values()] == [self.idea(edit.idea)]:
                     raise InputError("The only idea cannot be deleted. Start another first.")
@@ -171,12 +175,14 @@ def _edited(idea: Idea, edit: Draw | Erase | Grow | Rename, position: int) -> Id
 class History:
     """The edits in their order, and those that were undone, the last undone last."""
 
+    terms: Terms
+    """Those of the study itself."""
     done: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()
 
     @cached_property
     def board(self) -> Board:
-        board = Board()
+        board = Board(self.terms)
         for position, edit in enumerate(self.done):
             board = board.after(edit, position)
         return board
@@ -185,10 +191,10 @@ class History:
         if len(self.done) >= MOST_EDITS:
             raise InputError(f"A workshop holds {MOST_EDITS:,} edits. Start another with --out.")
         is_idle = self.board.after(edit, len(self.done)) == self.board
-        return self if is_idle else History((*self.done, edit))
+        return self if is_idle else History(self.terms, (*self.done, edit))
 
     def undo(self) -> "History":
-        return History(self.done[:-1], self.undone + self.done[-1:])
+        return History(self.terms, self.done[:-1], self.undone + self.done[-1:])
 
     def redo(self) -> "History":
-        return History(self.done + self.undone[-1:], self.undone[:-1])
+        return History(self.terms, self.done + self.undone[-1:], self.undone[:-1])

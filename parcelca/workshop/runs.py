@@ -148,7 +148,7 @@ class Runner:
         self.announce()
 
     def _base_under(self, terms: Terms) -> FittedStudy:
-        if terms == Terms():
+        if terms == Terms.of(self.fitted.inputs):
             return self.fitted
         tables = base_tables(self.fitted.inputs, terms)
         with self._reading:

@@ -1,16 +1,20 @@
 """Ideas as the tables of an ordinary study file, and what a study lets an idea do."""
 
 import re
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from parcelca.config.demand import STATED
 from parcelca.config.planning import likely_homes_class
-from parcelca.config.studyfile import with_setting
+from parcelca.config.schema import StudyFile
+from parcelca.config.studyfile import study_text, with_setting
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs
+from parcelca.io.reading.files import names_in
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.workshop.ideas import Case, Draw, Purpose, Terms
 
@@ -23,15 +27,32 @@ REDEVELOP = 0.25
 WORDS = {"road": "roads?|streets?", "centre": "cent(re|er)s?|downtown|cbd"}
 
 
+def tables_to_save(study: StudyFile) -> Tables:
+    """The study without its own scenarios, and with whole paths. The workshop runs just that."""
+    tables, files = tomllib.loads(study_text(study)), names_in(study)
+
+    def with_whole_paths(value: Any, key: str = "") -> Any:
+        if isinstance(value, Mapping):
+            return {name: with_whole_paths(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [with_whole_paths(inner, key) for inner in value]
+        path = Path(str(value).replace("\\", "/"))
+        is_file = path in files and key not in ("layer", "column")
+        return (study.folder / path).resolve().as_posix() if is_file else value
+
+    # Changes stay as they were typed. Filled in from the study, they would undo an idea's rules.
+    changes = {"changes": with_whole_paths(study.tables["changes"])} if study.changes else {}
+    return {name: table for name, table in tables.items() if name != "scenarios"} | changes
+
+
 def base_tables(inputs: Inputs, terms: Terms) -> Tables:
     """The study under a workshop's terms. In other years its demand keeps its yearly pace."""
     study, tables = inputs.study, dict(inputs.study.tables)
     if terms.counts_homes and inputs.homes is None:
         tables["homes"] = {"class": homes_class(inputs)}
     first, last = study.run.simulate
-    if terms.until in (None, last):
+    if terms.until == last:
         return tables
-    assert terms.until is not None
     tables = with_setting(tables, "run.simulate", [first, terms.until])
     if "agreement" in study.output.maps:
         maps = [name for name in study.output.maps if name != "agreement"]
@@ -79,7 +100,7 @@ def scenario_table(base: Inputs, case: Case, as_layer: AsLayer) -> Tables:
         return [drawing for drawing in case.drawings if drawing.purpose.kind in kinds]
 
     if protected := of_kind("protect"):
-        name = _unused("drawn area", base.study.constraints)
+        name = _unused("land drawn as protected", base.study.constraints)
         put(as_layer("protected", protected), "constraints", name)
     earlier = base.study.zoning.rezone if base.study.zoning else {}
     for number, drawing in enumerate(of_kind("zone", "density"), 1):
@@ -122,7 +143,7 @@ def keys_taking(kind: str, inputs: Inputs) -> list[tuple[str, ...]]:
                 takes = takes or (is_of_layer and inputs.reader.files.is_same(entry, own))
         if takes:
             keys.append(("drivers", name, "add"))
-    if study.roads and study.model.uses_roads:
+    if study.roads and (study.model.uses_roads or keys):
         keys.append(("roads", "add" if is_road else "add_targets"))
     if is_road and inputs.homes and inputs.space.has_form:
         keys.append(("homes", "add_streets"))

@@ -1,6 +1,5 @@
 """One running workshop: its history, its folder and its simulations."""
 
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from parcelca.config.studyfile import study_text, validated
+from parcelca.config.studyfile import validated
 from parcelca.errors import InputError, prefix_errors
 from parcelca.io.reading.files import named_paths
 from parcelca.report.maps.geometry import lay_out
@@ -20,9 +19,14 @@ from parcelca.study import Study
 from parcelca.working import working
 from parcelca.workshop.folder import Folder, Layers
 from parcelca.workshop.gestures import Pick, Sketch
-from parcelca.workshop.ideas import Board, History, PlainEdit, RunUntil
+from parcelca.workshop.ideas import Board, History, PlainEdit, RunUntil, Terms
 from parcelca.workshop.runs import Outcome, Runner
-from parcelca.workshop.scenarios import check_purpose, scenario_names, scenario_table
+from parcelca.workshop.scenarios import (
+    check_purpose,
+    scenario_names,
+    scenario_table,
+    tables_to_save,
+)
 
 MOST_YEARS = 100
 
@@ -40,7 +44,7 @@ class Session:
     def __init__(self, runner: Runner, folder: Folder) -> None:
         self.runner, self.folder, self.inputs = runner, folder, runner.fitted.inputs
         self.geometry, self._editing = lay_out(self.inputs), RLock()
-        self.history = folder.load(self.inputs.space)
+        self.history = folder.load(self.inputs.space, Terms.of(self.inputs))
         with prefix_errors(f"the ideas in {folder.path} no longer fit the study"):
             self._save(self.history)
         self.show([0])
@@ -114,11 +118,8 @@ def open_workshop(
 ) -> Iterator[Session]:
     """Fit the study, run and test its base, and take up the ideas that are saved in `out`."""
     folder = Folder(out, [study_file, *named_paths(study.settings)])
-    # What is run is what is saved: the study without its own scenarios, and with whole paths.
-    tables = tomllib.loads(study_text(study.settings))
-    tables.pop("scenarios", None)
     with folder.claim():
-        fitted = Study(folder=study.folder, **tables).fit(workers=workers)
+        fitted = Study(folder=study.folder, **tables_to_save(study.settings)).fit(workers=workers)
         with Runner(fitted, workers) as runner:
             with working(workers, None, progress=True) as stages, stages.stage("simulate"):
                 session = Session(runner, folder)

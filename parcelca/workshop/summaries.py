@@ -16,7 +16,7 @@ from parcelca.report.maps.layers import Layer, ResultMap
 from parcelca.report.maps.plan_lines import NEW_ROAD
 from parcelca.result import Result
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
-from parcelca.workshop.ideas import Draw, Idea
+from parcelca.workshop.ideas import Draw, Idea, Purpose
 from parcelca.workshop.runs import Outcome
 from parcelca.workshop.scenarios import zone_of
 
@@ -72,6 +72,12 @@ def shapes_on_page(idea: Idea, geometry: MapGeometry) -> np.ndarray:
     shapes = [drawing.shape for drawing in idea.drawings.values()]
     crs = geometry.frame.projection.crs
     return geometry.frame.to_page(gpd.GeoSeries.from_wkt(shapes, crs=crs))
+
+
+def label_on_map(purpose: Purpose) -> str:
+    if purpose.kind == "density":
+        return f"{purpose.per_ha:g} per ha"
+    return purpose.zone or ""
 
 
 def _in_words(drawing: Draw) -> str:
@@ -156,7 +162,7 @@ def what_moved(base: Outcome, idea: Outcome, mapped: ResultMap, name: str) -> La
     if idea is base:
         sentence = "Nothing has moved yet: this idea is the base."
     elif not noise.any() and idea.result.ensemble.totals.equals(base.result.ensemble.totals):
-        sentence = "Nothing moves: under this idea every future is as in the base."
+        sentence = "Nothing moves: under this idea every run is as in the base."
     codes = np.where(is_noise[mapped.cells], -1, layer.codes)
     return Layer(codes, layer.categories, "What moved", "What moved against the base", sentence)
 

@@ -118,8 +118,7 @@ def _overlays(board: Board, asked: Asked, geometry: MapGeometry) -> Iterator[dic
         where = {} if asked.beside == "moved" else {"pane": pane}
         shapes = summaries.shapes_on_page(idea, geometry)
         for drawing, shape in zip(idea.drawings.values(), shapes, strict=True):
-            purpose, kind = drawing.purpose, drawing.purpose.kind
-            label = f"{purpose.per_ha:g} per ha" if kind == "density" else purpose.zone
+            kind, label = drawing.purpose.kind, summaries.label_on_map(drawing.purpose)
             yield {"kind": kind, "geometry": shape.__geo_interface__, "label": label, **where}
 
 
@@ -141,10 +140,10 @@ def _describe_results(
         panes.append((mapped[0], moved := summaries.what_moved(base, idea, mapped[0], chosen)))
         captions.append(moved.title)
         legends.insert(1, pack_legends(panes[1:], amounts=False)[0])
-    if hatched := name_constraints(idea.result.inputs):
+    if hatched := name_constraints(*(own.result.inputs for own in mapped)):
         legends[-1][1].append((hatched, IN_CSS[HATCH]))
     figures = summaries.compare_indicators(base.result, [own.result for own in outcomes.values()])
-    columns = [*(names[number] for number in outcomes), "Change"][:3]
+    columns = [BASE, "This idea", names[[*outcomes][2]] if len(outcomes) > 2 else "Change"]
     return {
         "maps": maps,
         "map": chosen,

@@ -149,7 +149,7 @@ def test_each_kind_of_edit_is_listed_drawn_and_saved_and_can_be_undone(join, ser
     drag(page, "protect", *WEST_HALF)
     assert re.fullmatch(r"Protect 7[12]\.\d ha", *listed(page))
     assert all(own != other for own, other in zip(pictures(page), of_base, strict=True))
-    assert page.inner_text("#status").startswith("20 futures")
+    assert page.inner_text("#status").startswith("20 runs")
     click(page, "pick", (725, 25), (825, 25), (925, 25), (825, 25))
     corners = (700, 100), (1100, 100), (1100, 500)
     page.click("[data-tool=rezone]")
@@ -186,7 +186,7 @@ def test_demand_end_year_and_density_move_the_indicators(join):
     assert float(figures(page, "Land built")[1]) == pytest.approx(built, abs=0.3)
     assert page.inner_text("#map-title").endswith("2020 to 2040")
     enter(page, "#year", "1999")
-    assert "from 2021" in page.inner_text("#refusal")
+    assert "2021" in page.inner_text("#refusal")
     assert page.input_value("#year") == "2040"
     drag(page, "rezone", *WEST_HALF)
     assert figures(page, "Room for homes")[2].startswith("+")
@@ -218,7 +218,7 @@ def test_two_tabs_share_the_ideas_and_a_name_stays_text(join, server):
     assert settled(other).locator("figcaption").all_inner_texts() == ["Idea 2", name]
     page.select_option("#beside", label="Base")
     assert pictures(other)[::-1] == pictures(settled(page))
-    assert other.locator("th[scope=col]").all_text_contents() == ["Base", "Idea 2", name]
+    assert other.locator("th[scope=col]").all_text_contents() == ["Base", "This idea", name]
     expect(page.locator("#ideas button")).to_have_text([name, "Idea 2"])
     assert page.input_value("#name") == name
     assert page.locator("img").count() == other.locator("img").count() == 0

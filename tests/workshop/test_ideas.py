@@ -1,5 +1,6 @@
 """What each edit does to the runs, and that the saved study gives the same."""
 
+import shutil
 import threading
 
 import numpy as np
@@ -97,6 +98,31 @@ def test_a_density_makes_the_base_count_homes_too_until_it_is_undone(hold, tmp_p
     assert_saved_study_agrees(session)
     session.do(*[{"do": "undo"}] * 4)
     assert results_of(session)[0].capacity is None
+
+
+def test_an_idea_outlasts_the_study_s_later_changes(hold, tmp_path):
+    (tmp_path / "rules.csv").write_text("zone,per_ha\nnorth,8\nsouth,8\n")
+    change = {"roads": "later.gpkg", "homes": {"zones": {"north": {"per_ha": 12}}}}
+    study = write_town(tmp_path, homes={"zones": "rules.csv"}, changes={"2025": change})
+    shutil.copy(tmp_path / "roads.gpkg", tmp_path / "later.gpkg")
+    session = hold(study)
+    session.do(sketch("density", WEST_HALF, per_ha=40), sketch("road", ROAD))
+    first = results_of(session)[1].inputs
+    later = first.later[2025]
+    assert later.homes.rules["40 homes per ha"].per_ha == 40
+    assert np.array_equal(later.conditions.drivers["access"], first.conditions.drivers["access"])
+    assert_saved_study_agrees(session)
+
+
+def test_a_road_that_the_fit_gives_no_weight_is_said_to_move_nothing(hold, tmp_path):
+    everywhere = towns.parcels([shapely.box(0, -1200, 1200, 0)])
+    everywhere.to_file(tmp_path / "paved.gpkg")
+    session = hold(
+        write_town(tmp_path, roads=None, drivers={"to_road": {"distance_to": "paved.gpkg"}})
+    )
+    session.do(sketch("road", ROAD))
+    session.finished()
+    assert describe_view(session, Asked())["results"]["sentence"].startswith("Nothing moves")
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,10 @@ class Sheet:
         self.figure = Figure(figsize=tuple(size * self.enlarged / MM_PER_INCH), dpi=dpi)
         warning = wrap(verdict.warning(mapped.result), letters_in(plan.width - 110, 12.5))
         frames = plan.frames(len(panels), above := WARNING_LINE * len(warning) + strip)
-        bottom, right = plan.height - HEADER - above, frames[plan.across - 1].x1
+        spans_key = strip > 0 and plan.height > plan.width  # Beside it there is too little room.
+        right = plan.width - MARGIN if spans_key else frames[plan.across - 1].x1
+        bottom = plan.height - HEADER - above
+        self._key_top = (bottom if spans_key else plan.height - HEADER) - 4
         self.strip = Bbox.from_extents(MARGIN, bottom, right, bottom + strip)
         self.maps = [self.figure.add_axes(tuple(f.bounds / np.tile(size, 2))) for f in frames]
         self.page = self.figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
@@ -157,7 +160,7 @@ class Sheet:
 
     def _draw_key(self, panels: Sequence[Panel], small_print_top: float) -> None:
         (mapped, layer, *_), is_below = panels[0], self.plan.has_key_below
-        x, y, width = self.plan.width - MARGIN - KEY_WIDTH, self.top - 4, float(KEY_WIDTH)
+        x, y, width = self.plan.width - MARGIN - KEY_WIDTH, self._key_top, float(KEY_WIDTH)
         if is_below:
             x, y, width = MARGIN, MARGIN + KEY_HEIGHT, self.plan.width - 2 * MARGIN
         for text, weight in (

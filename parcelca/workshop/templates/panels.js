@@ -1,6 +1,7 @@
 // Writing a view of the workshop into the page. Names and notes enter as text only.
 
 const MAP_NAMES = { homes: "New homes", frequency: "Land built", capacity: "Room for homes" };
+const MOST_GROWTH = 10;
 const YEARS_ON_SLIDER = 40;
 const byId = (id) => document.getElementById(id);
 const written = new Map();
@@ -62,6 +63,7 @@ function showAmounts({ study, growth, asked }) {
     demand.disabled = byId("growth").disabled = !study.demand?.[0];
     byId("demand-unit").textContent = study.demand?.[1] ?? "not set";
     byId("demand-unit").title = study.whyNot.growth;
+    demand.max = Math.floor(MOST_GROWTH * study.demand?.[0]);
     byId("growth").value = growth * 100;
     showDemand(study, growth);
   });
@@ -86,14 +88,14 @@ function showResults({ maps, map, title, sentence, legends, columns, indicators,
   showLegend(byId("legend"), legends.slice(-1));
   const figure = ([mean, range]) => made("td", {}, made("b", {}, mean), made("small", {}, range || "\u00a0"));
   byId("indicators").replaceChildren(
-    made("tr", {}, made("td", {}), ...columns.map((name) => made("th", { scope: "col", title: name }, made("span", {}, name)))),
+    made("tr", {}, made("td", {}), ...columns.map((name) => made("th", { scope: "col", title: name }, name))),
     ...indicators.map(([label, figures]) => made("tr", {}, made("th", { scope: "row" }, label), ...figures.map(figure))),
   );
   whenChanged("notes", notes, (list) => list.replaceChildren(...notes.map((note) => made("li", {}, note))));
 }
 
 function showStatus({ runs: [done, all], fault }) {
-  const text = done === all ? `${all} futures · saved` : done ? `First ${done} of ${all} futures…` : "Working…";
+  const text = done === all ? `${all} runs · saved` : done ? `First ${done} of ${all} runs…` : "Working…";
   byId("status").textContent = fault ? "" : text;
   document.body.ariaBusy = done < all && !fault;
   document.body.classList.toggle("stale", !done);

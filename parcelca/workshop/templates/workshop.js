@@ -56,7 +56,7 @@ async function show(news) {
   if (!unanswered) unsaved = [];
   showStudy(view);
   showIdeas(view, (idea) => (sending = sending.then(() => void watch({ idea }))));
-  showAmounts(view);
+  if (!unanswered) showAmounts(view);
   showDrawings(view, (drawings) => onIdea({ do: "erase", drawings }));
   if (view.results) {
     showResults(view.results);
@@ -90,6 +90,7 @@ function refuse(text, isLasting) {
 // Actions go to the server one after the other, in the order in which they were made.
 function act(action, isOnIdea) {
   unanswered++;
+  refuse("");
   document.body.ariaBusy = true;
   byId("status").textContent = "Working…";
   sending = sending.then(async () => {
@@ -113,14 +114,25 @@ function onIdea(action) {
   act(action, true);
 }
 
+// A field that holds nothing usable goes back to what is saved.
+function isValid(field) {
+  if (field.id === "name") field.value = field.value.trim();
+  if (field.validity.valid) return true;
+  refuse(field.validationMessage);
+  written.delete(field.id);
+  watch();
+  return false;
+}
+
 function purposeOf() {
   if (tool !== "rezone") return { kind: tool };
   const zone = view.study.zones[byId("zone").value];
-  return zone === undefined ? { kind: "density", per_ha: +byId("density").value || null, redevelop: byId("redevelop").checked } : { kind: "zone", zone };
+  return zone === undefined ? { kind: "density", per_ha: +byId("density").value, redevelop: byId("redevelop").checked } : { kind: "zone", zone };
 }
 
 function sendSketch(points, geometry) {
   const purpose = purposeOf();
+  if (purpose.kind === "density" && !isValid(byId("density"))) return;
   unsaved.push({ kind: purpose.kind, geometry });
   showOverlays();
   onIdea({ do: "sketch", purpose, points });
@@ -141,6 +153,7 @@ function chooseTool(name) {
   byId("hint").textContent = reason || HINTS[tool];
   byId("map").classList.toggle("drawing", tool !== "move" && !reason);
   byId("rezoning").hidden = tool !== "rezone" || Boolean(reason);
+  byId("find").hidden = tool !== "move" || !places.length;
   byId("dense").hidden = byId("zone").value !== "density";
   showOverlays();
 }
@@ -171,7 +184,7 @@ function find(text, isFinal) {
   const matches = search(places, text).slice(0, MOST_CANDIDATES);
   showOptions("found", matches.map((match) => [match.text, match.kind]));
   const isChosen = matches.length && (isFinal || matches[0].isEqual);
-  found = isChosen ? goToEntry(map, matches[0]) : [];
+  found = isChosen ? goToEntry(map, matches[0]).map((street) => ({ ...street, stroke: "#ffe100b0" })) : [];
   map.select(isChosen ? [matches[0].cell ?? -1] : []);
   showOverlays();
 }
@@ -188,10 +201,10 @@ const clicks = {
   "count-homes": () => act({ do: "count_homes" }),
 };
 const changes = {
-  name: (name) => name.trim() && onIdea({ do: "rename", name }),
+  name: (name) => onIdea({ do: "rename", name }),
   growth: (percent) => onIdea({ do: "grow", growth: percent / 100 }),
-  demand: (amount) => amount && onIdea({ do: "grow", growth: amount / view.study.demand[0] }),
-  year: (year) => act({ do: "until", year: Math.round(year) }),
+  demand: (amount) => onIdea({ do: "grow", growth: amount / view.study.demand[0] }),
+  year: (year) => act({ do: "until", year: +year }),
   years: (year) => act({ do: "until", year: +year }),
   find: (text) => find(text, true),
   beside: (beside) => watch({ beside }),
@@ -199,8 +212,7 @@ const changes = {
   zone: (zone) => (byId("dense").hidden = zone !== "density"),
 };
 for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
-for (const [id, action] of Object.entries(changes)) byId(id).onchange = ({ target }) => void action(target.value);
-byId("find").hidden = !places.length;
+for (const [id, action] of Object.entries(changes)) byId(id).onchange = ({ target }) => void (isValid(target) && action(target.value));
 byId("find").oninput = ({ target }) => find(target.value, false);
 byId("growth").oninput = ({ target }) => showDemand(view.study, target.value / 100);
 byId("years").oninput = ({ target }) => void (byId("year").value = target.value);
