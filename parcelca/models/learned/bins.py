@@ -79,11 +79,22 @@ def _search(edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 @kernel
 def add_effects(tables: np.ndarray, table: np.ndarray, bins: np.ndarray, sums: np.ndarray) -> None:
     """sums[i, k] += tables[table[i], j, bins[i, j], k] for each feature j."""
+    classes = tables.shape[3]
+    flat, last = tables.reshape(-1), classes - 1
     for i in range(len(bins)):
-        for j in range(bins.shape[1]):
-            m, at = np.uint64(table[i]), np.uint64(bins[i, j])  # Unsigned, so never wrapped.
-            for k in range(tables.shape[3]):
-                sums[i, k] += tables[m, j, at, k]
+        # Four classes at a time, whose sums stay in registers. Unsigned, so never wrapped.
+        for k in range(0, classes, 4):
+            second, third, fourth = min(1, last - k), min(2, last - k), min(3, last - k)
+            a = b = c = d = np.float32(0)
+            for j in range(bins.shape[1]):
+                at = ((np.int64(table[i]) * tables.shape[1] + j) * BINS + bins[i, j]) * classes + k
+                a += flat[np.uint64(at)]
+                b += flat[np.uint64(at + second)]
+                c += flat[np.uint64(at + third)]
+                d += flat[np.uint64(at + fourth)]
+            for step, total in enumerate((a, b, c, d)):
+                if k + step < classes:
+                    sums[i, k + step] += total
 
 
 @kernel
