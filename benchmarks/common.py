@@ -70,15 +70,16 @@ def time_pairs_job(data):
     return cpu_seconds(lambda: shapely.STRtree(lots).query(lots, "dwithin", distance=250), 2)
 
 
-def print_library_jobs(data):
-    """Two fixed jobs, by which times carry over between machines."""
+def time_filter_job(data):
     with rasterio.open(data / "wuhan" / "lu_2010.tif") as file:
         land_use = file.read(1)
     masks = [(land_use == code).astype(np.float32) for code in range(1, 8)]
-    pairs, means = (
-        time_pairs_job(data),
-        cpu_seconds(lambda: [uniform_filter(m, 3) for m in masks], 2),
-    )
+    return cpu_seconds(lambda: [uniform_filter(mask, 3) for mask in masks], 2)
+
+
+def print_library_jobs(data):
+    """Two fixed jobs, by which times carry over between machines."""
+    pairs, means = time_pairs_job(data), time_filter_job(data)
     print_heading("Library job", "Seconds")
     print_row(
         "shapely's `STRtree.query` finds all pairs of Easthampton's parcels within 250 m",

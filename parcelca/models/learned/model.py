@@ -21,8 +21,9 @@ from parcelca.models.learned.odds import LearnedFit, Odds
 from parcelca.models.learned.reasons import reasons, without_cells
 from parcelca.models.learned.scores import Scores
 from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
-from parcelca.models.learned.transition import ALONE, Learner, Trial, fit_transition
+from parcelca.models.learned.transition import ALONE, Learner, Transition, Trial, fit_transition
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
+from parcelca.runtime.threads import map_threads
 from parcelca.settings import Share
 from parcelca.space.neighbourhood import TOUCHING
 
@@ -99,13 +100,15 @@ class Learned(Model):
         spreads = np.array(
             [feature.spread for feature in features[0 if periods else -1].describe()]
         )
+
+        def fit_one(nth: int) -> tuple[Transition, list[Trial], np.ndarray]:
+            bins, learner = binning.of_columns(columns[nth]), self._learner(evidence, chosen)
+            terms = Terms.fit(bins, sets[nth].weights, spreads, binning.levels)
+            return fit_transition(sets[nth], bins, terms, learner, usual_odds, self.seed)
+
         transitions, rows, held_out = [], [], []
-        for some, found in zip(sets, columns, strict=False):
-            bins, learner = binning.of_columns(found), self._learner(evidence, chosen)
-            terms = Terms.fit(bins, some.weights, spreads, binning.levels)
-            transition, trials, log_odds = fit_transition(
-                some, bins, terms, learner, usual_odds, self.seed
-            )
+        fitted = map_threads(fit_one, range(len(sets)))
+        for some, (transition, trials, log_odds) in zip(sets, fitted, strict=True):
             transitions.append(transition)
             held_out.append((some, log_odds))
             rows += [_row(trial, some, scheme.names) for trial in trials]
@@ -133,7 +136,8 @@ class Learned(Model):
         odds, years = Odds(fit, features, history, outlook.seed), fit.years or outlook.horizon
         measured = evidence.shared(fit, lambda: odds.measure(conditions), under=conditions)
         settings = self.steps_per_year, self.follow, self.uncertainty, outlook.demand is not None
-        scores = Scores(odds, measured, outlook.years[0], years, *settings)
+        changes_once = outlook.demand is not None and not self.compete_freely
+        scores = Scores(odds, measured, outlook.years[0], years, *settings, changes_once)
 
         def explain() -> Explanation:
             tables, notes = explanation_tables(odds, measured, outlook.horizon / years), []

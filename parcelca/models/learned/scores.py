@@ -27,6 +27,8 @@ class Scores:
     is_uncertain: bool
     has_demand: bool
     """Without one, the doubts about sizes and places would also raise the amount of change."""
+    changes_once: bool
+    """Whether a cell that has changed needs no more scores."""
 
     @property
     def step(self) -> float:
@@ -80,6 +82,8 @@ class RunScores:
             self.watch.rows_affected(land_use),
             self.of.weight_of_present(year - self.of.first_year),
         )
+        if self.of.changes_once:
+            rows = self._unchanged(rows, land_use)
         if self.of.follow and len(rows):
             self.is_touched[rows] = True
             map_chunks(lambda part: self._measure(rows[part], land_use), len(rows), CHUNK)
@@ -91,6 +95,12 @@ class RunScores:
             rows = np.flatnonzero(self.is_touched)
         map_chunks(lambda part: self._score(rows[part], land_use, scores), len(rows), CHUNK)
         return rows
+
+    def _unchanged(self, rows: np.ndarray, land_use: np.ndarray) -> np.ndarray:
+        cells = self.cells.take(rows)
+        is_unchanged = land_use.take(cells) == self.start.take(cells)
+        self.is_touched[rows[~is_unchanged]] = False
+        return rows[is_unchanged]
 
     def _measure(self, rows: np.ndarray, land_use: np.ndarray) -> None:
         odds, cells = self.of.odds, self.cells[rows]
