@@ -55,7 +55,8 @@ def homes(data):
     """From reading to the scores, without a forecast's test."""
     tables = draft_study(data, "Easthampton").settings.tables
     plain = {key: table for key, table in tables.items() if key != "homes"}
-    plain = Study(folder=data, **plain | {"run": {"simulate": [2024, 2044], "test": False}})
+    forecast = {"run": {"simulate": [2024, 2044], "test": False}, "demand": {"source": "trend"}}
+    plain = Study(folder=data, **plain | forecast)
     space = plain.space
     ponds, brooks = wetlands_over(space.bounds, space.projection.crs, 300)
     constraints = {"ponds": ponds, "brooks": {"file": brooks, "buffer": 30}}
