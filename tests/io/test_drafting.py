@@ -139,3 +139,23 @@ def test_buildings_from_after_the_start_decide_no_role(tmp_path):
     layer.to_file(tmp_path / "lots.gpkg")
     study = Study.from_layers(tmp_path / "lots.gpkg", save_as=tmp_path / "study.toml")
     assert roles(study) == {"A": "open", "B": "urban", "C": "urban"}
+
+
+def test_street_names_are_drafted_and_addresses_only_offered(tmp_path):
+    addresses = np.array([f"{n} Mill Lane" for n in range(100)])
+    uses = np.resize(["vacant", "residential"], 100)
+    lots = squares((10, 10), use_2020=uses, OWN_ADDR=addresses, SITE_ADDR=addresses)
+    lines = [shapely.LineString([(0, -y), (500, -y)]) for y in (100, 200, 300)]
+    names = ["Mill Lane", "High Street", None]
+    streets = parcels(lines, ROAD_ID=[1, 2, 3], highway=["minor", "main", "lane"], Street=names)
+    files = tmp_path / "lots.gpkg", tmp_path / "roads.gpkg"
+    lots.to_file(files[0])
+    streets.to_file(files[1])
+    study = Study.from_layers(*files, save_as=(path := tmp_path / "study.toml"))
+    assert (study.settings.basemap.streets.column, study.settings.basemap.address) == ("Street", [])
+    path.write_text(path.read_text().replace("# address", "address"))
+    offered = Study.from_file(path)
+    assert (offered.settings.basemap.address, offered.check().problems) == (["SITE_ADDR"], [])
+    streets.drop(columns="Street").to_file(files[1])
+    unnamed = Study.from_layers(*files, save_as=tmp_path / "unnamed.toml")
+    assert unnamed.settings.basemap.streets is None

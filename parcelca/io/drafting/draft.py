@@ -9,6 +9,7 @@ import numpy as np
 
 from parcelca.config.schema import StudyFile
 from parcelca.errors import InputError
+from parcelca.io.drafting.basemap import basemap_lines
 from parcelca.io.drafting.cadastre import Cadastre, are_buildings, find_cadastre, least_study
 from parcelca.io.drafting.classes import GuessedClass, guess_classes
 from parcelca.io.drafting.columns import ID, is_like
@@ -52,7 +53,6 @@ DOUBTS = {
     "open": "no description says that this land gets built on. It may hold public land.",
     "fixed": "nothing says what this empty land is. Move what can be built on to an open class.",
 }
-ROADS = "road|street|way|calle|vial|stra(ss|ß)e|voie|wegen"
 
 
 def write_draft(
@@ -123,6 +123,7 @@ def write_draft(
         ["[model]", as_line("name", DEFAULT_MODEL, f"one of {', '.join(MODELS)}")],
         _demand(study, classes, homes),
         _run(study),
+        basemap_lines(cells, others),
     ]
     text = "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
     try:
@@ -156,17 +157,13 @@ def _why_unfit(layer: InputLayer, layers: list[InputLayer], parts: list[InputLay
     if not layer.year and are_buildings(layer, [s for s in layers if s.kind == "polygons"]):
         return "it would give away later building"
     is_beside = len(parts) > 1 and any(layer.source["file"] == s.source["file"] for s in parts)
-    is_known = zone_column(layer) or _are_roads(layer)
+    is_known = zone_column(layer) or layer.are_roads
     return "it came with the cadastre" if is_beside and not is_known else ""
-
-
-def _are_roads(layer: InputLayer) -> bool:
-    return layer.kind == "lines" and is_like(layer.name, ROADS) and not is_like(layer.name, "water")
 
 
 def _has_streets_in_lots(study: StudyFile, reader: LayerReader, others: list[InputLayer]) -> bool:
     """Whether streets are to be taken from the cadastre, where many lots must then face one."""
-    if not isinstance(space := reader.space, ParcelSpace) or any(map(_are_roads, others)):
+    if not isinstance(space := reader.space, ParcelSpace) or any(s.are_roads for s in others):
         return False
     scheme, maps = read_land_use(study, reader, [])
     cells = street_edges(space, scheme.having("ignored")[maps[study.run.simulate[0]]])[0]
@@ -264,7 +261,7 @@ def _driver(layer: InputLayer) -> Table:
 
 
 def _roads(others: list[InputLayer]) -> Iterator[str]:
-    roads = next(filter(_are_roads, others), None)
+    roads = next((s for s in others if s.are_roads), None)
     targets = next((s for s in others if s.kind == "points"), None)
     if roads and targets:
         yield "[roads]  # travel over the network to the nearest target"

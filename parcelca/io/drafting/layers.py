@@ -24,6 +24,7 @@ from parcelca.io.reading.vector_files import SeveralLayersError
 DATE = r"(?<!\d)((?:18|19|20)\d\d)(?:[01]\d(?:[0-3]\d)?)?(?!\d)"
 RANGE = r"(?<!\d)((?:19|20)\d\d)(?:[-_]|19|20)(1[3-9]|[2-9]\d)(?![\da-z])"
 """With a short end, which is neither a month nor a pixel's size."""
+ROADS = "road|street|way|calle|vial|stra(ss|ß)e|voie|wegen"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,11 @@ class InputLayer:
     @property
     def stem(self) -> str:
         return Path(self.source["file"]).stem
+
+    @property
+    def are_roads(self) -> bool:
+        name = self.name
+        return self.kind == "lines" and is_like(name, ROADS) and not is_like(name, "water")
 
     @cached_property
     def sample(self) -> gpd.GeoSeries:
