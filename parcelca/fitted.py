@@ -11,7 +11,7 @@ import pandas as pd
 
 from parcelca.analysis.allocation import demand_table, district_table
 from parcelca.analysis.consensus import consensus, ranks_of_changes
-from parcelca.analysis.ensemble import Ensemble, Scorer, run_ensemble
+from parcelca.analysis.ensemble import Ensemble, Scorer, count_examples, run_ensemble
 from parcelca.analysis.homes import capacity_columns, capacity_table
 from parcelca.analysis.indicators import Indicators
 from parcelca.analysis.members import Members
@@ -301,6 +301,7 @@ class FittedStudy:
                 measure=Indicators.of(land, in_force, scheme),
                 district=districts[1],
                 zone=[*plans.values()][-1].zoning.zone,
+                keep=max(self.settings.output.runs, count_examples(self.inputs.space.size)),
                 advance=stages.advance,
             )
         with stages.stage("consensus"):
@@ -309,7 +310,12 @@ class FittedStudy:
             hand_back_freed()
             placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed, scheme.indistinct)
         demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)
-        on_lots = members.ensemble(ensemble, self.inputs.start), members.changes(placed[1])
+        of_plan = self._plan_columns(land, ensemble)
+        buildable = land.buildable, of_plan["buildable_m2"]
+        on_lots = (
+            members.ensemble(ensemble, self.inputs.start, *buildable),
+            members.changes(placed[1]),
+        )
         notes += [*explanation.notes, *allocation_notes(self.inputs, demand, on_lots[1])]
         notes += capacity_notes(self.planner)
         return Result(
@@ -323,7 +329,7 @@ class FittedStudy:
             demand=demand,
             districts=district_table(districts, scheme, land, *placed),
             capacity=self._capacity(land, ensemble),
-            plan_columns=self._plan_columns(land, ensemble),
+            plan_columns=of_plan,
             notes=list(dict.fromkeys(notes)),
             score=self._scores(land, limits, *on_lots),
             seconds=stages.seconds,
@@ -358,7 +364,10 @@ class FittedStudy:
         """What works out a result's scores, and does not hold on to the fit."""
         space, validation, members = self.inputs.space, self.validation, self.on_past_lines[1]
         if validation is None:
-            return partial(unvalidated_scores, space, self.inputs.scheme, ensemble, simulated)
+            training = {year: self.inputs.map_in(year) for year in self.settings.train or ()}
+            return partial(
+                unvalidated_scores, space, self.inputs.scheme, ensemble, simulated, training
+            )
         if (
             limits.is_none or limits.homes_class >= 0
         ):  # The baselines then change as much as the model did.

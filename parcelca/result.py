@@ -13,19 +13,20 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.allocation import by_class
-from parcelca.analysis.columns import AMOUNTS, Columns, sum_up_pieces
+from parcelca.analysis.columns import AMOUNTS, Columns, RunColumns, sum_up_pieces
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.indicators import BASE, indicator_table
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
+from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs
 from parcelca.io.periods import years_learnt_from
 from parcelca.io.writing import outputs
 from parcelca.io.writing.folder import replacing_file, replacing_results
 from parcelca.io.writing.geopackage import write_geopackage
-from parcelca.io.writing.geotiffs import write_geotiffs
-from parcelca.io.writing.qgis_styles import column_styles
+from parcelca.io.writing.geotiffs import write_geotiffs, write_run_geotiffs
+from parcelca.io.writing.qgis_styles import column_styles, run_styles
 from parcelca.io.writing.reportable import Standing
 from parcelca.report.notebook import render_result
 from parcelca.report.terminal import print_summary
@@ -223,6 +224,27 @@ class Result:
         is_cut = isinstance(self.space, PieceSpace)
         return _to_table(self.space, dict(self.columns)) if is_cut else None
 
+    def single_run(self, number: int = 1) -> Any:
+        """One possible future: each cell's class at the end, year, changed hectares and new homes.
+
+        The rows are those of `cells`, or of `pieces` if parcels were cut.
+
+        Parameters
+        ----------
+        number : int
+            As in `runs`, from 1. The first few are kept, or as many as `output.runs` asks for.
+        """
+        run = self._run_columns(number)
+        return _to_table(self.space, {name: run.derive(name) for name in run.names})
+
+    def _run_columns(self, number: int) -> RunColumns:
+        kept = self.ensemble.first_runs
+        if number not in range(1, len(kept) + 1):
+            more = " Set output.runs to keep more." if len(kept) < len(self.runs) else ""
+            raise InputError(f"there is no run {number}: runs 1 to {len(kept)} were kept.{more}")
+        buildable = self.plan_columns["buildable_m2"]
+        return RunColumns(self.inputs.scheme, self.start, kept[number - 1], buildable)
+
     def summary(self) -> None:
         """Print the scores, the demand and the notes."""
         print_summary(self)
@@ -254,9 +276,10 @@ class Result:
 
         Parameters
         ----------
-        layer : {"frequency", "simulated", "agreement", "homes", "capacity", "constraints"}
-            How often each cell changes, the consensus, its hits and misses, the new homes, the
-            room for homes, or the land that cannot be built on.
+        layer : str
+            "frequency" is how often each cell changes, "simulated" the consensus, "agreement" its
+            hits and misses, and "example" the first run. "homes" maps the new homes, "capacity"
+            the room for homes, and "constraints" the land that cannot be built on.
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
         """
@@ -322,6 +345,8 @@ class Result:
                 write_geopackage(layers, column_styles(self), folder / "result.gpkg")
                 outputs.write_parcel_list(self.cells, space, folder / "parcels.csv")
             outputs.write_tables(self, folder)
+            if self.study.output.runs:
+                self._write_runs(folder)
         if report:
             with stages.stage("report"):
                 from parcelca.report.pages.run import write_report
@@ -330,6 +355,18 @@ class Result:
         outputs.write_provenance(self, self.seconds | stages.seconds, folder / "provenance.json")
         for name, scenario in self.scenarios.items():
             scenario._write(folder / "scenarios" / name, report)
+
+    def _write_runs(self, folder: Path) -> None:
+        numbers = range(1, min(self.study.output.runs, len(self.runs)) + 1)
+        runs = {f"run_{number}": self._run_columns(number) for number in numbers}
+        if isinstance(self.space, GridSpace):
+            write_run_geotiffs(self, runs, self.space, folder)
+            return
+        layers = {
+            name: table[table["year"].notna() | (table.get("homes_new", 0) > 0)]
+            for name, table in zip(runs, map(self.single_run, numbers), strict=True)
+        }
+        write_geopackage(layers, run_styles(self), folder / "runs.gpkg")
 
 
 def _scores_of_test(hindcast: Result) -> dict[str, Any]:
@@ -345,7 +382,7 @@ def _scores_of_test(hindcast: Result) -> dict[str, Any]:
 def _to_table(space: CellSpace, columns: dict[str, Any]) -> Any:
     table = space.to_table(columns)
     for name, values in columns.items():
-        if name in AMOUNTS and isinstance(space, ParcelSpace):
+        if name in (*AMOUNTS, "changed_ha") and isinstance(space, ParcelSpace):
             # Rows that are stacked on one plot share its amounts, so that these can be summed.
             table[name] = (
                 table[name].fillna(0) / np.bincount(space.cell_of_row + 1)[space.cell_of_row + 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,36 @@ class Columns(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._derive)
+
+
+class RunColumns(NamedTuple):
+    """One run's value at each cell."""
+
+    scheme: ClassScheme
+    start: np.ndarray
+    run: Changes
+    buildable_m2: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        homes = [] if self.run.homes is None else ["homes_new"]
+        return ["start", "simulated", "year", "changed_ha", *homes]
+
+    def derive(self, name: str) -> Any:
+        start, run = self.start, self.run
+        if name in CLASS_COLUMNS:
+            return self.scheme.named(start if name == "start" else run.applied_to(start))
+        if name == "year":
+            year = np.zeros(len(start), np.int16)
+            year[run.cells] = run.years
+            return pd.arrays.IntegerArray(year, year == 0)
+        amounts = np.zeros(len(start))
+        if name == "changed_ha":
+            areas = self.buildable_m2[run.cells] if run.areas is None else run.areas
+            amounts[run.cells] = areas / SQUARE_METRES_PER_HA
+        elif run.homes is not None:
+            np.add.at(amounts, run.homes["cell"], run.homes["homes"])
+        return amounts
 
 
 def sum_up_pieces(space: PieceSpace, columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ MOST_KEPT_BY_RUN = 5_000_000
 """Numbers by run, district and class. The ranges of districts rest on the runs that fit."""
 MOST_INTERIM_BYTES = 100_000_000
 """A very large map keeps counts for fewer years than the engine has."""
+MOST_EXAMPLES, CELLS_OF_EXAMPLES = 10, 10_000_000
 
 Scores = dict[str, np.ndarray]
 """By name, a score for each run."""
@@ -56,6 +57,8 @@ class Ensemble:
     totals: pd.DataFrame
     """A row of indicators for each run, by name and unit."""
     homes: NewHomes | None
+    first_runs: list[Changes]
+    """Those that were kept whole."""
 
     @property
     def flows(self) -> np.ndarray:
@@ -92,6 +95,11 @@ class Ensemble:
         return values
 
 
+def count_examples(cells: int) -> int:
+    """How many runs are kept whole on a map of this size, if the study asks for no more."""
+    return int(np.clip(CELLS_OF_EXAMPLES // cells, 1, MOST_EXAMPLES))
+
+
 def run_ensemble(
     simulation: Simulation,
     runs: int,
@@ -101,12 +109,13 @@ def run_ensemble(
     measure: Measure | None = None,
     district: np.ndarray | None = None,
     zone: np.ndarray | None = None,
+    keep: int = 0,
     advance: Callable[[int], None] | None = None,
 ) -> Ensemble:
     """Run `runs` times. `advance` is told the number of runs that have just finished.
 
     `district` numbers each cell's district, for the range of what is gained in each, and `zone`
-    its zone, for the homes of each year.
+    its zone, for the homes of each year. The first `keep` runs are kept whole.
     """
     land, slots, years = simulation.land, len(simulation.cells), simulation.limits.years
     counts = np.zeros((slots, land.classes), np.min_scalar_type(runs))
@@ -122,7 +131,9 @@ def run_ensemble(
         HomesTally(land, years, simulation.limits.areas.shape[1], zone) if land.housing else None
     )
     sums, rows, totals, by_run, kept = None, [], [], [], 0
-    for tally in _tally_runs(simulation, runs, seed, score, measure, district):
+    first_runs: list[Changes] = []
+    for tally in _tally_runs(simulation, runs, seed, score, measure, district, keep):
+        first_runs += tally.whole
         parts = np.broadcast_to(tally.parts, tally.slots.shape).astype(counts.dtype)
         np.add.at(
             counts.ravel(), tally.slots.astype(np.int64) * land.classes + tally.classes, parts
@@ -161,6 +172,7 @@ def run_ensemble(
         runs=pd.DataFrame(_concatenated(rows)),
         totals=pd.DataFrame(totals),
         homes=homes.means(runs, sums.by_district[:, -1], by_district[..., -1]) if homes else None,
+        first_runs=first_runs,
     )
 
 
@@ -197,6 +209,7 @@ class Tally(NamedTuple):
     by_run: np.ndarray  # [run, district, k], and then a column of homes.
     scores: Scores
     totals: list[dict[Any, float]]
+    whole: list[Changes]  # The runs to keep.
 
 
 def _tally_runs(
@@ -206,12 +219,14 @@ def _tally_runs(
     score: Scorer | None = None,
     measure: Measure | None = None,
     district: np.ndarray | None = None,
+    keep: int = 0,
 ) -> Iterator[Tally]:
     """The one loop over runs: batch after batch, from all threads or the cluster."""
     size = int(np.clip(CELLS_PER_BATCH // (len(simulation.cells) + 1), 1, min(runs // 8 + 1, 100)))
     batches = [range(first, min(first + size, runs)) for first in range(0, runs, size)]
     district = np.zeros(len(simulation.land.start), np.uint8) if district is None else district
-    work = partial(_tally, simulation, seed, score, measure, district, int(district.max()) + 1)
+    districts = int(district.max()) + 1
+    work = partial(_tally, simulation, seed, score, measure, district, districts, keep)
     # Of a large simulation, half as many runs are in memory at a time.
     return map_parallel(work, batches, threads_each=2 if simulation.is_large else 1)
 
@@ -232,6 +247,7 @@ def _tally(
     measure: Measure | None,
     district: np.ndarray,
     districts: int,
+    keep: int,
     numbers: range,
 ) -> Tally:
     land, years = simulation.land, simulation.limits.years
@@ -259,7 +275,8 @@ def _tally(
     )
     parts = areas / land.buildable[cell] if simulation.builds_in_part else 1
     changed = simulation.slots_of(cell), k, year, parts, np.concatenate(homes or [np.zeros(0)])
-    return Tally(*changed, sums, by_run, scores, [*map(measure, batch)] if measure else [])
+    totals = [*map(measure, batch)] if measure else []
+    return Tally(*changed, sums, by_run, scores, totals, batch[: max(keep - numbers.start, 0)])
 
 
 def area_by(keys: tuple[np.ndarray, ...], shape: tuple[int, ...], areas: np.ndarray) -> np.ndarray:

@@ -40,13 +40,30 @@ class Members:
         nth, lots = self._lots_of[changes.cells].tocoo().coords
         return Changes(lots, changes.classes[nth], changes.years[nth], changes.fallback_share)
 
-    def ensemble(self, ensemble: Ensemble, start: np.ndarray) -> Ensemble:
+    def ensemble(
+        self, ensemble: Ensemble, start: np.ndarray, of_tracts: np.ndarray, of_lots: np.ndarray
+    ) -> Ensemble:
+        """`of_tracts` and `of_lots` are their buildable square metres."""
         if self.tract is None:
             return ensemble
         slot, lots = self._lots_of[ensemble.cells].tocoo().coords
         names = "counts", "year_sums", "interim_counts"
         by_lot = {name: getattr(ensemble, name)[slot] for name in names}
-        return replace(ensemble, start=start, cells=lots, **by_lot)
+        runs = [self._with_amounts(run, of_tracts, of_lots) for run in ensemble.first_runs]
+        return replace(ensemble, start=start, cells=lots, first_runs=runs, **by_lot)
+
+    def _with_amounts(self, run: Changes, of_tracts: np.ndarray, of_lots: np.ndarray) -> Changes:
+        """A lot gives the same share of its land as its tract, and gets homes by its land."""
+        areas = homes = None
+        if run.areas is not None:
+            nth, lots = self._lots_of[run.cells].tocoo().coords
+            areas = (run.areas / of_tracts[run.cells])[nth] * of_lots[lots]
+        if run.homes is not None:
+            nth, lots = self._lots_of[run.homes["cell"]].tocoo().coords
+            homes, shares = run.homes[nth], self.shared_out(np.ones(len(of_tracts)), of_lots)[lots]
+            homes["land"] *= of_lots[lots] / np.maximum(of_tracts[homes["cell"]], 1e-9)
+            homes["cell"], homes["homes"] = lots, homes["homes"] * shares
+        return replace(self.changes(run), areas=areas, homes=homes)
 
     def scoring(
         self, score: Callable[[Sequence[Changes]], Score]

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.metrics import ratio
-from parcelca.factors.patches import patch_numbers
+from parcelca.factors.patches import patch_areas, patch_numbers
 from parcelca.runtime.compiled import kernel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.gaps import Groups
-from parcelca.space.neighbourhood import Borders, links, neighbour
+from parcelca.space.neighbourhood import Adjacency, Borders, links, neighbour
+
+SIZE_CLASSES = {"under_1_ha": 1, "1_to_10_ha": 10, "10_to_100_ha": 100, "from_100_ha": np.inf}
 
 
 def pattern(
@@ -58,6 +60,20 @@ def pattern(
             "nearest_patch_m": space.gaps(patches, patches).mean() if count > 1 else np.nan,
         }
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def summarise_patches(space: CellSpace, touching: Adjacency, cells: np.ndarray) -> dict[str, float]:
+    """The number and sizes of the patches that some cells form, and the share of land by size."""
+    areas = patch_areas(space, touching, cells) / SQUARE_METRES_PER_HA
+    size = np.searchsorted([*SIZE_CLASSES.values()], areas.round(6), side="right")
+    shares = ratio(np.bincount(size, areas, len(SIZE_CLASSES)), areas.sum())
+    return {
+        "area_ha": float(areas.sum()),
+        "patch_count": len(areas),
+        "mean_patch_ha": float(areas.mean()) if len(areas) else np.nan,
+        "largest_patch_ha": float(areas.max()) if len(areas) else np.nan,
+        **{f"share_{name}": float(s) for name, s in zip(SIZE_CLASSES, shares, strict=True)},
+    }
 
 
 @kernel

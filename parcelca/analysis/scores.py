@@ -1,21 +1,22 @@
 """All scores of a study's results, as metrics.json holds them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parcelca.analysis import frequencies, metrics
-from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.ensemble import Ensemble, count_examples
 from parcelca.analysis.near_misses import figure_of_merit_by_distance
-from parcelca.analysis.pattern import pattern
+from parcelca.analysis.pattern import pattern, summarise_patches
 from parcelca.analysis.validation import Validation
 from parcelca.engine.inputs import Land, Limits, Rule, Selection, equal_scores
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.factors.classes import ClassScheme
 from parcelca.space.cellspace import CellSpace
-from parcelca.space.neighbourhood import Neighbourhood
+from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood
 
 NEED_AN_OBSERVED_MAP = (
     "kappa_simulation",
@@ -30,11 +31,21 @@ CELLS_TO_DRAW_OVER = 500_000
 
 
 def unvalidated_scores(
-    space: CellSpace, scheme: ClassScheme, ensemble: Ensemble, simulated: Changes
+    space: CellSpace,
+    scheme: ClassScheme,
+    ensemble: Ensemble,
+    simulated: Changes,
+    training: dict[int, np.ndarray],
 ) -> dict[str, Any]:
-    """Without an observed end year there is only the simulated map's pattern."""
-    patterns = _patterns({"simulated": simulated.applied_to(ensemble.start)}, space, scheme)
-    return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {"pattern": patterns}
+    """Without an observed end year there are only patterns. `training` has two maps, or none."""
+    end = simulated.applied_to(ensemble.start)
+    borders = space.borders(scheme.visible[end])
+    growth = _Growth(space, scheme, ensemble, borders.adjacency)
+    in_training = growth.between(*training.values()) | {"years": [*training]} if training else None
+    return dict.fromkeys(NEED_AN_OBSERVED_MAP) | {
+        "pattern": _patterns({"simulated": end}, space, scheme, borders),
+        "growth_patches": growth.compared(ensemble.start, simulated, training=in_training),
+    }
 
 
 def validated_scores(
@@ -52,13 +63,55 @@ def validated_scores(
         np.where(is_scored, classes, unknown)
         for classes in (validation.start, validation.observed, end)
     )
+    borders = space.borders(scheme.visible[end])
+    growth = _Growth(space, scheme, ensemble, borders.adjacency)
     return {
         **validation.summary(simulated),
         "baselines": baselines(),
         **_frequency_scores(ensemble, is_open, validation),
         "fom_by_distance": _columns(figure_of_merit_by_distance(start, observed, end, space)),
-        "pattern": _patterns({"simulated": end, "observed": observed}, space, scheme),
+        "pattern": _patterns({"simulated": end, "observed": observed}, space, scheme, borders),
+        "growth_patches": growth.compared(
+            start, simulated, observed=growth.between(start, observed)
+        ),
     }
+
+
+class _Growth:
+    """Measures the patches of land that goes to the growing classes from the others."""
+
+    def __init__(
+        self, space: CellSpace, scheme: ClassScheme, ensemble: Ensemble, touching: Adjacency
+    ) -> None:
+        self.runs = ensemble.first_runs[: count_examples(space.size)]
+        self.summarise = partial(summarise_patches, space, touching)
+        gained, lost = ensemble.flows.sum(axis=0), ensemble.flows.sum(axis=1)
+        is_growing = scheme.having("urban")
+        if not gained[is_growing].any():
+            is_growing = gained > lost
+        self.classes = [scheme.names[k] for k in np.flatnonzero(is_growing)]
+        self.is_growth = np.outer(scheme.scored & ~is_growing, is_growing)
+
+    def between(self, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
+        changed = np.flatnonzero(before != after)
+        return self.summarise(changed[self.is_growth[before[changed], after[changed]]])
+
+    def compared(
+        self, start: np.ndarray, consensus: Changes, **real: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        of_consensus, *of_runs = (
+            self.summarise(run.cells[self.is_growth[start[run.cells], run.classes]])
+            for run in (consensus, *self.runs)
+        )
+        return {
+            "classes": self.classes,
+            "runs": len(of_runs),
+            "example": of_runs[0],
+            "mean_of_runs": pd.DataFrame(of_runs).mean().to_dict(),
+            "consensus": of_consensus,
+            **dict.fromkeys(("observed", "training")),
+            **real,
+        }
 
 
 def _frequency_scores(
@@ -78,8 +131,9 @@ def _frequency_scores(
     }
 
 
-def _patterns(maps: dict[str, np.ndarray], space: CellSpace, scheme: ClassScheme) -> dict[str, Any]:
-    borders = space.borders(scheme.visible[maps["simulated"]])
+def _patterns(
+    maps: dict[str, np.ndarray], space: CellSpace, scheme: ClassScheme, borders: Borders
+) -> dict[str, Any]:
     classes, names = np.flatnonzero(scheme.visible).tolist(), dict(enumerate(scheme.names))
     return {
         name: pattern(land_use, space, classes=classes, borders=borders)

@@ -66,12 +66,18 @@ class OutputTable(Settings):
     credit: str = Field(default="", max_length=400)
     """Where the data come from; printed on every map."""
     maps: Annotated[
-        list[Literal["frequency", "simulated", "agreement", "homes", "capacity", "constraints"]],
+        list[
+            Literal[
+                "frequency", "simulated", "example", "agreement", "homes", "capacity", "constraints"
+            ]
+        ],
         BeforeValidator(_in_lower_case),
     ] = Field(default=["frequency"])
     formats: Annotated[list[Literal[Paper, "png", "gif"]], BeforeValidator(_in_lower_case)] = Field(
         default=["a3", "png"]
     )
+    runs: int = Field(default=0, ge=0, le=1_000)
+    """How many of the first runs are saved one by one."""
 
 
 class StudyFile(Settings):

@@ -71,11 +71,19 @@ def print_summary(result: Reportable) -> None:
         scores = wording.scores_table({result.study.model.name: result.metrics})
         blocks += [wording.verdict(result), scores]
     blocks.insert(1, judge(result).text)
-    _print(result.study.title, *blocks, wording.demand_table(result), result.notes)
+    _print(result.study.title, *blocks, *_demand_tables(result), result.notes)
     for name, scenario in result.scenarios.items():
         notes = [note for note in scenario.notes if note not in result.notes]
         own = "" if warning(scenario) == scarcity else warning(scenario)
-        _print(f"\nScenario {name}", own, wording.demand_table(scenario), notes)
+        _print(f"\nScenario {name}", own, *_demand_tables(scenario), notes)
+
+
+def _demand_tables(result: Reportable) -> list[pd.DataFrame]:
+    """Hectares and homes apart, since together they are too wide for 80 columns."""
+    table = wording.demand_table(result)
+    homes = table.filter(like=" homes")
+    has_homes = (homes != "").any(axis=1)
+    return [table.drop(columns=homes.columns), table.loc[has_homes, ["Class", *homes.columns]]]
 
 
 def print_page(page: Page) -> None:

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
 
-from parcelca.analysis.columns import AMOUNTS
+from parcelca.analysis.columns import AMOUNTS, RunColumns
 from parcelca.factors.classes import ClassScheme, label_key
 from parcelca.io.writing import palette
-from parcelca.io.writing.qgis_styles import Style, column_styles, raster_qml
+from parcelca.io.writing.qgis_styles import Style, column_styles, raster_qml, run_styles
 from parcelca.io.writing.reportable import Reportable
 from parcelca.space.grid import GridSpace
 
@@ -23,16 +24,10 @@ def write_geotiffs(result: Reportable, space: GridSpace, folder: Path) -> None:
         codes["agreement"] = np.array([*range(len(styles["agreement"].entries)), 255], np.uint8)
 
     def read(column: str) -> np.ndarray:
-        values = columns[column]
-        if column in codes:
-            return codes[column][values.codes]
-        return values.to_numpy(np.int16, na_value=0) if column == "year" else values
+        return _as_pixels(column, columns[column], codes)
 
     for column, numbers in codes.items():
-        coded = list(zip(numbers.tolist(), styles[column].entries, strict=False))
-        style = Style(column, [(code, label, colour) for code, (_, label, colour) in coded])
-        tags = {f"class_{code}": name for code, (name, _, _) in coded}
-        _write_bands(folder / f"{column}.tif", space, [column], read, numbers[-1], style, **tags)
+        _write_classes(folder / f"{column}.tif", space, [column], read, numbers, styles[column])
     # In single precision 0.2 is a little more than 0.2, and would fall into the next class.
     ranges = [(float(np.float32(top)), text, c) for top, text, c in styles["freq_change"].entries]
     bands = [column for column in columns if column.startswith("freq_")]
@@ -46,6 +41,45 @@ def write_geotiffs(result: Reportable, space: GridSpace, folder: Path) -> None:
         _write_bands(
             folder / f"{name}.tif", space, bands, read, np.float32(np.nan), styles.get(bands[0])
         )
+
+
+def write_run_geotiffs(
+    result: Reportable, runs: dict[str, RunColumns], space: GridSpace, folder: Path
+) -> None:
+    """A file for each column, with a band for each run."""
+    codes, styles = {"simulated": raster_codes(result.inputs.scheme)}, run_styles(result)
+
+    def read(column: str, run: str) -> np.ndarray:
+        return _as_pixels(column, runs[run].derive(column), codes)
+
+    for column in next(iter(runs.values())).names[1:]:
+        bands = folder / f"runs_{column}.tif", space, [*runs], partial(read, column)
+        if column in codes:
+            _write_classes(*bands, codes[column], styles[column])
+        else:
+            nodata = np.int16(0) if column == "year" else np.float32(np.nan)
+            _write_bands(*bands, nodata, styles.get(column))
+
+
+def _as_pixels(column: str, values: Any, codes: dict[str, np.ndarray]) -> np.ndarray:
+    if column in codes:
+        return codes[column][values.codes]
+    return values.to_numpy(np.int16, na_value=0) if column == "year" else values
+
+
+def _write_classes(
+    path: Path,
+    space: GridSpace,
+    bands: Sequence[str],
+    read: Callable[[str], np.ndarray],
+    codes: np.ndarray,
+    style: Style,
+) -> None:
+    """`codes` has one for each entry of the style, and then no-data."""
+    coded = list(zip(codes.tolist(), style.entries, strict=False))
+    style = style._replace(entries=[(code, label, colour) for code, (_, label, colour) in coded])
+    tags = {f"class_{code}": name for code, (name, _, _) in coded}
+    _write_bands(path, space, bands, read, codes[-1], style, **tags)
 
 
 def raster_codes(scheme: ClassScheme) -> np.ndarray:
@@ -87,10 +121,8 @@ def _write_bands(
             bigtiff="if_safer",
         ) as file:
             file.update_tags(**tags)
-            if style and nodata.dtype in (
-                np.uint8,
-                np.uint16,
-            ):  # TIFF has no colour table for other types.
+            # TIFF has no colour table for other types, or for several bands.
+            if style and len(bands) == 1 and nodata.dtype in (np.uint8, np.uint16):
                 file.write_colormap(1, {code: palette.rgb(c) for code, _, c in style.entries})
             for band, name in enumerate(bands, start=1):
                 values = space.to_map(read(name).astype(nodata.dtype, copy=False)).values

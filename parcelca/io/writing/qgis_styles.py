@@ -41,6 +41,17 @@ def column_styles(result: Reportable) -> dict[str, Style]:
     return styles
 
 
+def run_styles(result: Reportable) -> dict[str, Style]:
+    """The same for the columns of a single run."""
+    styles, last = column_styles(result), result.study.run.simulate[1]
+    titles = {
+        "simulated": f"Land use in {last}",
+        "year": "Year of change",
+        "homes_new": "New homes",
+    }
+    return {name: styles[name]._replace(title=t) for name, t in titles.items() if name in styles}
+
+
 def polygon_qml(column: str, style: Style) -> str:
     """A value on the border of two ranges belongs to the lower one."""
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parcelca.analysis.indicators import REDEVELOPED
+from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError
 from parcelca.io.writing import palette
 from parcelca.io.writing.reportable import Reportable
@@ -199,28 +200,49 @@ def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
 
 
 def consensus(mapped: ResultMap) -> Layer:
-    scheme, simulated = mapped.scheme, mapped.column("simulated").codes
+    return _changes(mapped, mapped.result.simulated)._replace(
+        title=f"The consensus for {mapped.last}",
+        sentence=f"One future that meets the demand with the {wording.unit(mapped.result)}s that "
+        "changed most often.",
+        amounts=mapped.column("buildable_ha"),
+    )
+
+
+def example(mapped: ResultMap) -> Layer:
+    run, unit = mapped.result.ensemble.first_runs[0], wording.unit(mapped.result)
+    sentence = (
+        f"This is one possible future, not a prediction: run 1 of {mapped.runs:,}. It shows what "
+        f"growth could look like. Another run may change quite other {unit}s."
+    )
+    amounts = mapped.column("buildable_ha")
+    if run.areas is not None:
+        sentence += f" A {unit} is coloured even if only a part of it is built on."
+        areas = np.bincount(run.cells, run.areas, mapped.result.inputs.space.size)
+        amounts = areas[mapped.cells] / SQUARE_METRES_PER_HA
+    title = f"One possible future for {mapped.last}"
+    return _changes(mapped, run)._replace(title=title, sentence=sentence, amounts=amounts)
+
+
+def _changes(mapped: ResultMap, changes: Changes) -> Layer:
+    scheme = mapped.scheme
     code_of_class = np.full(scheme.size, -1, np.int16)
     code_of_class[mapped.growing] = np.arange(len(mapped.growing))
     colours = [NEW_WATER if c == palette.WATER else c for c in palette.class_colours(scheme)]
-    codes = np.where(simulated != mapped.start, code_of_class[simulated], -1)
+
+    def drawn(values: np.ndarray) -> np.ndarray:
+        of_all = np.full(mapped.result.inputs.space.size, -1, np.int16)
+        of_all[changes.cells] = values
+        return of_all[mapped.cells]
+
+    codes = drawn(code_of_class[changes.classes])
 
     def frames() -> Iterator[tuple[int, np.ndarray]]:
-        changes, last = mapped.result.simulated, codes[codes >= 0]
-        years = changes.years[_positions(mapped.cells[codes >= 0], changes.cells)]
+        years, last = drawn(changes.years)[codes >= 0], codes[codes >= 0]
         for year in mapped.stops[1:-1]:
             yield year, np.where(years <= year, last, -1)
 
-    return Layer(
-        codes,
-        [(wording.spaced(scheme.names[k]), colours[k]) for k in mapped.growing],
-        "Changes to",
-        f"The consensus for {mapped.last}",
-        f"One future that meets the demand with the {wording.unit(mapped.result)}s that changed "
-        "most often.",
-        frames,
-        mapped.column("buildable_ha"),
-    )
+    categories = [(wording.spaced(scheme.names[k]), colours[k]) for k in mapped.growing]
+    return Layer(codes, categories, "Changes to", frames=frames)
 
 
 def agreement(mapped: ResultMap) -> Layer:

@@ -29,6 +29,7 @@ def layer_named(name: str, mapped: ResultMap) -> Layer:
     offered: dict[str, Callable[[ResultMap], Layer]] = {
         "frequency": layers.frequency,
         "simulated": layers.consensus,
+        "example": layers.example,
         "agreement": layers.agreement,
         "homes": new_homes,
         "capacity": capacity,

@@ -76,7 +76,11 @@ def _menu(
     if base.result.inputs.constraints or base.hatched:
         yield "Homes and land", "Constraints", [(0, "", plan_layers.constraints(base))]
     yield "Land use", f"Observed in {base.first}", [(0, "", layers.land_use(base, "start"))]
-    yield "Land use", f"Consensus for {base.last}", [(0, "", layers.consensus(base))]
+    agreed, example = layers.consensus(base), layers.example(base)
+    yield "Land use", f"Consensus for {base.last}", [(0, "", agreed)]
+    yield "Land use", "One possible future", [(0, "", example)]
+    panes = [(0, "Run 1", example), (0, "The consensus: what changed most often", agreed)]
+    yield "Land use", "Run beside consensus", panes
     if "observed" in base.result.columns:
         yield "Land use", f"Observed in {base.last}", [(0, "", layers.land_use(base, "observed"))]
         yield "Land use", "Hits and misses", [(0, "", layers.agreement(base))]

@@ -10,23 +10,22 @@ from parcelca.io.inputs import Inputs
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.charts import Lines, line_chart
+from parcelca.report.pages.patches import class_pattern, growth_patches
 from parcelca.report.sections import Bars, Section
 from parcelca.space.tracts import TractSpace
 
-PATTERN = {
-    "patch_count": "Patches",
-    "mean_patch_ha": "Mean patch, ha",
-    "largest_patch_ha": "Largest patch, ha",
-    "edge_density_m_per_ha": "Edge, m per ha",
-    "nearest_patch_m": "To the nearest patch, m",
-}
 DIAGONAL = (0, 1), (0, 1)
 
 
 def score_sections(result: Reportable) -> list[Section]:
     metrics = result.metrics
     if result.hindcast:
-        return [*_test(result, result.hindcast), *_lot_lines(result), *_pattern(metrics)]
+        return [
+            *_test(result, result.hindcast),
+            *growth_patches(result),
+            *_lot_lines(result),
+            *class_pattern(metrics),
+        ]
     if result.standing == "not_validated":
         text = (
             f"{wording.what_it_rests_on(result)} The maps show where this model would put the "
@@ -34,8 +33,9 @@ def score_sections(result: Reportable) -> list[Section]:
         )
         return [
             Section("These maps have not been tested", text),
+            *growth_patches(result),
             *_lot_lines(result),
-            *_pattern(metrics),
+            *class_pattern(metrics),
         ]
     about = (
         f"{wording.SCORES_EXPLAINED} Kappa and overall accuracy are high even for a map in which "
@@ -52,11 +52,12 @@ def score_sections(result: Reportable) -> list[Section]:
     scores = wording.scores_table({metrics["model"]: metrics})
     return [
         *_placement(result),
+        *growth_patches(result),
         *_lot_lines(result),
         Section("All scores", about, scores, is_folded=True),
         Section("Scores by class", table=shares, is_folded=True),
         Section("Observed against simulated hectares", table=cross, is_folded=True),
-        *_pattern(metrics),
+        *class_pattern(metrics),
     ]
 
 
@@ -75,8 +76,8 @@ def _test(forecast: Reportable, hindcast: Reportable) -> list[Section]:
     )
     if notes := [note for note in hindcast.notes if note not in forecast.notes]:
         text += f"\nIn the test: {' '.join(notes)}"
-    placement, *others = _placement(hindcast)
-    folded = (replace(section, is_folded=True) for section in others)
+    placement, *others = *_placement(hindcast), *growth_patches(hindcast)
+    folded = (replace(section, is_folded=True, view="") for section in others)
     return [Section(f"The test on {period}", text, subsections=[placement, *folded])]
 
 
@@ -189,15 +190,3 @@ def _near_misses(metrics: dict[str, Any]) -> Section:
         "same class lies near it. Any map scores higher this way, a random one too."
     )
     return Section("Was it at least close?", text, bars=Bars(scores, "{:.3f}", marks_first=True))
-
-
-def _pattern(metrics: dict[str, Any]) -> list[Section]:
-    maps = metrics.get("pattern", {})
-    rows = [
-        {"Class": name, "Map": kind, **{PATTERN.get(m, m): v for m, v in by_class[name].items()}}
-        for name in maps.get("simulated", ())
-        for kind, by_class in maps.items()
-    ]
-    text = "A patch is land of one class that hangs together."
-    table = wording.as_text(pd.DataFrame(rows))
-    return [Section("Pattern", text, table, is_folded=True)] if rows else []
