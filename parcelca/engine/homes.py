@@ -76,7 +76,9 @@ def wait_for_turn(run: Run, ledger: Ledger, region: int, year: int) -> bool:
     """Redevelop the parcels that come before the next empty lot. Say if any homes are still due."""
     turns = run.sites.turns[region]
     if turns["next"] < turns["last"]:
-        u = uniform(run.key, turns["empty"], Purpose.TURN.value, region)
+        # Each wait is drawn anew. Else one that outlasts a year's demand would never end.
+        wait = turns["next"] + len(run.sites.fixed) - turns["empty"]
+        u = uniform(run.key, wait, Purpose.TURN.value, region)
         _redevelop(run, ledger, region, turns["clock"] - math.log(u) / turns["empty"], year)
     return homes_due(ledger, region) > 0
 

@@ -28,6 +28,7 @@ class Supply:
     """The `area` of each `region`, `source` class and `takers`."""
     unit: np.ndarray
     """For each class, the square metres that one unit of its demand needs."""
+    has_homes: bool
 
     @classmethod
     def of(cls, land: Land, board: Board, flows: np.ndarray, limits: Limits) -> "Supply | None":
@@ -39,7 +40,7 @@ class Supply:
         totals, areas = limits.drawn(1).areas[-1], land.buildable[board.cell]
         unit = np.ones(land.classes)
         if limits.homes_class >= 0:
-            unit[limits.homes_class] = land.area_per_home
+            unit[limits.homes_class] = land.area_per_home * _share_on_open_land(land)
         group, zone = land.groups()[board.cell], land.zone[board.cell]
         takers = np.zeros(len(areas), np.uint64)
         for k in growing:
@@ -48,7 +49,7 @@ class Supply:
             takers[flows[group, k] & admits[zone, k] & fits] |= np.uint64(1) << np.uint64(k)
         keys = {"region": board.region, "source": land.start[board.cell], "takers": takers}
         parts = pd.DataFrame(keys | {"area": areas}).groupby(list(keys), as_index=False).sum()
-        supply = cls(takers, parts, unit)
+        supply = cls(takers, parts, unit, limits.homes_class >= 0)
         return supply if len(supply.reserves(totals).classes) else None
 
     def reserves(self, totals: np.ndarray) -> Reserves:
@@ -71,6 +72,8 @@ class Supply:
                 # Classes that cannot all have their fill share what there is.
                 asked = need[:, members].sum(axis=1)
                 need[:, members] *= np.minimum(land / np.maximum(asked, 1e-9), 1)[:, None]
+            if self.has_homes:  # Their land is only a guess, so it gives them no right of way.
+                need *= np.minimum(whole / np.maximum(need.sum(axis=1), 1e-9), 1)[:, None]
             for (members, bits), land in open_to.items():
                 if (land < totals[:, m, :-1].sum(axis=1)).any():
                     classes.append(bits)
@@ -78,6 +81,14 @@ class Supply:
                     spares.append(land - need[:, members].sum(axis=1))
         spare = np.array(spares, float).reshape(-1, len(totals))
         return Reserves(self.takers, np.array(classes, np.uint64), np.array(sources, int), spare)
+
+
+def _share_on_open_land(land: Land) -> float:
+    """Roughly, of the new homes. The others come of redevelopment."""
+    rooms = land.rooms().values()
+    empty = sum(room.capacity.sum(where=room.redevelop == 0) for room in rooms)
+    built = sum((room.capacity * room.redevelop).sum() for room in rooms)
+    return float(empty / max(empty + built, 1e-9))
 
 
 def no_reserves() -> Reserves:

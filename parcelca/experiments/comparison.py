@@ -20,6 +20,7 @@ from parcelca.engine.simulation import Changes
 from parcelca.errors import prefix_errors
 from parcelca.experiments.experiment import Experiment
 from parcelca.experiments.regrid import OverlayValidation, Regridded, on_grid
+from parcelca.experiments.versions import with_homes_in_hectares
 from parcelca.fitted import FittedStudy
 from parcelca.report.pages.comparison import comparison_page
 from parcelca.result import Result
@@ -66,12 +67,14 @@ class Comparison(Experiment):
         inputs, space = fitted.inputs, fitted.inputs.space
         in_place = Transfer(space, space, sparse.diags_array(space.areas, format="csr"))
         spaces = [(*_name_and_size(space), Regridded(inputs, in_place, [], []))]
+        notes = inputs.notes
         with stages.stage("rasterise"):
+            for_grids = with_homes_in_hectares(fitted, notes)
             for size in cell_sizes:
                 with prefix_errors(name := f"Grid of {size:g} m"):
                     cells = space.areas.sum() / size / size
                     check_fits(cells * BYTES_PER_CELL, "it", "Choose larger cells.")
-                    spaces.append((name, size, on_grid(inputs, size)))
+                    spaces.append((name, size, on_grid(for_grids, size)))
         # Or else the first space would be charged for loading the libraries and the engine.
         with stages.stage("load"), prefix_errors(spaces[-1][0]):
             FittedStudy.of(spaces[-1][2].inputs).simulation().run(0)
@@ -80,7 +83,6 @@ class Comparison(Experiment):
             with prefix_errors(name):
                 result = _run(moved, fitted.validation, _Timed(stages, name))
             sides.append(Side(name, size, result, moved.transfer))
-        notes = inputs.notes
         if inputs.scenarios:
             notes.append("The scenarios were not run: the comparison is of the study itself.")
         self.own, table = sides[0].result, _table(sides)

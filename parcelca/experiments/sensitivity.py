@@ -29,6 +29,7 @@ from parcelca.experiments.versions import (
     model_with,
     over_training_years,
     scores_with_change,
+    with_homes_in_hectares,
 )
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import update_inputs
@@ -113,9 +114,11 @@ def _spaces(fitted: FittedStudy, variants: list[Variant], notes: list[str]) -> S
     assert fitted.validation is not None
     spaces: Spaces = {None: (fitted, None)}
     lost: list[str] = []
-    for size in filter(None, (variant.fitting.cell_size for variant in variants)):
+    sizes = [size for variant in variants if (size := variant.fitting.cell_size)]
+    inputs = with_homes_in_hectares(fitted, notes) if sizes else fitted.inputs
+    for size in sizes:
         try:
-            grid = on_grid(fitted.inputs, size)
+            grid = on_grid(inputs, size)
             overlay = OverlayValidation(fitted.validation, grid.transfer)
             spaces[size], lost = (FittedStudy.of(grid.inputs), overlay), grid.lost_drivers
         except InputError as error:

@@ -19,6 +19,7 @@ from parcelca.factors.classes import ClassScheme
 from parcelca.fitted import FittedStudy
 from parcelca.io.inputs import Inputs, update_inputs
 from parcelca.models.model import Model
+from parcelca.runtime.stages import Stages
 from parcelca.runtime.threads import Answer, Item, map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
@@ -76,6 +77,23 @@ def _over(inputs: Inputs, years: tuple[int, int], **tables: Any) -> FittedStudy:
     tables["run"] = study.run.model_copy(update={"train": study.train, "simulate": years})
     study = study.model_copy(update=tables | {"scenarios": {}})
     return FittedStudy.of(update_inputs(inputs, study))
+
+
+def with_homes_in_hectares(fitted: FittedStudy, notes: list[str]) -> Inputs:
+    """For a grid, which knows no homes: the land that the study's runs take for them."""
+    inputs, demand = fitted.inputs, fitted.inputs.demand
+    if inputs.homes:
+        notes.append("The grids run without [homes], so no capacity or street limits them.")
+    if demand is None or (k := demand.homes_class) < 0:
+        return inputs
+    totals = np.full((2, inputs.scheme.size), np.nan)
+    totals[:, k] = area = fitted.simulate(Stages(), explain=False).ensemble.flows[:, k].sum()
+    notes.append(
+        f"For the demand in homes, the grids get the {area / SQUARE_METRES_PER_HA:,.1f} ha that "
+        "these take on the study's own cells."
+    )
+    in_hectares = replace(demand.with_totals(totals, inputs.scheme), homes_class=-1)
+    return replace(inputs, demand=in_hectares)
 
 
 def scores_with_change(tables: np.ndarray, scheme: ClassScheme) -> Scores:

@@ -126,6 +126,34 @@ def test_built_parcels_are_redeveloped_at_their_multiple_of_an_empty_lots_chance
     assert not result.cells["freq_change"][layer["use"] == "houses"].any()
 
 
+def built_out(**demand):
+    """Five homes a year, which a few empty lots share with forty times as many built ones."""
+    layer = street(*[Lot(20, 50), *[Lot(40, 50, "houses")] * 40] * 10)
+    homes = {"class": "houses", "zones": {"A": {"per_ha": 10, "redevelop": 0.25}}}
+    years = {"simulate": [2020, 2040], "runs": 60}
+    return run(street_study(layer, homes=homes, demand={"homes": 100} | demand, run=years))
+
+
+def test_empty_lots_keep_their_chance_where_a_years_homes_are_all_redeveloped():
+    cells = built_out().cells
+    built, empty = (cells["homes_new"][cells["start"] == use].mean() for use in ("houses", "field"))
+    assert np.log1p(-built) / np.log1p(-empty) == pytest.approx(0.25, abs=0.05)
+
+
+def test_homes_share_scarce_land_with_a_class_that_asks_for_all_of_it():
+    layer = street(HOUSE, *[Lot(20, 50)] * 20, *[Lot(20, 50, zone="B")] * 4)
+    homes = {"class": "houses", "zones": {"A": {"per_ha": 10}, "B": {"per_ha": 0}}}
+    demand = {"homes": 20, "gain_ha": {"works": 2}}
+    cells = run(street_study(layer, homes=homes, demand=demand)).cells
+    assert cells[["freq_houses", "freq_works"]][1:].sum().tolist() == pytest.approx([12, 12], abs=1)
+
+
+def test_grids_of_a_comparison_get_the_land_that_the_homes_took():
+    compared = homes_study(demand={"homes": 60}).compare(25, progress=False)
+    own, grid = (r.by_year["changed_ha"].iloc[-1] for r in (compared.own, compared.grids[25]))
+    assert own > 4 and grid == pytest.approx(own, rel=0.02)
+
+
 def test_only_cheap_buildings_with_room_for_twice_their_homes_are_redeveloped():
     lots = [Lot(100, 100, "houses", units=units) for units in (2, 5, 6, 2)]
     layer = street(*lots, Lot(100, 100, "works"), building=[1, 1, 1, 9, 1, 0], land=[5] * 6)
