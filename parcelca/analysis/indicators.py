@@ -26,21 +26,20 @@ class Indicators:
     land: Land
     is_built: np.ndarray
     """For each class, whether its gains are building."""
-    givers: dict[int, str]
+    losses: dict[int, str]
     inside: dict[str, list[np.ndarray]]
     """By indicator and for each plan, the share of each cell's buildable land that lies in it."""
 
     @classmethod
     def of(cls, land: Land, plans: Sequence[Plan], scheme: ClassScheme) -> "Indicators":
-        is_built = scheme.having("urban")
+        is_built = scheme.having("urban") if scheme.having("urban").any() else scheme.takes.copy()
         if land.housing:
             is_built[land.housing.k] = True
         inside = {
-            name: [p.buildable.inside[name] / np.maximum(p.buildable.areas, 1e-9) for p in plans]
+            name: [p.buildable.inside[name] / np.maximum(p.room.buildable, 1e-9) for p in plans]
             for name in plans[0].buildable.inside
         }
-        givers = {k: scheme.names[k] for k in np.flatnonzero(scheme.gives).tolist()}
-        return cls(land, is_built if is_built.any() else scheme.takes, givers, inside)
+        return cls(land, is_built, _losses(scheme), inside)
 
     def __call__(self, run: Changes) -> dict[tuple[str, str], float]:
         """By indicator and unit."""
@@ -55,7 +54,7 @@ class Indicators:
                 is_own = land.start[homes["cell"]] == (land.housing and land.housing.k)
                 found[REDEVELOPED, "homes"] = homes["homes"].sum(where=is_own | ~is_open)
         lost = np.bincount(land.start[run.cells], hectares, land.classes)
-        found |= {(f"{name}_lost", "ha"): lost[k] for k, name in self.givers.items()}
+        found |= {(name, "ha"): lost[k] for k, name in self.losses.items()}
         for name in self.inside:
             found[name, "ha"] = (built * self._shares(name, run.cells, run.years)).sum()
             if homes is not None:
@@ -66,6 +65,16 @@ class Indicators:
     def _shares(self, name: str, cells: np.ndarray, years: np.ndarray) -> np.ndarray:
         by_plan = np.array([shares[cells] for shares in self.inside[name]])
         return by_plan[self.land.plan_in(years), np.arange(len(cells))]
+
+
+def built_in_names(scheme: ClassScheme) -> set[str]:
+    """Of the indicators that need no entry in the study."""
+    return {NEW_HOMES, HECTARES_BUILT, REDEVELOPED, *_losses(scheme).values()}
+
+
+def _losses(scheme: ClassScheme) -> dict[int, str]:
+    """For each class that can give land, its indicator's name."""
+    return {k: f"{scheme.names[k]}_lost" for k in np.flatnonzero(scheme.gives).tolist()}
 
 
 def indicator_table(totals: Mapping[str, pd.DataFrame], base: pd.DataFrame) -> pd.DataFrame:

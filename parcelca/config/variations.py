@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from parcelca.analysis.indicators import BASE
 from parcelca.config.demand import OF_A_TABLE, STATED, DemandTable
 from parcelca.config.planning import (
     Constraints,
@@ -40,6 +41,8 @@ def _folder_name(name: str) -> str:
     is_reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
     if is_reserved or not re.fullmatch(r"\w([\w .%+,()-]{0,78}[\w%)+])?", name):
         raise ValueError("a scenario's name becomes a folder. Use letters, digits, '_' and '-'.")
+    if name.casefold() == BASE:
+        raise ValueError(f"the results call the study itself '{BASE}'. Choose another name.")
     return name
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parcelca.analysis.indicators import built_in_names
 from parcelca.config.demand import OF_A_TABLE
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Values
@@ -225,7 +226,10 @@ def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs
         with problems.collect():
             notes["roads"] = []
             roads = read_roads(study.roads, reader, notes["roads"]) if study.roads else None
-    if not is_same(study.zoning, old.zoning):
+    # What a new zone admits depends on its rule.
+    if not is_same(study.zoning, old.zoning) or (
+        zoning.rezoned and not is_same(study.homes, old.homes)
+    ):
         with problems.collect():
             notes["zoning"] = []
             zoning = read_zoning(study.zoning, reader, inputs.scheme, notes["zoning"])
@@ -235,6 +239,9 @@ def _with_layers(inputs: Inputs, study: StudyFile, problems: Problems) -> Inputs
         conditions = Conditions(drivers, roads)
     inputs = replace(inputs, conditions=conditions, notes_by_table=notes)
     constraints = _read_areas("constraints", inputs, study, problems)
+    with problems.collect():
+        for name in sorted(study.indicators.keys() & built_in_names(inputs.scheme)):
+            raise InputError(f"indicators.{name}: that is always given. Choose another name.")
     indicators = _read_areas("indicators", inputs, study, problems)
     covers = constraints, zoning.protection, indicators
     if covers != (inputs.constraints, inputs.zoning.protection, inputs.indicators):

@@ -11,9 +11,16 @@ from parcelca.engine.inputs import Housing
 from parcelca.errors import InputError, listed
 from parcelca.io.inputs import Inputs
 from parcelca.io.past_building import past_cases, recent_building
-from parcelca.planning.capacity import NEW_STREET, Allowance, Parcels, measure_capacity
+from parcelca.planning.capacity import (
+    NEW_STREET,
+    Allowance,
+    Parcels,
+    measure_capacity,
+    measure_pieces,
+)
 from parcelca.planning.past_homes import RecentLots, housing_from
 from parcelca.planning.plan import Plan
+from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.streets import frontages
 from parcelca.space.tracts import TractSpace
@@ -62,20 +69,29 @@ class Planner:
         return total
 
     def rules_of(self, case: Inputs) -> list[list[ZoneRule]]:
-        """For each of its zones, the stated rules that apply."""
+        """For each of its zones, the stated rules that apply.
+
+        A rule without a density takes that of the zone that it is like, or else of any zone.
+        """
         assert case.homes is not None
         rules, likes = case.homes.rules, case.likes
 
-        def rule_for(name: str) -> ZoneRule | None:
-            own, like = rules.get(name), rules.get(likes.get(name, name))
-            if own and like and like is not own and not own.states_density:
-                return like.model_copy(update=own.model_dump(exclude_unset=True))
-            return own or like
+        def completed(rule: ZoneRule, usual: ZoneRule | None) -> ZoneRule:
+            if usual is None or rule.states_density:
+                return rule
+            return usual.model_copy(update=rule.model_dump(exclude_unset=True, exclude_none=True))
 
-        found = [
-            [r for n in sorted(zones or {""}) if (r := rule_for(n))] for zones in case.zoning.sets
-        ]
-        return [own or ([rules[ANY_ZONE]] if ANY_ZONE in rules else []) for own in found]
+        def rules_in(zones: frozenset[str]) -> list[ZoneRule]:
+            found = []
+            for name in sorted(zones or {""}):
+                own, like = rules.get(name), rules.get(likes.get(name, name))
+                if rule := own or like:
+                    found.append(completed(rule, like))
+            if any(rule.states_density for rule in found) or ANY_ZONE not in rules:
+                return found
+            return [completed(rule, rules[ANY_ZONE]) for rule in found or [ZoneRule()]]
+
+        return [rules_in(zones) for zones in case.zoning.sets]
 
     def recent_lots_of(self, case: Inputs) -> list[RecentLots | None]:
         """For each of its zones. None if no home stands."""
@@ -128,8 +144,10 @@ class Planner:
             rules.append([Allowance(**rule) for rule in dense] if is_admitted else [])
         has_demand = case.demand is not None and case.demand.homes_class >= 0
         rates = [max((r.redevelop for r in own), default=0) if has_demand else 0 for own in stated]
-        capacity = measure_capacity(parcels, land, case.zoning.zone, rules, np.array(rates))
-        return replace(plan, capacity=capacity)
+        zoned = land, case.zoning.zone, rules, np.array(rates)
+        if isinstance(parcel := case.space.uncut()[1], slice):
+            return replace(plan, capacity=measure_capacity(parcels, *zoned))
+        return replace(plan, capacity=measure_pieces(parcels, parcel, *zoned))
 
     def _parcels(self, case: Inputs) -> Parcels:
         assert case.homes is not None
@@ -141,7 +159,8 @@ class Planner:
         def width(cells: np.ndarray) -> np.ndarray:
             if not space.has_form:
                 return np.full(len(cells), np.inf)
-            return 2 * space.areas[cells] / shapely.length(space.shapes(cells))
+            whole, own = _parcels_of(space, cells)
+            return 2 * whole.areas[own] / shapely.length(whole.shapes(own))
 
         def frontage(cells: np.ndarray) -> np.ndarray:
             return self._frontage(cells, case)
@@ -158,17 +177,21 @@ class Planner:
         )
 
     def _frontage(self, cells: np.ndarray, case: Inputs | None = None) -> np.ndarray:
-        """A piece has its share of its parcel's, and the use of any new street."""
+        """A piece has that of its parcel."""
         case = case or self.cells
         assert case.homes is not None
-        streets, (parcels, parcel) = case.homes.streets, case.space.uncut()
+        streets, (parcels, own) = case.homes.streets, _parcels_of(case.space, cells)
         assert isinstance(parcels, ParcelSpace)
-        own = cells if isinstance(parcel, slice) else parcel[cells]
         known = streets.frontages.setdefault(parcels, np.full(parcels.size, np.nan))
         if len(new := np.unique(own[np.isnan(known[own])])):
             is_street = np.zeros(parcels.size, bool)
-            is_street[parcel] = case.scheme.having("ignored")[self.cells.start]
+            is_street[case.space.uncut()[1]] = case.scheme.having("ignored")[self.cells.start]
             cadastre = None if streets.are_all else is_street
             known[new] = frontages(parcels, new, cadastre, streets.shapes, NEW_STREET)
-        share = case.space.areas[cells] / parcels.areas[own]
-        return np.maximum(known[own] * share, np.minimum(known[own], NEW_STREET))
+        return known[own]
+
+
+def _parcels_of(space: CellSpace, cells: np.ndarray) -> tuple[CellSpace, np.ndarray]:
+    """The uncut parcels, and those among them that some cells belong to."""
+    parcels, parcel = space.uncut()
+    return parcels, cells if isinstance(parcel, slice) else parcel[cells]

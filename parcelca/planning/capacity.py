@@ -1,10 +1,11 @@
 """The homes that zoning leaves room for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
@@ -126,6 +127,52 @@ def measure_capacity(
     homes, rate = room * ~is_landlocked, redevelop[zone] * takes_part
     available = homes * (parcels.is_open | (rate > 0))
     return Capacity(homes, room * is_landlocked, is_landlocked, rate, available)
+
+
+def measure_pieces(
+    pieces: Parcels,
+    parcel: np.ndarray,
+    buildable: np.ndarray,
+    zone: np.ndarray,
+    rules: Sequence[Sequence[Allowance]],
+    redevelop: np.ndarray,
+) -> Capacity:
+    """Rules hold for a parcel's part in a zone, and its pieces share the homes by their land.
+
+    The width and frontage of `pieces` are those of their `parcel`.
+    """
+    use = 2 * pieces.is_open + pieces.is_built
+    key = np.ravel_multi_index((parcel, zone, use), (parcel.max() + 1, len(rules), 4))
+    _, first, part = np.unique(key, return_index=True, return_inverse=True)
+    areas, land = np.bincount(part, pieces.areas), np.bincount(part, buildable)
+    share_of_parcel = areas / np.bincount(parcel, pieces.areas)[parcel[first]]
+
+    def frontage(some: np.ndarray) -> np.ndarray:
+        """A part has its share of its parcel's, and the use of any new street."""
+        assert pieces.frontage is not None
+        whole = pieces.frontage(first[some])
+        return np.maximum(whole * share_of_parcel[some], np.minimum(whole, NEW_STREET))
+
+    parts = replace(
+        pieces,
+        areas=areas,
+        standing=np.bincount(part, pieces.standing),
+        is_open=pieces.is_open[first],
+        is_built=pieces.is_built[first],
+        is_cheap=np.bincount(part, np.broadcast_to(pieces.is_cheap, part.shape)) > 0,
+        width=lambda some: pieces.width(first[some]),
+        frontage=frontage if pieces.frontage else None,
+    )
+    found = measure_capacity(parts, land, zone[first], rules, redevelop)
+    so_far = pd.Series(buildable).groupby(part).cumsum() / land[part].clip(ROUNDING)
+
+    def shared(homes: np.ndarray) -> np.ndarray:
+        up_to = (homes[part] * so_far).round()
+        return (up_to - up_to.groupby(part).shift(fill_value=0)).to_numpy()
+
+    homes, is_landlocked = shared(found.homes), found.is_landlocked[part] & (buildable > 0)
+    rate = found.redevelop[part] * (homes > 0)
+    return Capacity(homes, shared(found.landlocked), is_landlocked, rate, shared(found.available))
 
 
 def _lots(

@@ -22,7 +22,7 @@ class Buildable:
     unconstrained: np.ndarray
     """With its protected land, some of which `protected_development` may open."""
     inside: dict[str, np.ndarray] = field(default_factory=dict)
-    """By indicator, the part of `areas` that lies in it."""
+    """By indicator, the part of `areas` that lies in it; for a closed cell, of `unconstrained`."""
 
     @classmethod
     def whole(cls, areas: np.ndarray) -> "Buildable":
@@ -47,8 +47,17 @@ class Buildable:
             left_by(*constraints.values()),
         )
         areas = left_by(*closing) if protection else unconstrained
-        inside = {n: (areas - left_by(*closing, cover)).clip(0) for n, cover in indicators.items()}
-        return cls(areas, is_sliver(areas, space.areas), unconstrained, inside)
+        is_closed = is_sliver(areas, space.areas)
+
+        def inside(cover: Cover) -> np.ndarray:
+            found = areas - left_by(*closing, cover)
+            if is_closed.any() and (areas < unconstrained).any():
+                found[is_closed] = (unconstrained - left_by(*constraints.values(), cover))[
+                    is_closed
+                ]
+            return found.clip(0)
+
+        return cls(areas, is_closed, unconstrained, {n: inside(c) for n, c in indicators.items()})
 
 
 def is_sliver(left: np.ndarray, whole: np.ndarray) -> np.ndarray:

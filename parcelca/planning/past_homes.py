@@ -8,7 +8,9 @@ import pandas as pd
 from parcelca.engine.inputs import Housing
 
 RECENT_YEARS = 20
-FEWEST_LOTS = 3
+FEWEST_LOTS, ENOUGH_LOTS = 3, 10
+AGREEING = 2
+"""Lots agree if the largest has no more than so many times the land of the smallest."""
 FEWEST_CASES_ALIKE = 8
 
 
@@ -20,6 +22,8 @@ class RecentLots(NamedTuple):
     is_of_zone: bool
     is_dated: bool
     """If no lot has a date, all that stand are taken."""
+    is_blended: bool = False
+    """Whether it was moved towards the town's."""
 
 
 def recent_lots(
@@ -27,7 +31,8 @@ def recent_lots(
 ) -> list[RecentLots]:
     """For each zone, from the lots with homes and their years, which may be NaN.
 
-    A zone with fewer than three takes the town's. Empty if no home stands.
+    A zone with fewer than three takes the town's. Fewer than ten that disagree count a tenth
+    each, in a geometric mean with the town's. Empty if no home stands.
 
     >>> zone, built = np.array([0, 0, 0, 0, 1]), np.array([1950, 2010, 2012, 2015, 2018])
     >>> found = recent_lots(zone, np.array([9e3, 500, 700, 900, 2e3]), built, 2, 2020)
@@ -38,16 +43,22 @@ def recent_lots(
     is_dated = bool(lots["built"].count() >= FEWEST_LOTS)
     lots = lots.dropna() if is_dated else lots.assign(built=start)
 
-    def latest(some: pd.DataFrame, is_of_zone: bool) -> RecentLots:
+    def latest(some: pd.DataFrame, of_town: RecentLots | None) -> RecentLots:
         since = min(start - RECENT_YEARS + 1, some["built"].nlargest(FEWEST_LOTS).min())
         m2 = some["m2"][some["built"] >= since]
-        return RecentLots(float(m2.median()), len(m2), is_of_zone, is_dated)
+        own = RecentLots(float(m2.median()), len(m2), of_town is not None, is_dated)
+        if of_town is None or len(m2) >= ENOUGH_LOTS or m2.max() <= AGREEING * m2.min():
+            return own
+        pull = (of_town.m2_per_home / own.m2_per_home) ** (1 - len(m2) / ENOUGH_LOTS)
+        return own._replace(m2_per_home=own.m2_per_home * pull, is_blended=pull != 1)
 
     if lots.empty:
         return []
-    own = {z: latest(some, True) for z, some in lots.groupby("zone") if len(some) >= FEWEST_LOTS}
-    of_town = latest(lots, False)
-    return [own.get(z, of_town) for z in range(zones)]
+    town = latest(lots, None)
+    by_zone = {
+        z: latest(some, town) for z, some in lots.groupby("zone") if len(some) >= FEWEST_LOTS
+    }
+    return [by_zone.get(z, town) for z in range(zones)]
 
 
 class PastCases(NamedTuple):

@@ -47,7 +47,10 @@ def capacity_notes(planner: Planner) -> Iterator[str]:
         has_demand = case.demand and case.demand.homes_class >= 0
         why = "no built parcel qualifies" if has_demand else "that needs a demand in homes"
         yield f"Nothing is redeveloped: {why}."
-    if count := capacity.is_landlocked.sum():
+    if case.zoning.protected_share[case.homes.k]:
+        yield "Protected land has no capacity, so protected_development brings no homes there."
+    parcels, parcel = case.space.uncut()
+    if count := len(np.unique(np.arange(parcels.size)[parcel][capacity.is_landlocked])):
         yield (
             f"Open parcels that no street reaches are not built on: {count:,}, with room for "
             f"{capacity.landlocked.sum():,.0f} homes."
@@ -69,6 +72,8 @@ def rule_in_words(rule: ZoneRule | RecentLots | None) -> str:
     if isinstance(rule, RecentLots):
         lots = f"{rule.lots:,} lots " + ("last built" if rule.is_dated else "that stand")
         where = "zone" if rule.is_of_zone else "town"
+        if rule.is_blended:
+            return f"{rule.m2_per_home:,.0f} m² a home, between {lots} in the zone and the town's"
         return f"{rule.m2_per_home:,.0f} m² a home, as on {lots} in the {where}"
     parts = {
         "{:,.4g} homes a hectare": rule.per_ha,

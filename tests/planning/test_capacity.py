@@ -7,6 +7,7 @@ from tests.planning.streets import Lot, run, street, street_study
 from tests.towns import parcels
 
 HOUSE = Lot(50, 80, "houses")
+ALL = parcels([shapely.box(0, 0, 200, 200)])
 
 
 def capacity(rule, *lots, column="capacity", **tables):
@@ -103,9 +104,45 @@ def test_pieces_add_up_to_their_parcel_and_share_its_street():
     tables = {"homes": {"zones": {"A": {"per_ha": 10}}}, "demand": {"homes": 50}}
     result = run(street_study(layer, cells=cells, **tables))
     parcel = result.cells.loc[1]
-    assert len(result.pieces) > 8 and 72 <= parcel["capacity"] <= 80
+    assert len(result.pieces) > 8 and parcel["capacity"] == 80
     assert parcel[["buildable_ha", "homes_new"]].tolist() == pytest.approx([8, 50])
     assert parcel["freq_change"] * 8 == pytest.approx(result.by_year["changed_ha"].iloc[-1], 1e-3)
+
+
+@pytest.mark.parametrize("above_ha", [0.5, 1.5])
+def test_cutting_a_parcel_into_pieces_leaves_its_capacity(above_ha):
+    layer = street(HOUSE, Lot(330, 300, behind=Lot(330, 100)))
+    cells = {"file": layer, "split_above_ha": above_ha}
+    homes = {"zones": {"A": {"min_lot": "2 acres", "min_frontage": 60}}}
+    result = run(street_study(layer, cells=cells, homes=homes, demand={"homes": 20}))
+    assert result.cells["capacity"][1] == result.cells["homes_new"][1] == 10  # 85% of 12.2 sites.
+    assert result.cells["capacity_landlocked"][2] == 4
+    assert any("not built on: 1, with room for 4 homes" in note for note in result.notes)
+
+
+def test_a_few_lots_that_disagree_are_blended_with_the_town():
+    farms = [Lot(width, 1000, "houses", "B") for width in (10, 500, 600)]
+    alike = [Lot(width, 100, "houses", "C") for width in (90, 100, 150)]
+    rules = run(street_study(street(*[HOUSE] * 9, *farms, *alike))).capacity["rule"]
+    blended = 4_000**0.7 * 500_000**0.3
+    assert [rule.split()[0] for rule in rules] == ["4,000", f"{blended:,.0f}", "10,000"]
+
+
+def test_a_rule_without_a_density_keeps_that_of_any_zone():
+    zones = {"*": {"per_ha": 50}, "A": {"redevelop": 0.5}}
+    assert capacity(None, HOUSE, Lot(100, 100), homes={"zones": zones}) == [19, 50]
+
+
+def test_a_new_zone_whose_rule_is_lifted_is_as_closed_as_the_one_it_is_like():
+    rezone = {"New": {"file": parcels([shapely.box(50, 0, 150, 100)]), "like": "B"}}
+    study = street_study(
+        street(HOUSE, Lot(100, 100), Lot(100, 100, zone="B")),
+        zoning={"column": "zone", "only": {"houses": ["A"]}, "rezone": rezone},
+        homes={"zones": {"New": {"per_ha": 10}}},
+        scenarios={"lifted": {"homes": {"zones": {"New": False}}}},
+    )
+    result = run(study)
+    assert [r.cells["capacity"][1] for r in (result, result.scenarios["lifted"])] == [10, 0]
 
 
 def test_all_rules_of_zones_that_overlap_apply():
@@ -131,6 +168,9 @@ def test_all_rules_of_zones_that_overlap_apply():
         ({"constraints": {"far": parcels([shapely.box(9e3, 0, 1e4, 50)])}}, "far: it has no value"),
         ({"constraints": {"brook": parcels([shapely.Point(60, 5)])}}, "Give lines and points a"),
         ({"zoning.rezone.Z": parcels([shapely.box(0, 0, 200, 200)])}, "there is no zone 'Z'"),
+        ({"indicators.new_homes.cover": ALL}, "new_homes: that is always given"),
+        ({"indicators.field_lost.cover": ALL}, "field_lost: that is always given"),
+        ({"scenarios.base.demand.homes": 2}, "call the study itself 'base'"),
         ({"indicators": {"near": {"within": 100}}}, "within = metres with of"),
     ],
 )

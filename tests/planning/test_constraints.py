@@ -110,3 +110,26 @@ def test_a_scenario_and_a_what_if_add_change_and_lift_constraints_alike():
     left = shapely.difference(CELLS, BROOK.buffer(100, quad_segs=16) | PARK)
     assert np.allclose(scenario.cells["buildable_ha"], hectares(left), atol=1e-6)
     assert scenario.cells["freq_change"].equals(what_if.cells["freq_change"])
+
+
+def test_an_indicator_counts_what_is_built_on_protected_land():
+    zoning = {"column": "zone", "protected": ["B"], "protected_development": {"houses": 0.9}}
+    study = street_study(
+        street(Lot(20, 50, "houses"), Lot(100, 100), Lot(100, 100, zone="B")),
+        zoning=zoning,
+        demand={"gain_ha": {"houses": 2}},
+        indicators={"front": {"cover": parcels([shapely.box(0, 0, 300, 25)])}},
+    )
+    assert indicator(run(study), "front", "ha")["mean"] == pytest.approx(0.5)
+
+
+def test_without_an_urban_class_all_change_is_built_with_or_without_homes():
+    classes = {name: {"role": "dynamic"} for name in ("field", "houses", "works")}
+    study = street_study(
+        street(Lot(20, 50, "houses"), Lot(20, 50, "works"), *[Lot(100, 100)] * 2),
+        classes=classes | {"road": {"role": "ignored"}},
+        demand={"gain_ha": {"houses": 1, "works": 1}},
+        scenarios={"homes": {"homes": {"class": "houses"}}},
+    )
+    built = run(study).indicators.query("indicator == 'hectares_built'")
+    assert built["mean"].tolist() == pytest.approx([2, 2])

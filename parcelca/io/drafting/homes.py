@@ -111,6 +111,7 @@ def homes_lines(homes: GuessedHomes) -> Iterator[str]:
     redevelop = {"redevelop": ASSUMED_REDEVELOP} if homes.is_built_out else {}
     for zone, last in homes.recent.items():
         basis = f"the median of {last.lots:,} {'recent' if last.is_dated else 'built'} lots"
+        basis += ", moved towards the town's" if last.is_blended else ""
         if zone != ANY_ZONE or not redevelop:
             yield f"# {as_line(zone, _rule(last.m2_per_home) | redevelop, basis)}"
     if redevelop:

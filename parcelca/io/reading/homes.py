@@ -58,6 +58,8 @@ class Homes:
     is_cheap: np.ndarray | bool
     """Whether its building is worth less than its land."""
     streets: Streets
+    notes: list[str]
+    """On the layers that were read."""
     rules: dict[str, ZoneRule] = field(default_factory=dict)
 
     def standing(self, land_use: np.ndarray) -> np.ndarray:
@@ -77,6 +79,7 @@ def read_homes(
     table = (study.homes or HomesTable()).without_rules()
     streets = _streets(study, table, reader, before.streets if before else None, notes)
     if before and is_same(before.table, table):
+        notes += before.notes
         return replace(before, streets=streets)
     with prefix_errors("homes"):
         k = _homes_class(table, scheme)
@@ -84,7 +87,7 @@ def read_homes(
         if (built_classes & ~scheme.having("urban", "fixed")).any():
             raise InputError("redevelop_from lists built classes, whose role is urban or fixed.")
     built_classes[k] = True
-    stated, values = np.zeros(reader.space.size), []
+    stated, values, said = np.zeros(reader.space.size), [], len(notes)
     if table.existing:
         with reader.about("homes.existing", table.existing, notes, "geometry"):
             stated = np.nan_to_num(_totals(table.existing, reader))
@@ -101,7 +104,7 @@ def read_homes(
     if reader.space.has_form or not table.existing:
         counts = np.where(stated > 0, stated, _one_for_each_row(reader))
     is_cheap = values[0] < values[1] if values else True
-    return Homes(table, k, counts, stated, built_classes, is_cheap, streets)
+    return Homes(table, k, counts, stated, built_classes, is_cheap, streets, notes[said:])
 
 
 def _homes_class(table: HomesTable, scheme: ClassScheme) -> int:
