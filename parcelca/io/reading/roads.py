@@ -13,6 +13,7 @@ from parcelca.factors.roads import RoadNetwork
 from parcelca.io.reading.files import column_of
 from parcelca.io.reading.layers import LayerReader
 from parcelca.space.geometry.parts import simple_parts
+from parcelca.space.neighbourhood import TOUCHING
 
 MPH, KNOT = 1.609344, 1.852
 REACH = 100
@@ -60,7 +61,12 @@ def read_roads(table: RoadsTable, reader: LayerReader, notes: list[str]) -> Road
             lines, former = _with_road(lines, road)
             speeds = np.append(speeds, usual)[former]
         network = RoadNetwork.build(lines, speeds / 3.6, targets)
-    if cut_off := count_cut_off(network, reader.space.centres()):
+    if table.add or table.add_targets:  # A what-if does not wait for a count over all cells.
+        stray = shapely.STRtree(shapely.linestrings(network.cut_off.reshape(-1, 2, 2)))
+        middles = shapely.line_interpolate_point(added, 0.5, normalized=True)
+        if count := len({*stray.query(middles, "dwithin", TOUCHING)[0]}):
+            notes.append(f"New roads that join no way to a target, and shorten no trip: {count:,}.")
+    elif cut_off := count_cut_off(network, reader.space.centres()):
         notes.append(
             f"Cells on a road that reaches no target, served by the nearest that does: {cut_off:,}."
         )

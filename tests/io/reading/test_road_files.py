@@ -103,6 +103,7 @@ def test_an_added_road_joins_those_that_it_crosses_or_ends_near(added, metres):
     inputs = read(street(), roads=roads | {"add": parcels([LineString(added)])})
     assert farthest(inputs) == pytest.approx(metres)
     assert farthest(inputs, in_seconds=True) == pytest.approx(metres / 10)
+    assert any("join no way" in note for note in inputs.notes) == (metres == 300)
 
 
 def test_what_a_scenario_adds_counts_as_if_the_study_had_it():
