@@ -30,7 +30,7 @@ from tiled import tiled_grid, tiled_parcels
 
 from parcelca import ParcelSpace, Study
 from parcelca.analysis.ensemble import run_ensemble
-from parcelca.io.inputs import read_inputs
+from parcelca.io.loading import read_inputs
 from parcelca.models import MODELS
 from parcelca.runtime.threads import using_workers
 from parcelca.workshop.gestures import Pick, Sketch

@@ -1,6 +1,6 @@
 """A study that has been read and fitted once, and is run under any number of changes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,30 +11,28 @@ import pandas as pd
 
 from parcelca.analysis.allocation import demand_table, district_table
 from parcelca.analysis.consensus import consensus, ranks_of_changes
-from parcelca.analysis.ensemble import Ensemble, Scorer, count_examples, run_ensemble
-from parcelca.analysis.homes import capacity_columns, capacity_table
+from parcelca.analysis.ensemble import Scorer, count_examples, run_ensemble
 from parcelca.analysis.indicators import Indicators
 from parcelca.analysis.members import Members
-from parcelca.analysis.scores import baseline_scores, unvalidated_scores, validated_scores
 from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import keys_needing_fit, with_changes
-from parcelca.engine.inputs import Land, Limits, Rule
-from parcelca.engine.simulation import Changes, Simulation
+from parcelca.engine.inputs import Rule
+from parcelca.engine.simulation import Simulation
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.hindcast import Hindcast
-from parcelca.io.inputs import Inputs, update_inputs, with_classes_of_tracts
-from parcelca.io.periods import evidence_in, on_lines_of_start, past_periods, years_learnt_from
+from parcelca.io.inputs import Inputs, with_classes_of_tracts
+from parcelca.io.loading import update_inputs
+from parcelca.io.periods import evidence_in, on_lines_of_start, years_learnt_from
 from parcelca.io.plans import Planner
 from parcelca.io.rezoned_drivers import with_zones_as_fitted
 from parcelca.models.archive import reading_model
-from parcelca.models.evidence import Conditions, Evidence, Outlook
+from parcelca.models.evidence import Conditions, Outlook
 from parcelca.models.fitted import FittedModel
-from parcelca.models.model import Binding, Explanation, Fit
-from parcelca.models.patches import observed_patches
+from parcelca.models.model import Binding, Explanation
 from parcelca.models.signature import Adapter, Signature
-from parcelca.planning.plan import Plan
-from parcelca.report.capacity_notes import capacity_notes, rules_in_words
+from parcelca.outcome import capacity_by_zone, deferred_scores, plan_columns
+from parcelca.report.capacity_notes import capacity_notes
 from parcelca.report.notebook import describe_study, render_card
 from parcelca.report.wording import allocation_notes, describe_fit
 from parcelca.result import Result
@@ -42,6 +40,7 @@ from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.stages import Stages
 from parcelca.settings import is_same
 from parcelca.timeline import rule_if_other, set_up_simulation
+from parcelca.training import fit_model
 from parcelca.working import working
 
 
@@ -97,7 +96,9 @@ class FittedStudy:
             settings, evidence = self.settings.model, self.adapter.evidence
             with prefix_errors("model"):
                 key = "fit", repr(settings.fit_settings)
-                fit = evidence.shared(key, self._fit)
+                fit = evidence.shared(
+                    key, partial(fit_model, self.inputs, self.adapter, self._graph)
+                )
             self._model = FittedModel(
                 settings, self.adapter.signature, fit, years_learnt_from(self.inputs)
             )
@@ -200,34 +201,6 @@ class FittedStudy:
             return FittedStudy(inputs, self.adapter, replace(model, settings=settings), self._graph)
         return FittedStudy(inputs, self.adapter, None, self._graph)
 
-    def _fit(self) -> Fit:
-        evidence = self._evidence_to_fit()
-        return replace(self.settings.model.fit(evidence), patches=observed_patches(evidence))
-
-    def _evidence_to_fit(self) -> Evidence:
-        """Each period on the lot lines of its own start."""
-        model, evidence, train = self.settings.model, self.adapter.evidence, self.settings.train
-        most = model.most_periods
-        if most is None:
-            is_other = (
-                train
-                and (self.inputs.tracts_in(train[0]) or self.inputs.space) is not evidence.space
-            )
-            if not (is_other and model.learns_from_change):
-                return evidence
-
-        def gather() -> Evidence:
-            periods = map(
-                self.adapter.see_period, past_periods(self.inputs, most or 1, self._graph)
-            )
-            return (
-                next(periods).as_training()
-                if most is None
-                else replace(evidence, periods=[*periods])
-            )
-
-        return evidence.shared(("periods", most), gather)
-
     @cached_property
     def on_past_lines(self) -> tuple[Inputs, Members]:
         """The study on the lot lines of its start, and the way from these to today's lots."""
@@ -310,7 +283,7 @@ class FittedStudy:
             hand_back_freed()
             placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed, scheme.indistinct)
         demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)
-        of_plan = self._plan_columns(land, ensemble)
+        of_plan = plan_columns(self.planner, members, land, ensemble)
         buildable = land.buildable, of_plan["buildable_m2"]
         on_lots = (
             members.ensemble(ensemble, self.inputs.start, *buildable),
@@ -328,57 +301,14 @@ class FittedStudy:
             model_columns={n: members.values(v) for n, v in explanation.columns.items()},
             demand=demand,
             districts=district_table(districts, scheme, land, *placed),
-            capacity=self._capacity(land, ensemble),
+            capacity=capacity_by_zone(self.planner, land, ensemble),
             plan_columns=of_plan,
             notes=list(dict.fromkeys(notes)),
-            score=self._scores(land, limits, *on_lots),
+            score=deferred_scores(
+                self.inputs, members, self.adapter.evidence, self.validation, land, limits, *on_lots
+            ),
             seconds=stages.seconds,
         )
-
-    def _capacity(self, land: Land, ensemble: Ensemble) -> pd.DataFrame | None:
-        if ensemble.homes is None:
-            return None
-        planner, first = self.planner, self.settings.run.simulate[0]
-        built = ensemble.homes, ensemble.frequency_of_change()
-        plans, rules = [*planner.plans.values()], rules_in_words(planner)
-        return capacity_table(plans, land, planner.standing, *built, rules, first)
-
-    def _plan_columns(self, land: Land, ensemble: Ensemble) -> dict[str, np.ndarray]:
-        """On today's lots. Those of a past tract share its capacity and homes by their land."""
-        inputs, members, areas = self.inputs, self.on_past_lines[1], land.buildable
-        if members.tract is not None:
-            cases = inputs, *(inputs.later[year] for year in land.later_rooms)
-            plans = (Plan(case.zoning, case.buildable, case.space.areas) for case in cases)
-            areas = np.max([plan.room.buildable for plan in plans], axis=0)
-        if not (inputs.homes and ensemble.homes):
-            return {"buildable_m2": areas}
-        homes = capacity_columns([*self.planner.plans.values()]) | {
-            "homes_new": ensemble.homes.by_cell
-        }
-        shared = {name: members.shared_out(values, areas) for name, values in homes.items()}
-        return {"buildable_m2": areas, "homes_now": inputs.homes.standing(inputs.start), **shared}
-
-    def _scores(
-        self, land: Land, limits: Limits, ensemble: Ensemble, simulated: Changes
-    ) -> Callable[[], dict[str, Any]]:
-        """What works out a result's scores, and does not hold on to the fit."""
-        space, validation, members = self.inputs.space, self.validation, self.on_past_lines[1]
-        if validation is None:
-            training = {year: self.inputs.map_in(year) for year in self.settings.train or ()}
-            return partial(
-                unvalidated_scores, space, self.inputs.scheme, ensemble, simulated, training
-            )
-        if (
-            limits.is_none or limits.homes_class >= 0
-        ):  # The baselines then change as much as the model did.
-            limits = Limits.of_flows(limits.years, ensemble.flows)
-        local, tabulate = self.adapter.evidence.neighbourhood(), members.scoring(validation.tables)
-        baselines = partial(baseline_scores, land, limits, local, tabulate, self.settings.run.seed)
-        is_open = (
-            members.values((land.convertible @ land.may_admit.T)[land.start, land.zone])
-            & members.follows
-        )
-        return partial(validated_scores, space, validation, ensemble, simulated, is_open, baselines)
 
     def simulate_with_scenarios(self, stages: Stages) -> Result:
         result = self._with_test(self.simulate(stages))

@@ -9,7 +9,8 @@ import numpy as np
 from parcelca.config.demand import DemandTable
 from parcelca.config.schema import RunTable, StudyFile
 from parcelca.errors import InputError
-from parcelca.io.inputs import Inputs, read_inputs, update_inputs
+from parcelca.io.inputs import Inputs
+from parcelca.io.loading import read_inputs, update_inputs
 from parcelca.io.periods import years_before_maps
 from parcelca.result import Result
 

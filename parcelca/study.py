@@ -17,7 +17,7 @@ from parcelca.experiments.sensitivity import Sensitivity
 from parcelca.fitted import FittedStudy
 from parcelca.io.checks import checked_inputs
 from parcelca.io.drafting.draft import write_draft
-from parcelca.io.inputs import read_space
+from parcelca.io.loading import read_space
 from parcelca.report.notebook import describe_study, render_card
 from parcelca.result import Result
 from parcelca.runtime.memory import refusing_excess

@@ -32,7 +32,7 @@ from parcelca.experiments.versions import (
     with_homes_in_hectares,
 )
 from parcelca.fitted import FittedStudy
-from parcelca.io.inputs import update_inputs
+from parcelca.io.loading import update_inputs
 from parcelca.report.pages.sensitivity import sensitivity_page
 from parcelca.runtime.stages import Stages
 

@@ -17,7 +17,8 @@ from parcelca.config.studyfile import validated, with_setting
 from parcelca.errors import InputError, prefix_errors
 from parcelca.factors.classes import ClassScheme
 from parcelca.fitted import FittedStudy
-from parcelca.io.inputs import Inputs, update_inputs
+from parcelca.io.inputs import Inputs
+from parcelca.io.loading import update_inputs
 from parcelca.models.model import Model
 from parcelca.runtime.stages import Stages
 from parcelca.runtime.threads import Answer, Item, map_parallel

@@ -9,7 +9,8 @@ from parcelca.config.schema import StudyFile
 from parcelca.errors import listed, prefix_errors
 from parcelca.factors.classes import ClassScheme
 from parcelca.factors.regression import independent
-from parcelca.io.inputs import Inputs, read_inputs
+from parcelca.io.inputs import Inputs
+from parcelca.io.loading import read_inputs
 from parcelca.io.reading.layers import Findings
 from parcelca.runtime.memory import check_fits
 from parcelca.runtime.threads import thread_count

@@ -16,7 +16,7 @@ from parcelca.config.studyfile import validated
 from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError
 from parcelca.fitted import FittedStudy
-from parcelca.io.inputs import update_inputs
+from parcelca.io.loading import update_inputs
 from parcelca.result import Result
 from parcelca.runtime.memory import refusing_excess
 from parcelca.runtime.stages import Stages

@@ -8,7 +8,7 @@ from parcelca.analysis.metrics import agreement_areas
 from parcelca.engine.simulation import Changes
 from parcelca.experiments.regrid import OverlayValidation, on_grid
 from parcelca.fitted import FittedStudy
-from parcelca.io.inputs import read_inputs
+from parcelca.io.loading import read_inputs
 from tests import towns
 
 

@@ -11,7 +11,7 @@ from pypdf import PdfReader
 from rasterio.transform import from_bounds
 
 from parcelca import InputError
-from parcelca.io.inputs import read_inputs
+from parcelca.io.loading import read_inputs
 from parcelca.report.maps.geometry import lay_out
 from tests import towns
 

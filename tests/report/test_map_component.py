@@ -8,7 +8,7 @@ import shapely
 from rasterio.transform import Affine
 
 from parcelca import Raster
-from parcelca.io.inputs import read_inputs
+from parcelca.io.loading import read_inputs
 from parcelca.report.maps.geometry import lay_out
 from parcelca.report.maps.layers import Layer
 from parcelca.report.maps.packing import map_script, map_style, pack_geometry, pack_layer

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from parcelca import InputError, Study
-from parcelca.io.inputs import read_inputs
+from parcelca.io.loading import read_inputs
 from parcelca.models.learned.training import gather_training_sets
 from tests.towns import CLASSES, FIELD, HOUSES, LAKE, grid_study, parcel_study, parcels, raster
 

@@ -12,7 +12,8 @@ from parcelca.io.drafting.columns import BUILDING_VALUE, HOMES, LAND_VALUE, amou
 from parcelca.io.drafting.layers import InputLayer
 from parcelca.io.drafting.toml import Table, as_comment, as_line
 from parcelca.io.drafting.words import group_of
-from parcelca.io.inputs import Inputs, read_inputs
+from parcelca.io.inputs import Inputs
+from parcelca.io.loading import read_inputs
 from parcelca.io.past_building import recent_building
 from parcelca.io.reading.files import Files
 from parcelca.planning.past_homes import RecentLots

@@ -5,7 +5,7 @@ import shapely
 
 from parcelca import InputError
 from parcelca.config.studyfile import with_changes
-from parcelca.io.inputs import update_inputs
+from parcelca.io.loading import update_inputs
 from parcelca.space.parcels import ParcelSpace
 from tests.io.reading.street import read, street, study_of, uses
 from tests.towns import parcels, raster
