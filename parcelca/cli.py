@@ -4,6 +4,7 @@ import io
 import sys
 import webbrowser
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
@@ -107,8 +108,12 @@ def _simulating_command(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def call(**given: Any) -> None:
+        from parcelca.runtime.compiled import compiling_apart
+
         options = _Options(**{name: given.pop(name) for name in shared})
-        command(options, **given)
+        apart = compiling_apart("parcelca.engine.warm_up", "parcelca.engine.steps")
+        with nullcontext() if options.workers == 1 else apart:
+            command(options, **given)
 
     call.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     app.command()(call)

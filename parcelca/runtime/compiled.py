@@ -4,8 +4,10 @@ This file alone uses numba's internals, which is why pyproject.toml bounds numba
 """
 
 import hashlib
+import os
 import pickle
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -25,6 +27,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 PACKAGE = Path(__file__).parents[1]
 SECONDS_KEPT_UNUSED = 90 * 24 * 3600
 _numba: Any = numba
+_elsewhere: dict[str, subprocess.Popen[bytes]] = {}
+"""By module, the process that compiles its kernels."""
 
 
 def kernel(function: Function) -> Function:
@@ -54,6 +58,34 @@ def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def compiling_apart(script: str, module: str) -> Iterator[None]:
+    """Once a kernel is not in the cache, have another process compile those of a module.
+
+    It runs the module `script` for that. numba compiles only one function at a time in each.
+    """
+
+    def start() -> None:
+        paths = os.pathsep.join([str(PACKAGE.parent), *filter(None, sys.path[1:])])
+        command, silent = [sys.executable, "-P", "-m", script], subprocess.DEVNULL
+        with suppress(OSError):  # This process then compiles them itself.
+            _elsewhere[module] = subprocess.Popen(
+                command,
+                env=os.environ | {"PYTHONPATH": paths},
+                stdin=silent,
+                stdout=silent,
+                stderr=silent,
+            )
+
+    try:
+        with on_first_compile(start):
+            yield
+    finally:
+        if process := _elsewhere.pop(module, None):
+            process.kill()
+            process.wait()
+
+
 class _FirstCompile(event.Listener):
     def __init__(self, tell: Callable[[], None]) -> None:
         self._tell_once = cache(tell)
@@ -81,6 +113,8 @@ class _KernelCache(caching.NullCache):
         self._folders = first, Path(user_cache_dir("parcelca", appauthor=False))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if process := _elsewhere.get(self._module):
+            process.wait()
         target_context.refresh()
         name = self._file_name(sig, target_context.codegen())
         for folder in self._folders:

@@ -90,3 +90,22 @@ def test_two_processes_share_a_chosen_folder_and_clear_it_of_unused_files(instal
     assert [process.communicate()[0].split()[-1] for process in both] == ["2", "2"]
     assert len(list(folder.iterdir())) == 2
     assert not (folder / "old.nbc").exists()
+
+
+def test_another_process_compiles_a_kernel_that_this_one_then_only_loads(tmp_path):
+    installation = Installation(tmp_path)
+    (installation.package / "other.py").write_text(KERNEL)
+    (installation.package / "ahead.py").write_text("from parcelca.tiny import advance\nadvance(1)")
+    script = """
+from parcelca import other, tiny
+from parcelca.runtime.compiled import compiling_apart, on_first_compile
+with compiling_apart("parcelca.ahead", "parcelca.tiny"):
+    other.advance(1)
+    with on_first_compile(lambda: print("compiled")):
+        print(tiny.advance(1))
+"""
+    where = {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    done = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | where
+    )
+    assert done.split() == [b"2"]
