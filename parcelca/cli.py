@@ -1,5 +1,6 @@
 """The commands. They import the numerical libraries only when they run, to keep --help quick."""
 
+import gc
 import io
 import sys
 import webbrowser
@@ -337,6 +338,7 @@ def main() -> None:
     """Run a command. Bad input ends with status 2 and a message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console can show every title.
+    gc.set_threshold(20_000)  # By default Python searches the libraries' objects a dozen times.
     try:
         app(prog_name="parcelca")
     except InputError as error:

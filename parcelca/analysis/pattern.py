@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.metrics import ratio
-from parcelca.factors.patches import patch_areas, patch_numbers
+from parcelca.factors.patches import patch_numbers
 from parcelca.runtime.compiled import kernel
+from parcelca.runtime.threads import map_threads
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.gaps import Groups
-from parcelca.space.neighbourhood import Adjacency, Borders, links, neighbour
+from parcelca.space.neighbourhood import Borders, links, neighbour
 
 SIZE_CLASSES = {"under_1_ha": 1, "1_to_10_ha": 10, "10_to_100_ha": 100, "from_100_ha": np.inf}
 
@@ -46,25 +47,27 @@ def pattern(
     patch = patch_numbers(land_use, borders.adjacency, -1)
     edges = _edge_lengths(land_use, borders, is_inside)
     hectares = space.areas.sum(where=is_inside[land_use]) / SQUARE_METRES_PER_HA
-    rows = {}
-    for k in numbers.tolist():
+
+    def measure(k: int) -> dict[str, float]:
         cells = np.flatnonzero(land_use == k)
         patches = Groups(cells, patch[cells])
         count = patches.size
         areas = _patch_areas(patches, space.areas, count) / SQUARE_METRES_PER_HA
-        rows[k] = {
+        return {
             "patch_count": count,
             "mean_patch_ha": areas.mean() if count else np.nan,
             "largest_patch_ha": areas.max() if count else np.nan,
-            "edge_density_m_per_ha": ratio(edges[k], hectares),
+            "edge_density_m_per_ha": float(ratio(edges[k], hectares)),
             "nearest_patch_m": space.gaps(patches, patches).mean() if count > 1 else np.nan,
         }
+
+    rows = dict(zip(numbers.tolist(), map_threads(measure, numbers.tolist()), strict=True))
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def summarise_patches(space: CellSpace, touching: Adjacency, cells: np.ndarray) -> dict[str, float]:
-    """The number and sizes of the patches that some cells form, and the share of land by size."""
-    areas = patch_areas(space, touching, cells) / SQUARE_METRES_PER_HA
+def summarise_patches(square_metres: np.ndarray) -> dict[str, float]:
+    """The number and sizes of some patches, and the share of their land in each class of size."""
+    areas = square_metres / SQUARE_METRES_PER_HA
     size = np.searchsorted([*SIZE_CLASSES.values()], areas.round(6), side="right")
     shares = ratio(np.bincount(size, areas, len(SIZE_CLASSES)), areas.sum())
     return {

@@ -15,6 +15,7 @@ from parcelca.analysis.validation import Validation
 from parcelca.engine.inputs import Land, Limits, Rule, Selection, equal_scores
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.factors.classes import ClassScheme
+from parcelca.factors.patches import patch_areas
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.neighbourhood import Adjacency, Borders, Neighbourhood
 
@@ -84,7 +85,7 @@ class _Growth:
         self, space: CellSpace, scheme: ClassScheme, ensemble: Ensemble, touching: Adjacency
     ) -> None:
         self.runs = ensemble.first_runs[: count_examples(space.size)]
-        self.summarise = partial(summarise_patches, space, touching)
+        self.patch_areas = partial(patch_areas, space, touching)
         gained, lost = ensemble.flows.sum(axis=0), ensemble.flows.sum(axis=1)
         is_growing = scheme.having("urban")
         if not gained[is_growing].any():
@@ -94,15 +95,18 @@ class _Growth:
 
     def between(self, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
         changed = np.flatnonzero(before != after)
-        return self.summarise(changed[self.is_growth[before[changed], after[changed]]])
+        grown = changed[self.is_growth[before[changed], after[changed]]]
+        return summarise_patches(self.patch_areas(grown))
 
     def compared(
         self, start: np.ndarray, consensus: Changes, **real: dict[str, Any] | None
     ) -> dict[str, Any]:
-        of_consensus, *of_runs = (
-            self.summarise(run.cells[self.is_growth[start[run.cells], run.classes]])
-            for run in (consensus, *self.runs)
-        )
+        def of_run(run: Changes) -> dict[str, float]:
+            grows = self.is_growth[start[run.cells], run.classes]
+            parts = None if run.areas is None else run.areas[grows]
+            return summarise_patches(self.patch_areas(run.cells[grows], parts))
+
+        of_consensus, *of_runs = map(of_run, (consensus, *self.runs))
         return {
             "classes": self.classes,
             "runs": len(of_runs),

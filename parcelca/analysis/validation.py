@@ -1,6 +1,7 @@
 """Comparing simulated change with an observed end year, and a bootstrap of that over blocks."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,16 @@ class Validation:
         self._is_scored = np.outer(scheme.scored, scheme.scored)
         self._unchanged = self._table(start, areas)
 
-    @property
+    @cached_property
     def is_scored(self) -> np.ndarray:
         """For each cell."""
         return self._is_scored[self.start, self.observed]
+
+    @cached_property
+    def real_changes(self) -> np.ndarray:
+        """The area of each scored cell that really changed."""
+        cells = np.flatnonzero(self.observed != self.start)
+        return self.areas[cells[self._is_scored[self.start[cells], self.observed[cells]]]]
 
     def tables(self, runs: Sequence[Changes]) -> np.ndarray:
         """The table of each run, at the cost of its changed cells alone."""

@@ -95,11 +95,14 @@ def _zigzag(x: float) -> float:
     return 4 * abs(x - math.floor(x) - 0.5) - 1
 
 
-def patch_areas(space: CellSpace, touching: Adjacency, cells: np.ndarray) -> np.ndarray:
-    """The square metres of each patch that some cells form."""
+def patch_areas(
+    space: CellSpace, touching: Adjacency, cells: np.ndarray, parts: np.ndarray | None = None
+) -> np.ndarray:
+    """The square metres of each patch that some cells form, or that their `parts` add up to."""
     is_member = np.zeros(space.size, np.uint8)
     is_member[cells] = 1
-    return np.bincount(patch_numbers(is_member, touching, 0)[cells], space.areas[cells])
+    areas = space.areas[cells] if parts is None else parts
+    return np.bincount(patch_numbers(is_member, touching, 0)[cells], areas)
 
 
 @kernel

@@ -108,7 +108,7 @@ def verdict(result: Reportable) -> str:
 
 def real_changes(result: Reportable) -> np.ndarray:
     """The area of each scored cell that really changed."""
-    return result.inputs.space.areas[result.columns["agreement"].isin(["hit", "wrong_hit", "miss"])]
+    return result.validation.real_changes if result.validation else np.zeros(0)
 
 
 def best_baseline(result: Reportable) -> tuple[str, float]:

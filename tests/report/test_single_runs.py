@@ -76,6 +76,8 @@ def test_layers_of_stacked_and_partly_built_parcels_add_up(tmp_path):
     assert by_run["changed_ha"].to_numpy() == pytest.approx(result.runs["changed_ha"])
     assert by_run["homes_new"].to_numpy() == pytest.approx(777)
     assert_adds_up(rows, result.cells, "pixel")
+    patches = result.metrics["growth_patches"]
+    assert patches["example"]["area_ha"] == pytest.approx(by_run["changed_ha"][1])
 
 
 def test_runs_on_past_tracts_are_saved_on_todays_lots(tmp_path):
@@ -143,6 +145,7 @@ def test_a_forecast_shows_its_first_run_and_the_patches_of_training(visit, tmp_p
     assert row.nth(2).inner_text() == str(real["patch_count"])
     section.get_by_text("Show on the map").click()
     page.locator("#heading").get_by_text("One possible future for 2030").wait_for()
+    assert page.locator(".panes").get_by_text("Run 1", exact=True).count() == 1  # No mean totals.
     for pane, cells in enumerate([result.single_run(), result.cells]):
         expected = cells["simulated"].astype(object).where(cells["simulated"] != cells["start"])
         assert_shows(reader.labels(pane), expected)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 import pandas as pd
 
 from parcelca.analysis.ensemble import Ensemble
+from parcelca.analysis.validation import Validation
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.io.inputs import Inputs
@@ -22,6 +23,8 @@ class Reportable(Protocol):
     def ensemble(self) -> Ensemble: ...
     @property
     def simulated(self) -> Changes: ...
+    @property
+    def validation(self) -> Validation | None: ...
     @property
     def columns(self) -> Mapping[str, Any]: ...
     @property

@@ -55,6 +55,8 @@ class Layer(NamedTuple):
     amount_title: str = "ha"
     undrawn: tuple[str, str] | None = None
     """Of a difference, the labels of the falls and the rises that are too small to draw."""
+    is_one_run: bool = False
+    """Then the mean totals of the runs do not describe it."""
 
 
 class ResultMap:
@@ -220,7 +222,9 @@ def example(mapped: ResultMap) -> Layer:
         areas = np.bincount(run.cells, run.areas, mapped.result.inputs.space.size)
         amounts = areas[mapped.cells] / SQUARE_METRES_PER_HA
     title = f"One possible future for {mapped.last}"
-    return _changes(mapped, run)._replace(title=title, sentence=sentence, amounts=amounts)
+    return _changes(mapped, run)._replace(
+        title=title, sentence=sentence, amounts=amounts, is_one_run=True
+    )
 
 
 def _changes(mapped: ResultMap, changes: Changes) -> Layer:

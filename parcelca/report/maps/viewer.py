@@ -79,7 +79,7 @@ def _menu(
     agreed, example = layers.consensus(base), layers.example(base)
     yield "Land use", f"Consensus for {base.last}", [(0, "", agreed)]
     yield "Land use", "One possible future", [(0, "", example)]
-    panes = [(0, "Run 1", example), (0, "The consensus: what changed most often", agreed)]
+    panes = [(0, "Run 1", example), (0, "Consensus: what changed most often", agreed)]
     yield "Land use", "Run beside consensus", panes
     if "observed" in base.result.columns:
         yield "Land use", f"Observed in {base.last}", [(0, "", layers.land_use(base, "observed"))]
@@ -129,6 +129,7 @@ def _view(studies: list[ResultMap], group: str, name: str, panes: list[Pane]) ->
         "sentence": first.sentence,
         "study": panes[-1][0] if len(panes) <= 2 else 0,
         "hasPlans": has_plans,
+        "hasTotals": not first.is_one_run,
         "legends": pack_legends([(studies[s], layer) for s, _, layer in panes], plans=has_plans),
         "panes": [
             {

@@ -27,8 +27,8 @@ def growth_patches(result: Reportable) -> list[Section]:
         return []
     classes = wording.joined([*map(wording.spaced, found["classes"])]).replace(" and ", " or ")
     text = (
-        f"A patch of growth is a group of touching {unit}s that became {classes}, each counted "
-        f"whole. {_compare_sizes(runs, real)} The last columns give the share of the new land in "
+        f"A patch of growth is a group of touching {unit}s that became {classes}. "
+        f"{_compare_sizes(runs, real)} The last columns give the share of the new land in "
         "patches of each size."
     )
     rows = {"Run 1": found["example"], "Consensus": found["consensus"]}

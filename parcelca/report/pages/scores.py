@@ -144,7 +144,8 @@ def _reliability(result: Reportable) -> list[Section]:
     if gap is None:
         return []
     table, roc = pd.DataFrame(metrics["reliability"]), metrics["roc"]
-    scored = result.columns["freq_change"][result.columns["agreement"].codes >= 0]
+    assert result.validation
+    scored = result.columns["freq_change"][result.validation.is_scored]
     table = table[np.histogram(scored, [*table["from"], 1.1])[0] >= wording.FEWEST_CASES]
     if table.empty or len(wording.real_changes(result)) < wording.FEWEST_CASES:
         return []

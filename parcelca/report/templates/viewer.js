@@ -48,9 +48,10 @@ async function showView(changes = {}) {
   const view = data.views[number];
   const isTimed = "frames" in data.layers[view.panes[0].layer];
   const year = isTimed ? asked : lastYear;
+  const withTotals = (text, study) => (view.hasTotals ? `${text}: ${data.studies[study].totals[year]}` : text);
   const panes = await Promise.all(
     view.panes.map(async ({ study, caption, layer }) => ({
-      caption: caption && `${caption}: ${data.studies[study].totals[year]}`,
+      caption: caption && withTotals(caption, study),
       codes: await codesIn(data.layers[layer], year),
       colours: data.layers[layer].colours,
       backdrop: data.studies[study].backdrop,
@@ -64,7 +65,7 @@ async function showView(changes = {}) {
   byId("heading").textContent = year < lastYear ? view.title.replace(`to ${lastYear}`, `to ${year}`).replace(`for ${lastYear}`, `up to ${year}`) : view.title;
   byId("sentence").textContent = view.sentence;
   byId("timeline").classList.toggle("idle", !isTimed);
-  byId("year-shown").textContent = `By ${year}${panes.length > 1 ? "" : `: ${data.studies[view.study].totals[year]}`}`;
+  byId("year-shown").textContent = panes.length > 1 ? `By ${year}` : withTotals(`By ${year}`, view.study);
   showLegend(byId("legend"), view.legends);
   byId("legend").classList.toggle("partial", year < lastYear);
   byId("viewer").classList.add("ready");
