@@ -168,7 +168,7 @@ def test_finding_zooming_and_dragging_move_the_map(visit, reports):
 def test_scenarios_stand_side_by_side_and_as_a_difference(visit, reports):
     result, path = reports["grid"]
     reader = Reader(page := visit(path))
-    page.get_by_role("button", name="Show on the map").first.click()
+    page.locator("button[data-view^=Scenarios]").first.click()
     page.locator(".panes").get_by_text("Boom").wait_for()
     base, boom = (r.cells["freq_change"] for r in (result, result.scenarios["boom"]))
     for pane, frequency in enumerate((base, boom)):
