@@ -20,6 +20,7 @@ from parcelca.io.reading.files import named_paths
 from parcelca.io.reading.layers import Findings
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer
+from parcelca.report.capacity_notes import capacity_notes
 from parcelca.report.terminal import print_check
 from parcelca.report.wording import scarcity
 from parcelca.runtime.memory import spare_bytes
@@ -38,7 +39,9 @@ class Check:
         found, notes = self._found, None
         with found.problems.collect():
             inputs = checked_inputs(study, found)
-            notes = [*_scarcities(inputs), *inputs.notes, *FittedStudy.of(inputs).adapter.notes]
+            fitted = FittedStudy.of(inputs)
+            notes = [*_scarcities(inputs), *inputs.notes, *fitted.adapter.notes]
+            notes += capacity_notes(fitted.planner) if inputs.homes else ()
         self.problems: list[str] = found.problems.found
         """What stands in the way of a run, each with its file, cause and remedy."""
         self.notes: list[str] = found.notes if notes is None else notes

@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 from pydantic import ValidationError
 from rasterio.transform import Affine
 
 from parcelca.config.demand import OF_A_TABLE, STATED
+from parcelca.config.planning import ZoneRule
 from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Values
 from parcelca.config.variations import merge_demand
@@ -148,25 +150,45 @@ IN_MEMORY = "# Data that was given in Python stands here as <its type>. Name a f
 
 
 def study_text(study: StudyFile) -> str:
-    """The settings that were given, as TOML. Paths are absolute."""
-    in_memory = []
+    """The settings that were given, as TOML. Paths are absolute.
+
+    Scenarios and changes stay as they were typed. Filled in, they would not say what they lift.
+    """
+    in_memory, files = [], set[Path]()
 
     def plain(value: Any) -> Any:
+        if isinstance(value, ZoneRule):  # A key that is lifted may stand in a table of rules.
+            keys = value.model_dump(exclude_unset=True)
+            return {key: False if inner is None else inner for key, inner in keys.items()}
         if isinstance(value, Settings):
             fields, given = type(value).model_fields, value.model_fields_set
             return plain({fields[key].alias or key: v for key, v in value if key in given})
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return {str(key): plain(inner) for key, inner in value.items() if inner is not None}
         if isinstance(value, Affine):
             return list(value[:6])
         if isinstance(value, list | tuple):
             return [plain(inner) for inner in value]
         if isinstance(value, Path):
+            files.add(value)
             return (study.folder / value).resolve().as_posix()
         if isinstance(value, str | int | float):
             return value
         in_memory.append(value)
         return f"<{type(value).__name__}>"
 
-    text = tomli_w.dumps(plain(study))
+    tables = plain(study)
+    typed = {name: study.tables[name] for name in ("changes", "scenarios") if name in tables}
+    text = tomli_w.dumps(tables | plain(_with_paths(typed, files)))
     return IN_MEMORY + text if in_memory else text
+
+
+def _with_paths(typed: Any, files: set[Path], key: str = "") -> Any:
+    """With the text that names one of the files turned into its path."""
+    if isinstance(typed, Mapping):
+        return {name: _with_paths(inner, files, name) for name, inner in typed.items()}
+    if isinstance(typed, list | tuple):
+        return [_with_paths(inner, files, key) for inner in typed]
+    if isinstance(typed, str | Path) and key not in ("layer", "column"):
+        return path if (path := Path(str(typed).replace("\\", "/"))) in files else typed
+    return typed.item() if isinstance(typed, np.generic) else typed

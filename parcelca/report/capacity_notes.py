@@ -47,6 +47,10 @@ def capacity_notes(planner: Planner) -> Iterator[str]:
         has_demand = case.demand and case.demand.homes_class >= 0
         why = "no built parcel qualifies" if has_demand else "that needs a demand in homes"
         yield f"Nothing is redeveloped: {why}."
+    start, scheme = planner.lots.start, case.scheme
+    is_left_out = (scheme.having("urban", "fixed") & ~case.homes.built_classes)[start]
+    if left_out := case.homes.on_other_uses.sum(where=is_left_out):
+        yield f"homes.existing on other built classes, not counted as homes: {left_out:,.0f}."
     if case.zoning.protected_share[case.homes.k]:
         yield "Protected land has no capacity, so protected_development brings no homes there."
     parcels, parcel = case.space.uncut()

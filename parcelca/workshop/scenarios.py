@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import study_text, with_setting
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs
-from parcelca.io.reading.files import names_in
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 from parcelca.workshop.ideas import Case, Draw, Purpose, Terms
 
@@ -29,20 +27,8 @@ WORDS = {"road": "roads?|streets?", "centre": "cent(re|er)s?|downtown|cbd"}
 
 def tables_to_save(study: StudyFile) -> Tables:
     """The study without its own scenarios, and with whole paths. The workshop runs just that."""
-    tables, files = tomllib.loads(study_text(study)), names_in(study)
-
-    def with_whole_paths(value: Any, key: str = "") -> Any:
-        if isinstance(value, Mapping):
-            return {name: with_whole_paths(inner, name) for name, inner in value.items()}
-        if isinstance(value, list):
-            return [with_whole_paths(inner, key) for inner in value]
-        path = Path(str(value).replace("\\", "/"))
-        is_file = path in files and key not in ("layer", "column")
-        return (study.folder / path).resolve().as_posix() if is_file else value
-
-    # Changes stay as they were typed. Filled in from the study, they would undo an idea's rules.
-    changes = {"changes": with_whole_paths(study.tables["changes"])} if study.changes else {}
-    return {name: table for name, table in tables.items() if name != "scenarios"} | changes
+    tables = tomllib.loads(study_text(study))
+    return {name: table for name, table in tables.items() if name != "scenarios"}
 
 
 def base_tables(inputs: Inputs, terms: Terms) -> Tables:

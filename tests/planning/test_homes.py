@@ -6,9 +6,11 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parcelca import Study
+from parcelca.config.studyfile import study_text
 from parcelca.models import MODELS
 from tests.planning.streets import Lot, indicator, run, street, street_study
-from tests.towns import grid_study, parcel_study, parcels, town_parcels
+from tests.towns import SAMPLE, grid_study, parcel_study, parcels, town_parcels
 
 HOUSE = Lot(20, 50, "houses")
 MARSH = parcels([shapely.Point(700, -600).buffer(330)])
@@ -252,3 +254,40 @@ def test_a_grid_holds_parts_of_homes_and_its_files_agree(tmp_path):
     assert zones[list(sums)].sum().to_dict() == pytest.approx(sums, rel=1e-4)
     assert indicators["mean"][0] == pytest.approx(sums["homes_new"], rel=1e-4) == 300
     assert result.on_grid(100).cells["homes_new"].sum() == pytest.approx(300)
+
+
+def test_a_total_of_homes_counts_all_that_stand_and_check_names_those_left_out():
+    layer = street(Lot(50, 50, "houses", units=10), Lot(50, 50, "works", units=5), Lot(100, 100))
+    homes = {"class": "houses", "existing": {"column": "units"}, "zones": {"A": {"per_ha": 50}}}
+    table = pd.DataFrame({"year": [2030], "total_homes": [20]})
+    study = street_study(layer, homes=homes, demand={"file": table})
+    assert any("not counted as homes: 5." in note for note in study.check().notes)
+    cells = run(study.with_settings({"homes.redevelop_from": "works"})).cells
+    assert cells[["homes_now", "homes_new"]].sum().tolist() == [15, 5]
+
+
+def test_check_finds_that_no_density_is_known():
+    study = street_study(street(Lot(50, 50, "works"), Lot(100, 100)), homes={"class": "houses"})
+    assert "no home stands to take a density from" in study.check().problems[0]
+
+
+@pytest.mark.parametrize(
+    "lifts",
+    [
+        {"scenarios.idea.constraints.wetlands": False},
+        {"changes.2030.constraints.steep": False, "scenarios.idea.constraints.wetlands": False},
+        {"homes.zones": {"file": "zone_rules.csv", "rural": {"min_frontage": False}}},
+    ],
+)
+def test_a_study_that_is_written_out_keeps_what_it_lifts(lifts, tmp_path):
+    def plans(study):
+        cases = [study, *map(study.in_scenario, study.scenarios)]
+        cases += [case.from_year(year) for case in cases for year in case.changes]
+        files = [
+            {n: (study.folder / a.file).resolve() for n, a in c.constraints.items()} for c in cases
+        ]
+        return files, [case.homes.model_dump(exclude_unset=True)["zones"] for case in cases]
+
+    study = Study.from_file(SAMPLE.with_name("homes.toml"), lifts).settings
+    (tmp_path / "again.toml").write_text(study_text(study), encoding="utf-8")
+    assert plans(Study.from_file(tmp_path / "again.toml").settings) == plans(study)

@@ -178,9 +178,11 @@ class DemandReader:
         (first, last), scheme, rows = study.run.simulate, self.scheme, given.rows
         names, region = regions or ([], np.zeros(len(self.areas), np.uint8))
         amounts, unit = self.areas / SQUARE_METRES_PER_HA, SQUARE_METRES_PER_HA
+        classes = self.maps[first]
         if self.homes and homes_class >= 0:
-            amounts, unit = self.homes.standing(self.maps[first]), 1
-        present = area_by((region, self.maps[first]), (len(names) + 1, scheme.size), amounts)
+            amounts, unit = self.homes.standing(classes), 1
+            classes = np.full_like(classes, homes_class)  # Some stand on other uses.
+        present = area_by((region, classes), (len(names) + 1, scheme.size), amounts)
         holds = given.holds or _plainly_gains(given, present, first, study.demand, homes_class >= 0)
         if rows["year"].max() <= first:
             raise InputError(f"its table has no year after {first}, when the simulation starts.")
