@@ -114,8 +114,9 @@ class Folder:
     def _write(self, name: str, text: str) -> None:
         with replacing_file(self.path / name) as new, new.open("wb") as file:
             file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
+            if name == EDITS:  # All else can be written again after a power cut.
+                file.flush()
+                os.fsync(file.fileno())
 
     def _is_intact(self, drawing: Path) -> bool:
         return drawing.is_file() and drawing.stem.endswith(f"-{_digest(drawing.read_bytes())}")
