@@ -171,8 +171,9 @@ def test_each_kind_of_edit_is_listed_drawn_and_saved_and_can_be_undone(join, ser
         page.keyboard.press("Control+z")
     assert (listed(settled(page)), pictures(page)) == ([], of_base)
     assert server.scenarios == {"Idea 1": {}}
-    for _ in range(8):
-        page.click("#redo")
+    page.click("#redo")
+    for _ in range(7):
+        page.keyboard.press("Control+y")
     assert (listed(settled(page)), pictures(page)) == (lines, drawn)
 
 
@@ -194,18 +195,17 @@ def test_demand_end_year_and_density_move_the_indicators(join):
 
 
 def test_keys_alone_and_fingers_alone_can_draw(join):
-    page = join()
+    page = join((768, 1024), has_touch=True)
     page.press("[data-tool=protect]", "Enter")
     for key in ("Enter", "ArrowLeft", "Enter", "ArrowDown", "Enter", "Backspace", "Enter", "Enter"):
         page.keyboard.press(key)
     assert len(listed(settled(page))) == 1
-    tablet = join((768, 1024), has_touch=True)
-    tablet.tap("[data-tool=road]")
+    page.tap("[data-tool=road]")
     for point in ((900, 620), (900, 1120)):
-        tablet.touchscreen.tap(*on_screen(tablet, *point))
-    tablet.tap("#finish")
-    assert re.fullmatch(HALF_A_KM, listed(settled(tablet))[1])
-    assert tablet.evaluate("document.documentElement.scrollWidth") == 768
+        page.touchscreen.tap(*on_screen(page, *point))
+    page.tap("#finish")
+    assert re.fullmatch(HALF_A_KM, listed(settled(page))[1])
+    assert page.evaluate("document.documentElement.scrollWidth") == 768
 
 
 def test_two_tabs_share_the_ideas_and_a_name_stays_text(join, server):

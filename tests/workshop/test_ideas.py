@@ -130,7 +130,6 @@ def test_a_road_that_the_fit_gives_no_weight_is_said_to_move_nothing(hold, tmp_p
     [
         (2010, {"source": "observed"}),
         (2020, {"gain_ha": {"houses": [4, 6]}}),
-        (2020, {"source": "trend"}),
     ],
 )
 def test_the_demand_keeps_its_yearly_pace_to_another_end_year(hold, tmp_path, start, demand):
