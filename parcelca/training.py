@@ -14,7 +14,8 @@ from parcelca.models.signature import Adapter
 def fit_model(inputs: Inputs, adapter: Adapter, graph: Any) -> Fit:
     """`graph` is the user's own neighbourhood."""
     evidence = _evidence_to_fit(inputs, adapter, graph)
-    return replace(inputs.study.model.fit(evidence), patches=observed_patches(evidence))
+    patches = evidence.shared("observed patches", lambda: observed_patches(evidence))
+    return replace(inputs.study.model.fit(evidence), patches=patches)
 
 
 def _evidence_to_fit(inputs: Inputs, adapter: Adapter, graph: Any) -> Evidence:

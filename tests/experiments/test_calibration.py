@@ -208,7 +208,7 @@ def test_versions_share_one_graph_and_one_regression(monkeypatch):
     maps, slope = towns.town()
     del maps[2020]
     study(GRID | {"folds": 1}, maps, slope, run=run).calibrate(workers=2)
-    assert sorted(calls) == ["fit", "neighbourhood"]
+    assert sorted(calls) == ["fit", "neighbourhood", "neighbourhood"]  # One tells the patches.
 
 
 def test_settings_that_cannot_go_together_are_recorded_and_passed_over():
