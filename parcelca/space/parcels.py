@@ -107,7 +107,15 @@ class ParcelSpace(CellSpace):
         self.repairs = [f"{how}: {len(r):,}." for how, r in self.repaired_rows.items() if len(r)]
 
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
-        return shapely.get_coordinates(shapely.centroid(self.polygons[cells]))
+        return self._centres[cells].copy()
+
+    def cells_near(self, xy: np.ndarray, metres: float) -> np.ndarray:
+        """Those that may lie within a distance of some points, by the box around them all."""
+        if not len(xy):
+            return np.zeros(0, int)
+        return np.sort(
+            self._tree.query(shapely.box(*xy.min(axis=0) - metres, *xy.max(axis=0) + metres))
+        )
 
     def neighbourhood(
         self,
@@ -197,7 +205,9 @@ class ParcelSpace(CellSpace):
         )
 
     def form(self, measure: str) -> np.ndarray:
-        return MEASURES[measure](self.polygons)
+        if measure not in self._forms:
+            self._forms[measure] = MEASURES[measure](self.polygons)
+        return self._forms[measure].copy()
 
     def array_shares(self, values: Any) -> Shares:
         if np.shape(values) != self.cell_of_row.shape:
@@ -256,6 +266,14 @@ class ParcelSpace(CellSpace):
     def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         point, cell = self._tree.query(shapely.points(xy), predicate="intersects")
         return point, cell
+
+    @cached_property
+    def _forms(self) -> dict[str, np.ndarray]:
+        return {}
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return shapely.get_coordinates(shapely.centroid(self.polygons))
 
     @cached_property
     def _tree(self) -> shapely.STRtree:

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from parcelca.runtime.threads import map_chunks
 from parcelca.space.parcels import ParcelSpace
 
 STEP = 15.0
 """The longest stretch of a border, in metres, for which one probe stands."""
+LOTS_AT_ONCE = 10_000
 NARROWEST, WIDEST = 3.0, 40.0
 """A narrower gap is a fault of the drawing. Beyond a wider one lies water or the next town."""
 
 
-class Edges(NamedTuple):
-    """Stretches of some parcels' borders."""
+class Stretches(NamedTuple):
+    """Of some parcels' borders."""
 
     cell: np.ndarray
     middle: np.ndarray
@@ -22,7 +24,7 @@ class Edges(NamedTuple):
     outward: np.ndarray
 
     @classmethod
-    def of(cls, space: ParcelSpace, lots: np.ndarray) -> "Edges":
+    def of(cls, space: ParcelSpace, lots: np.ndarray) -> "Stretches":
         outlines = shapely.segmentize(shapely.simplify(space.polygons[lots], 0.5), STEP)
         parts, lot = shapely.get_parts(shapely.orient_polygons(outlines), return_index=True)
         rings, part = shapely.get_rings(parts, return_index=True)
@@ -39,11 +41,12 @@ class Edges(NamedTuple):
 
     def facing(self, space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each, whether it faces a street of the cadastre, and whether no parcel adjoins."""
+        near = space.cells_near(self.middle, WIDEST)
 
         def cells_at(metres: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             probes = shapely.points(self.beyond(metres)[among])
-            cell, probe = shapely.STRtree(probes).query(space.polygons, "intersects")
-            return among[probe], cell
+            cell, probe = shapely.STRtree(probes).query(space.polygons[near], "intersects")
+            return among[probe], near[cell]
 
         is_facing, is_bare = np.zeros(len(self.cell), bool), np.ones(len(self.cell), bool)
         edge, cell = cells_at(NARROWEST, np.arange(len(self.cell)))
@@ -56,9 +59,14 @@ class Edges(NamedTuple):
 
 def street_edges(space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, ...]:
     """The stretches of border that face a street: each one's cell, middle and length."""
-    edges = Edges.of(space, np.flatnonzero(~is_street))
-    found, _ = edges.facing(space, is_street)
-    return edges.cell[found], edges.middle[found], edges.length[found]
+    lots = np.flatnonzero(~is_street)
+
+    def find(chunk: slice) -> tuple[np.ndarray, ...]:
+        edges = Stretches.of(space, lots[chunk])
+        found, _ = edges.facing(space, is_street)
+        return edges.cell[found], edges.middle[found], edges.length[found]
+
+    return tuple(map(np.concatenate, zip(*map_chunks(find, len(lots), LOTS_AT_ONCE), strict=True)))
 
 
 def frontages(
@@ -73,14 +81,19 @@ def frontages(
     `streets` are lines or polygons in metres. Unless `is_street` is None, those of the cadastre
     count too. A lot that a street only ends at, or crosses, has `least_if_touched`.
     """
-    edges, tree = Edges.of(space, lots), shapely.STRtree(streets)
-    no_street = np.zeros(space.size, bool)
-    is_facing, is_bare = edges.facing(space, no_street if is_street is None else is_street)
-    is_facing &= is_street is not None
-    if len(streets):
-        ends = edges.beyond(-NARROWEST), edges.beyond(np.where(is_bare, WIDEST / 2, NARROWEST))
-        is_facing[tree.query(shapely.linestrings(np.stack(ends, axis=1)), "intersects")[0]] = True
-    metres = np.bincount(edges.cell, edges.length * is_facing, space.size)[lots]
+    tree = shapely.STRtree(streets)
+
+    def measure(chunk: slice) -> np.ndarray:
+        edges, no_street = Stretches.of(space, lots[chunk]), np.zeros(space.size, bool)
+        is_facing, is_bare = edges.facing(space, no_street if is_street is None else is_street)
+        is_facing &= is_street is not None
+        if len(streets) and len(rest := np.flatnonzero(~is_facing)):
+            ends = edges.beyond(-NARROWEST), edges.beyond(np.where(is_bare, WIDEST / 2, NARROWEST))
+            rays = shapely.linestrings(np.stack(ends, axis=1)[rest])
+            is_facing[rest[shapely.STRtree(rays).query(streets, "intersects")[1]]] = True
+        return np.bincount(edges.cell, edges.length * is_facing, space.size)[lots[chunk]]
+
+    metres = np.concatenate(map_chunks(measure, len(lots), LOTS_AT_ONCE)).astype(float)
     behind = np.flatnonzero(metres == 0)
     is_line = shapely.get_dimensions(streets) == 1
     lot, street = tree.query(space.polygons[lots[behind]], "dwithin", NARROWEST)
