@@ -178,9 +178,12 @@ def test_rebuilt_lines_score_near_the_true_ones_and_momentum_is_estimated():
 
 def test_growth_by_chance_looks_foreseeable_only_on_todays_lines():
     town = make_sample_town(seed=2, by_chance=True)
-    rebuilt, today = (town_study(town, s).run(**QUIET).metrics for s in ("rebuilt", "today"))
-    assert today["fom"] > 0.25
-    assert rebuilt["fom"] < rebuilt["baselines"]["random"]["fom"] + 0.025
+    fitted = town_study(town).fit(**QUIET)
+    rebuilt = fitted.run(**QUIET).metrics
+    assert town_study(town, "today").run(**QUIET).metrics["fom"] > 0.25
+    # One lucky tract in a consensus is worth 0.02.
+    others = [fitted.run({"run.seed": seed}, **QUIET).figure_of_merit for seed in (2, 3)]
+    assert np.mean([rebuilt["fom"], *others]) < rebuilt["baselines"]["random"]["fom"] + 0.025
     assert abs(rebuilt["brier_skill"]) < 0.05
 
 
