@@ -12,7 +12,7 @@ from parcelca.engine.protected import first_that_fit
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.engine.steps import TOLERANCE
 
-ENOUGH_RUNS = 100
+ENOUGH_RUNS, ENOUGH_CHANGES = 100, 20
 CELLS_IN_SAMPLE = 200_000
 
 
@@ -20,14 +20,17 @@ def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_a
     """[cell, k]: the higher, the more often the change was made; then the higher potential.
 
     A lottery's few runs are mostly luck, so they are made up to a hundred with what is expected.
+    Where change is rare, they are made up to as many as change the usual cell twenty times.
     """
     slots, classes = np.nonzero(ensemble.counts)
     potentials, counts = simulation.potentials(slots, classes), ensemble.counts[slots, classes]
-    lacking = ENOUGH_RUNS - len(ensemble.runs)
-    if lacking > 0 and simulation.rule.selection == Selection.LOTTERY:
+    if simulation.rule.selection == Selection.LOTTERY and len(slots):
         rates = _frequency_per_potential(ensemble, simulation)
         flow = simulation.land.groups()[ensemble.cells[slots]], classes
-        counts = counts + lacking * -np.expm1(-potentials * rates[flow])
+        expected = -np.expm1(-potentials * rates[flow])
+        usual = max(np.average(expected, weights=counts), 1e-6)
+        lacking = max(ENOUGH_RUNS, ENOUGH_CHANGES / usual) - len(ensemble.runs)
+        counts = counts + max(lacking, 0) * expected
     order = np.lexsort((potentials, counts))
     places = ensemble.cells[slots[order]], classes[order].astype(np.int32)
     shape = len(ensemble.start), simulation.land.classes

@@ -137,3 +137,14 @@ def test_the_consensus_dates_no_change_before_its_zone_opens():
     agreed = park(later_admits={2003: np.ones((2, 2), bool)})
     assert (agreed.cells < 12).sum() == 12
     assert agreed.years[agreed.cells < 12].min() == 2003
+
+
+def test_where_change_is_rare_the_luck_of_a_hundred_runs_does_not_outrank_the_potentials():
+    land, is_likelier = land_of(grid(40, 50), np.zeros(2_000, int), 2), np.arange(2_000) % 2
+    potentials = np.column_stack([np.zeros(2_000), 1e-3 * (1 + 0.2 * is_likelier)])
+    rule = rule_of(potentials, selection=Selection.LOTTERY)
+    hectares = 0.01 * land.areas.sum() / 10_000
+    simulation = Simulation(land, rule, demand_of(land, rule, [NAN, hectares], years=1))
+    ensemble = run_ensemble(simulation, 100, 1)
+    ensemble.counts[0, 1] = ensemble.counts[:, 1].max() + 1
+    assert is_likelier[agreed_on(ensemble, simulation, 1).cells].all()
