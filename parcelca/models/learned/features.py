@@ -31,10 +31,11 @@ class Feature(NamedTuple):
     low: str  # A low value in plain words,
     high: str  # and a high one.
     spread: float = 1.0  # How large an effect is expected before the data are seen.
+    share_of: int = -1  # The class, if it is the share of one in the surroundings.
 
     @classmethod
-    def of_share(cls, what: str, spread: float = 1.0) -> "Feature":
-        return cls(what, f"little {what}", f"much {what}", spread)
+    def of_share(cls, what: str, spread: float = 1.0, k: int = -1) -> "Feature":
+        return cls(what, f"little {what}", f"much {what}", spread, k)
 
 
 FORM = {
@@ -139,14 +140,14 @@ class Features:
 
     def describe_near(self) -> list[Feature]:
         names = self.evidence.scheme.names
-        shares = [Feature.of_share(f"{names[k]} nearby", NEAR_SPREAD) for k in self.classes]
+        shares = [Feature.of_share(f"{names[k]} nearby", NEAR_SPREAD, k) for k in self.classes]
         return [f for f in shares + AMONG_LOTS * self.has_form for _ in self.radii]
 
     def describe_far(self) -> list[Feature]:
         names = self.evidence.scheme.names
         rings = range(len(self.rings.radii) - 1)
         return [
-            Feature.of_share(f"{names[k]} farther off", FAR_SPREAD)
+            Feature.of_share(f"{names[k]} farther off", FAR_SPREAD, k)
             for k in self.classes
             for _ in rings
         ]

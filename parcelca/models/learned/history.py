@@ -112,7 +112,8 @@ def estimate_strengths(
 ) -> Strengths | None:
     """By logistic regression on what the held-out log odds of each set leave unexplained.
 
-    None unless some period follows another.
+    None unless some period follows another. Without form only the likelier cells count, down to
+    half of the changes: on a grid the many others would outvote the few that runs build on.
     """
     cases = []
     for n, period in enumerate(periods):
@@ -127,6 +128,9 @@ def estimate_strengths(
             effects = tables[:, some.sources[0], np.arange(bins.shape[1]), bins].sum(axis=2)
             for nth, k in enumerate(some.targets):
                 counts = np.isin(some.outcome[rows], (0, nth + 1))
+                went = log_odds[rows[some.outcome[rows] == nth + 1], nth]
+                if len(went) and not features[n].has_form:
+                    counts &= log_odds[rows, nth] >= np.median(went)
                 at = rows[counts]
                 cases.append(
                     (

@@ -1,6 +1,7 @@
 """The settings of `learned`, and its fit from the evidence to the engine's rule."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -21,17 +22,25 @@ from parcelca.models.learned.odds import LearnedFit, Odds
 from parcelca.models.learned.reasons import reasons, without_cells
 from parcelca.models.learned.scores import Scores
 from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
-from parcelca.models.learned.transition import ALONE, Learner, Transition, Trial, fit_transition
+from parcelca.models.learned.transition import (
+    ALONE,
+    Learner,
+    Transition,
+    Trial,
+    boost,
+    fit_transition,
+)
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
 from parcelca.runtime.threads import map_threads
 from parcelca.settings import Share
 from parcelca.space.neighbourhood import TOUCHING
 
-FOREST_SHARES = {"auto": (0.0, 0.5, ALONE), "additive": (), "forest": (ALONE,)}
+FOREST_SHARES = {"auto": 0.5, "additive": 0.0, "forest": ALONE}
+"""Folds do not choose among shares, since a few large parcels would decide them."""
 NEAR_CELLS = 2
 ODDS_WITHOUT_TRAINING = 0.1
-USUAL_STRENGTHS = {False: Strengths(2.0, 1.5), True: Strengths(0.75, 1.5)}
-"""By whether form is used: the similar lots nearby already tell of a subdivision under way."""
+USUAL_STRENGTHS = {False: Strengths(0.0, 1.5), True: Strengths(0.75, 1.5)}
+"""By whether form is used: a subdivision under way goes on, but a grid's hot spot may not."""
 
 
 def _name_or_classifier(learner: Any) -> Any:
@@ -97,14 +106,20 @@ class Learned(Model):
         binning = Binning.fit([_joined(parts) for parts in zip(*columns, strict=True)])
         usual_odds = (events + 0.5) / (events.diagonal()[:, None] + 0.5 / ODDS_WITHOUT_TRAINING)
         usual_odds *= scheme.convertible
-        spreads = np.array(
-            [feature.spread for feature in features[0 if periods else -1].describe()]
-        )
+        described = features[0 if periods else -1].describe()
+        spreads = np.array([feature.spread for feature in described])
+        share_of = np.array([feature.share_of for feature in described])
 
         def fit_one(nth: int) -> tuple[Transition, list[Trial], np.ndarray]:
             bins, learner = binning.of_columns(columns[nth]), self._learner(evidence, chosen)
             terms = Terms.fit(bins, sets[nth].weights, spreads, binning.levels)
-            return fit_transition(sets[nth], bins, terms, learner, usual_odds, self.seed)
+            transition, trials, log_odds = fit_transition(
+                sets[nth], bins, terms, learner, usual_odds, self.seed
+            )
+            if self.learner == "auto" and not chosen.has_form:
+                boosted = boost(sets[nth], bins, share_of, self.seed)
+                transition = replace(transition, boosted=boosted)
+            return transition, trials, log_odds
 
         transitions, rows, held_out = [], [], []
         fitted = map_threads(fit_one, range(len(sets)))
@@ -183,11 +198,10 @@ class Learned(Model):
 
     def _learner(self, evidence: Evidence, chosen: FeatureSet) -> Learner | None:
         if not isinstance(self.learner, str):
-            return Learner(type(self.learner).__name__, self.learner, (ALONE,))
-        shares = FOREST_SHARES[self.learner]
-        if self.learner == "auto" and chosen.has_form:
-            shares = (0.5,)  # A few large parcels decide the folds, and so would the choice.
-        return Learner("forest", default_forest(evidence.space.size), shares) if shares else None
+            return Learner(type(self.learner).__name__, self.learner, ALONE)
+        if self.learner == "additive" or (self.learner == "auto" and not chosen.has_form):
+            return None
+        return Learner("forest", default_forest(evidence.space.size), FOREST_SHARES[self.learner])
 
 
 def _columns(some: TrainingSet, features: dict[int, Features]) -> list[Values]:

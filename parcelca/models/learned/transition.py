@@ -1,6 +1,6 @@
-"""The odds of going from one class to some others, by the learner that does best out of fold."""
+"""The odds of going from one class to some others, by a regression and trees together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 
 from parcelca.models.learned.additive import Regression, Terms, best_regression
 from parcelca.models.learned.bins import add_effects
+from parcelca.models.learned.boosting import BoostedTrees
 from parcelca.models.learned.forest import Committee, Forest, fit_voters
 from parcelca.models.learned.training import LEAST_EVENTS, TrainingSet
 from parcelca.models.model import require
@@ -17,14 +18,18 @@ STANDING_SLOPE = 0.5
 """Where classes stand tells them apart far more sharply than anything foretells change."""
 ALONE = 0.98
 """A classifier's share when it is the learner. The rest settles its ties and zeros."""
+BOOSTED_SHARE = 0.7
+"""Of the log odds. Folds cannot choose it, since they share the quirks of their maps."""
+FEWEST_FOR_BOOSTING = 100
+"""Of the examples of a change, and of those of staying."""
 
 
 class Learner(NamedTuple):
-    """A classifier, and the shares beside the additive model that it may be given."""
+    """A classifier, and its share beside the additive model."""
 
     name: str
     classifier: Any
-    shares: tuple[float, ...]
+    share: float
 
 
 class Trial(NamedTuple):
@@ -54,6 +59,8 @@ class Transition:
     slope: float
     shift: np.ndarray
     """[source, target]"""
+    boosted: dict[int, BoostedTrees] = field(default_factory=dict)
+    """By place in `targets`. They stand in for the forest."""
 
     def effects(self, noise: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The additive intercepts and tables. `noise` is standard normal, [target, term]."""
@@ -64,13 +71,18 @@ class Transition:
         return coefficients[0] + self.shift, self.terms.tables(coefficients)
 
     def correction(self, bins: np.ndarray) -> np.ndarray:
-        """[cell, target]: what the forest adds to the additive model's log odds."""
-        if self.forest is None:
+        """[cell, target]: what the trees add to the additive model's log odds."""
+        if self.forest is None and not self.boosted:
             return np.zeros((len(bins), len(self.targets)))
         log_odds = np.tile(self.coefficients[0].astype(np.float32), (len(bins), 1))
         tables = self.terms.tables(self.coefficients).astype(np.float32)[None]
         require(tables.shape[1] == bins.shape[1])
         add_effects(tables, np.zeros(len(bins), np.uint8), np.ascontiguousarray(bins), log_odds)
+        if self.forest is None:
+            found, columns = np.zeros_like(log_odds), np.ascontiguousarray(bins.T)
+            for nth, trees in self.boosted.items():
+                found[:, nth] = trees.log_odds(columns) - log_odds[:, nth]
+            return self.slope * BOOSTED_SHARE * found
         voted = self.forest.probabilities(self.terms.plain(bins))
         mixed = _log_mixture(log_odds, voted, self.share)
         return self.slope * (mixed[:, 1:] - mixed[:, :1] - log_odds)
@@ -94,19 +106,18 @@ def fit_transition(
     held_out = np.column_stack(
         [(design * r.by_fold[examples.fold]).sum(axis=1) for r in regressions]
     )
-    forest, share = None, 0.0
+    forest = None
     if learner is not None:
         forest, voted = fit_voters(learner.classifier, terms.plain(bins), examples, seed)
-        share, compared = _best_share(learner, held_out, voted, examples)
-        trials += compared
+        trials.append(_trial_with(learner, held_out, voted, examples))
     transition = Transition(
         sources=examples.sources,
         targets=examples.targets,
         terms=terms,
         coefficients=coefficients,
         roots=np.array([linalg.inv(linalg.cholesky(r.precision)) for r in regressions]),
-        forest=forest if share else None,
-        share=share,
+        forest=forest,
+        share=learner.share if learner else 0.0,
         slope=1.0,
         shift=examples.shift[None],
     )
@@ -120,6 +131,24 @@ def fit_transition(
         mean_odds = np.average(odds[rows], axis=0, weights=examples.weights[rows])
         shift.append(np.log(usual_odds[m, examples.targets] / mean_odds))
     return replace(transition, slope=slope, shift=np.array(shift)), trials, held_out
+
+
+def boost(
+    examples: TrainingSet, bins: np.ndarray, share_of: np.ndarray, seed: int
+) -> dict[int, BoostedTrees]:
+    """Trees for each target with enough examples. `share_of` is each feature's class, or -1.
+
+    The odds may only rise with the target's share, and only fall with that of a starting class.
+    """
+    found, stayed = {}, examples.outcome == 0
+    for nth, k in enumerate(examples.targets):
+        changed = examples.outcome == nth + 1
+        if min(changed.sum(), stayed.sum()) >= FEWEST_FOR_BOOSTING:
+            directions = np.where(share_of == k, 1, -1 * np.isin(share_of, examples.sources))
+            rows = stayed | changed
+            cases = bins[rows].T.copy(), changed[rows], examples.weights[rows]
+            found[nth] = BoostedTrees.fit(*cases, directions, seed)
+    return found
 
 
 def _regressions(design: np.ndarray, examples: TrainingSet) -> tuple[list[Regression], list[Trial]]:
@@ -140,21 +169,13 @@ def _regressions(design: np.ndarray, examples: TrainingSet) -> tuple[list[Regres
     return [fit(k, (outcome == 0) | (outcome == n), pooled) for n, k in each], trials
 
 
-def _best_share(
+def _trial_with(
     learner: Learner, log_odds: np.ndarray, voted: np.ndarray, examples: TrainingSet
-) -> tuple[float, list[Trial]]:
+) -> Trial:
     voted = np.where(np.isnan(voted), softmax(_with_staying(log_odds), axis=1), voted)
-    actual = np.arange(len(voted)), examples.outcome
-    losses = [
-        -float(np.average(_log_mixture(log_odds, voted, share)[actual], weights=examples.weights))
-        for share in learner.shares
-    ]
-    best = learner.shares[int(np.argmin(losses))]
-    names = {0.0: "additive for each class", ALONE: learner.name}
-    return best, [
-        Trial(None, names.get(share, f"additive and {learner.name}"), np.nan, loss, share == best)
-        for share, loss in zip(learner.shares, losses, strict=True)
-    ]
+    actual = _log_mixture(log_odds, voted, learner.share)[np.arange(len(voted)), examples.outcome]
+    name = learner.name if learner.share == ALONE else f"additive and {learner.name}"
+    return Trial(None, name, np.nan, -float(np.average(actual, weights=examples.weights)), True)
 
 
 def _log_mixture(log_odds: np.ndarray, voted: np.ndarray, share: float) -> np.ndarray:

@@ -108,15 +108,15 @@ def test_runs_differ_in_their_draw_of_the_fit_and_follow_the_map():
     assert scores(0, 2011, evidence.start)[lonely] == first[lonely] < soon - 0.5 < later - 0.5
 
 
-def test_cross_validation_takes_the_forest_for_an_interaction():
+@pytest.mark.parametrize("learner", ["auto", "forest"])
+def test_trees_find_an_interaction(learner):
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 36, 40)).astype(np.float32)
     before = np.full(a.shape, FIELD, np.uint8)
     after = np.where((a * b > 0) & (rng.random(a.shape) < 0.7), np.uint8(HOUSES), before)
     drivers = {"a": raster(a), "b": raster(b)}
     study = grid_study({2000: before, 2010: after}, model="learned", drivers=drivers, demand=GAINS)
-    _, fit, rule = bound(study)
-    assert fit.tables["cross_validation"].query("chosen")["learner"].iloc[-1] == "forest"
+    _, _, rule = bound(study.with_settings({"model.learner": learner}))
     fields = np.flatnonzero(after == FIELD)
     chance = rule.score(fields)[:, 1]
     is_apt = (a * b > 0).ravel()[fields]
