@@ -262,6 +262,7 @@ class FittedStudy:
         with stages.stage("prepare"):
             binding = self.bind(None, notes)
             explanation = binding.explain() if explain else Explanation({}, {}, [])
+            hand_back_freed()
             simulation = self.simulation(binding.rule, notes)
             land, limits, plans = simulation.land, simulation.limits, self.planner.plans
             in_force = [plans[year] for year in land.rooms()]

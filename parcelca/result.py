@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.allocation import by_class
-from parcelca.analysis.columns import AMOUNTS, Columns, RunColumns, sum_up_pieces
+from parcelca.analysis.columns import Columns, RunColumns, sum_up_pieces, table_of
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.indicators import BASE, indicator_table
 from parcelca.analysis.validation import Validation
@@ -215,14 +215,14 @@ class Result:
     def cells(self) -> Any:
         """A GeoDataFrame with a row for each input feature, or a DataFrame of a grid's cells."""
         if isinstance(self.space, PieceSpace):
-            return _to_table(self.space.parents, sum_up_pieces(self.space, dict(self.columns)))
-        return _to_table(self.space, dict(self.columns))
+            return table_of(self.space.parents, sum_up_pieces(self.space, dict(self.columns)))
+        return table_of(self.space, dict(self.columns))
 
     @cached_property
     def pieces(self) -> Any:
         """A GeoDataFrame with a row for each piece; None if no parcels were cut."""
         is_cut = isinstance(self.space, PieceSpace)
-        return _to_table(self.space, dict(self.columns)) if is_cut else None
+        return table_of(self.space, dict(self.columns)) if is_cut else None
 
     def single_run(self, number: int = 1) -> Any:
         """One possible future: each cell's class at the end, year, changed hectares and new homes.
@@ -235,7 +235,7 @@ class Result:
             As in `runs`, from 1. The first few are kept, or as many as `output.runs` asks for.
         """
         run = self._run_columns(number)
-        return _to_table(self.space, {name: run.derive(name) for name in run.names})
+        return table_of(self.space, {name: run.derive(name) for name in run.names})
 
     def _run_columns(self, number: int) -> RunColumns:
         kept = self.ensemble.first_runs
@@ -377,21 +377,6 @@ def _scores_of_test(hindcast: Result) -> dict[str, Any]:
         **{key: hindcast.metrics[key] for key in kept},
         "in_words": describe_test(hindcast),
     }
-
-
-def _to_table(space: CellSpace, columns: dict[str, Any]) -> Any:
-    table = space.to_table(columns)
-    for name, values in columns.items():
-        if name in (*AMOUNTS, "changed_ha") and isinstance(space, ParcelSpace):
-            # Rows that are stacked on one plot share its amounts, so that these can be summed.
-            table[name] = (
-                table[name].fillna(0) / np.bincount(space.cell_of_row + 1)[space.cell_of_row + 1]
-            )
-        elif name.startswith("freq_"):
-            table[name] = table[name].fillna(0)  # A row that was set aside never changes.
-        elif isinstance(values, pd.Categorical) and space.has_form:
-            table[name] = table[name].astype(values.categories.dtype)
-    return table
 
 
 def _without_nan(value: Any) -> Any:

@@ -11,7 +11,8 @@ from parcelca.analysis.ensemble import Ensemble
 from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.factors.classes import ClassScheme
-from parcelca.space.cellspace import SQUARE_METRES_PER_HA
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
+from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.space.transfer import Transfer
 
@@ -91,6 +92,22 @@ class RunColumns(NamedTuple):
         elif run.homes is not None:
             np.add.at(amounts, run.homes["cell"], run.homes["homes"])
         return amounts
+
+
+def table_of(space: CellSpace, columns: dict[str, Any]) -> Any:
+    """The columns with a row for each input feature, or for each cell of a grid."""
+    table = space.to_table(columns)
+    for name, values in columns.items():
+        if name in (*AMOUNTS, "changed_ha") and isinstance(space, ParcelSpace):
+            # Rows that are stacked on one plot share its amounts, so that these can be summed.
+            table[name] = (
+                table[name].fillna(0) / np.bincount(space.cell_of_row + 1)[space.cell_of_row + 1]
+            )
+        elif name.startswith("freq_"):
+            table[name] = table[name].fillna(0)  # A row that was set aside never changes.
+        elif isinstance(values, pd.Categorical) and space.has_form:
+            table[name] = table[name].astype(values.categories.dtype)
+    return table
 
 
 def sum_up_pieces(space: PieceSpace, columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -159,10 +159,11 @@ def admit(board: Board, run: Run, ledger: Ledger, step: Step, slot: int, k: int)
     ledger.used[region, m, k] += area
     if is_for_homes:
         begin_site(run, ledger, slot, step.year)
-        turns = run.sites.turns[region]
-        turns["empty"] = max(turns["empty"] - 1, 1)
     else:
         ledger.used[region, margin, k] += area
+    if ledger.homes_class >= 0 and run.sites.fixed[slot]["capacity"] > 0:
+        turns = run.sites.turns[region]
+        turns["empty"] = max(turns["empty"] - 1, 1)
     ledger.used[region, m, margin] += area
     ledger.by_phase[step.phase] += area
     run.now[slot], run.year[slot], run.asleep[slot] = k, step.year, False
