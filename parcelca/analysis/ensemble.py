@@ -11,12 +11,13 @@ import pandas as pd
 
 from parcelca.analysis.homes import HomesTally, NewHomes
 from parcelca.analysis.indicators import MIDDLE_90
+from parcelca.engine.inputs import Selection
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.runtime.memory import hand_back_freed
-from parcelca.runtime.threads import map_parallel
+from parcelca.runtime.threads import map_parallel, thread_count
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
-CELLS_PER_BATCH = 40_000
+CELLS_PER_BATCH, FEW_CELLS = 40_000, 4_000
 MOST_KEPT_BY_RUN = 5_000_000
 """Numbers by run, district and class. The ranges of districts rest on the runs that fit."""
 MOST_INTERIM_BYTES = 100_000_000
@@ -227,6 +228,10 @@ def _tally_runs(
     district = np.zeros(len(simulation.land.start), np.uint8) if district is None else district
     districts = int(district.max()) + 1
     work = partial(_tally, simulation, seed, score, measure, district, districts, keep)
+    rule = simulation.rule
+    if rule.rescorer and rule.selection == Selection.LOTTERY and len(simulation.cells) < FEW_CELLS:
+        # Such runs are mostly Python, and threads would only wait for each other.
+        return map_parallel(work, batches, threads_each=thread_count())
     # Of a large simulation, half as many runs are in memory at a time.
     return map_parallel(work, batches, threads_each=2 if simulation.is_large else 1)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, PlainSerializer
+from threadpoolctl import threadpool_limits
 
 from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError, listed
@@ -122,7 +123,8 @@ class Learned(Model):
             return transition, trials, log_odds
 
         transitions, rows, held_out = [], [], []
-        fitted = map_threads(fit_one, range(len(sets)))
+        with threadpool_limits(1, "blas"):  # Its own threads would only spin beside these.
+            fitted = list(map_threads(fit_one, range(len(sets))))
         for some, (transition, trials, log_odds) in zip(sets, fitted, strict=True):
             transitions.append(transition)
             held_out.append((some, log_odds))
