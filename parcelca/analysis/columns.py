@@ -12,7 +12,6 @@ from parcelca.analysis.validation import Validation
 from parcelca.engine.simulation import Changes
 from parcelca.factors.classes import ClassScheme
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
-from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.space.transfer import Transfer
 
@@ -98,11 +97,8 @@ def table_of(space: CellSpace, columns: dict[str, Any]) -> Any:
     """The columns with a row for each input feature, or for each cell of a grid."""
     table = space.to_table(columns)
     for name, values in columns.items():
-        if name in (*AMOUNTS, "changed_ha") and isinstance(space, ParcelSpace):
-            # Rows that are stacked on one plot share its amounts, so that these can be summed.
-            table[name] = (
-                table[name].fillna(0) / np.bincount(space.cell_of_row + 1)[space.cell_of_row + 1]
-            )
+        if name in (*AMOUNTS, "changed_ha"):
+            table[name] = space.shared_among_rows(table[name].fillna(0))
         elif name.startswith("freq_"):
             table[name] = table[name].fillna(0)  # A row that was set aside never changes.
         elif isinstance(values, pd.Categorical) and space.has_form:

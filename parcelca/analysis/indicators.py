@@ -55,16 +55,12 @@ class Indicators:
                 found[REDEVELOPED, "homes"] = homes["homes"].sum(where=is_own | ~is_open)
         lost = np.bincount(land.start[run.cells], hectares, land.classes)
         found |= {(name, "ha"): lost[k] for k, name in self.losses.items()}
-        for name in self.inside:
-            found[name, "ha"] = (built * self._shares(name, run.cells, run.years)).sum()
+        for name, by_plan in self.inside.items():
+            found[name, "ha"] = (built * land.values_in(by_plan, run.cells, run.years)).sum()
             if homes is not None:
-                shares = self._shares(name, homes["cell"], homes["year"])
+                shares = land.values_in(by_plan, homes["cell"], homes["year"])
                 found[name, "homes"] = (homes["homes"] * shares).sum()
         return found
-
-    def _shares(self, name: str, cells: np.ndarray, years: np.ndarray) -> np.ndarray:
-        by_plan = np.array([shares[cells] for shares in self.inside[name]])
-        return by_plan[self.land.plan_in(years), np.arange(len(cells))]
 
 
 def built_in_names(scheme: ClassScheme) -> set[str]:

@@ -114,6 +114,13 @@ class Land:
         """For changes in some years, the position of their plan among `rooms`."""
         return np.searchsorted(sorted(self.later_admits), years, side="right")
 
+    def values_in(
+        self, by_plan: Iterable[np.ndarray], cells: np.ndarray, years: np.ndarray
+    ) -> np.ndarray:
+        """From a value for each plan and cell, those that hold when some cells change."""
+        of_cells = np.array([values[cells] for values in by_plan])
+        return of_cells[self.plan_in(years), np.arange(len(cells))]
+
     @cached_property
     def buildable(self) -> np.ndarray:
         """The most square metres that each cell gives in any year."""

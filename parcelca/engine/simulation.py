@@ -140,10 +140,9 @@ class Simulation:
             if era is not current:
                 permitted = self._with_protected(era.permitted, run, ledger)
                 run = run._replace(permitted=permitted, buildable=era.buildable)
-            if self._sites and (current is None or era.plan != current.plan):
-                plans = (current or era).plan, era.plan
-                run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
-            if era is not current:
+                if self._sites and (current is None or era.plan != current.plan):
+                    plans = (current or era).plan, era.plan
+                    run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
                 current, run.asleep[:] = era, False
             # A period that a deadline or new zoning cuts in two keeps its scores.
             elapsed = self.limits.years[first] - self.limits.years[0]
@@ -167,8 +166,7 @@ class Simulation:
         fallback_share = sum(by_phase[Phase.FALLBACK :]) / (sum(by_phase) or 1)
         homes, areas = self._sites.instalments(run, changed) if self._sites else None, None
         if self.builds_in_part:
-            by_plan = np.array([room.buildable[cells] for room in land.rooms().values()])
-            areas = by_plan[land.plan_in(years), np.arange(len(cells))]
+            areas = land.values_in((room.buildable for room in land.rooms().values()), cells, years)
             is_site = classes == ledger.homes_class
             areas[is_site] = run.sites.state["land"][changed[is_site]]
         return Changes(cells, classes, years, fallback_share, areas, homes)

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from parcelca.factors.patches import patch_numbers
 from parcelca.io.inputs import Inputs
 from parcelca.io.periods import past_years
 from parcelca.io.reading.homes import Homes
@@ -26,8 +25,7 @@ def recent_building(lots: Inputs, homes: Homes) -> list[RecentLots]:
     if lots.lot_lines.built is not None:
         dated = lots.lot_lines.built[cells]
         built = np.where(dated <= start, dated, built)
-    parcels, parcel = lots.space.uncut()
-    areas = parcels.areas[cells if isinstance(parcel, slice) else parcel[cells]]
+    areas = lots.space.uncut()[0].areas[lots.space.parents_of(cells)]
     m2, zones = areas / homes.counts[cells], len(lots.zoning.sets) + 1
     return recent_lots(lots.zoning.first_zone[cells], m2, built, zones, start)
 
@@ -55,10 +53,8 @@ def _cases_of(
         means = [[v[is_new].mean()] if is_new.any() else [] for v in (areas, homes.counts, usual)]
         return PastCases(np.array(means[0]), *np.array(means))
     if tracts is None:
-        a, b, _ = lots.space.neighbourhood(0, among=is_new).pairs()
-        links = sparse.coo_array((is_new[a] & is_new[b], (a, b)), (len(areas),) * 2)
-        links.eliminate_zeros()
-        tract = connected_components(links, directed=False)[1]
+        touching = lots.space.neighbourhood(0, among=is_new).adjacency
+        tract = np.where(is_new, patch_numbers(is_new.astype(np.uint8), touching, 0), -1)
     else:
         tract = tracts.tract
     table = pd.DataFrame(PastCases(areas, areas * is_new, homes.counts * is_new, usual)._asdict())

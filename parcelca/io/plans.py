@@ -20,7 +20,6 @@ from parcelca.planning.capacity import (
 )
 from parcelca.planning.past_homes import RecentLots, housing_from
 from parcelca.planning.plan import Plan
-from parcelca.space.cellspace import CellSpace
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.streets import frontages
 from parcelca.space.tracts import TractSpace
@@ -159,7 +158,7 @@ class Planner:
         def width(cells: np.ndarray) -> np.ndarray:
             if not space.has_form:
                 return np.full(len(cells), np.inf)
-            whole, own = _parcels_of(space, cells)
+            whole, own = space.uncut()[0], space.parents_of(cells)
             return 2 * whole.areas[own] / shapely.length(whole.shapes(own))
 
         def frontage(cells: np.ndarray) -> np.ndarray:
@@ -180,18 +179,13 @@ class Planner:
         """A piece has that of its parcel."""
         case = case or self.cells
         assert case.homes is not None
-        streets, (parcels, own) = case.homes.streets, _parcels_of(case.space, cells)
+        streets, own = case.homes.streets, case.space.parents_of(cells)
+        parcels, parcel = case.space.uncut()
         assert isinstance(parcels, ParcelSpace)
         known = streets.frontages.setdefault(parcels, np.full(parcels.size, np.nan))
         if len(new := np.unique(own[np.isnan(known[own])])):
             is_street = np.zeros(parcels.size, bool)
-            is_street[case.space.uncut()[1]] = case.scheme.having("ignored")[self.cells.start]
+            is_street[parcel] = case.scheme.having("ignored")[self.cells.start]
             cadastre = None if streets.are_all else is_street
             known[new] = frontages(parcels, new, cadastre, streets.shapes, NEW_STREET)
         return known[own]
-
-
-def _parcels_of(space: CellSpace, cells: np.ndarray) -> tuple[CellSpace, np.ndarray]:
-    """The uncut parcels, and those among them that some cells belong to."""
-    parcels, parcel = space.uncut()
-    return parcels, cells if isinstance(parcel, slice) else parcel[cells]

@@ -21,7 +21,7 @@ def with_zones_as_fitted(case: Inputs, fitted: Conditions) -> Inputs:
         if not (table and isinstance(values, pd.Categorical) and isinstance(known, pd.Categorical)):
             continue
         is_zoning = entry.column == table.column and case.reader.files.is_same(entry, table)
-        if not is_zoning or not (len(moved) or not is_same(values, known)):
+        if not is_zoning or (not len(moved) and is_same(values, known)):
             continue
 
         def codes_of(labels: Iterable[str], known: pd.Categorical = known) -> np.ndarray:

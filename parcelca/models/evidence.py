@@ -120,11 +120,6 @@ class Evidence:
         """The median cell's square metres."""
         return float(np.median(self.space.areas))
 
-    def parents(self, cells: np.ndarray) -> np.ndarray:
-        """The parcel that each cell was cut from, or the cell itself."""
-        parent = self.space.uncut()[1]
-        return cells if isinstance(parent, slice) else parent[cells]
-
     def shared(
         self, key: Hashable, make: Callable[[], Answer], under: Conditions | None = None
     ) -> Answer:

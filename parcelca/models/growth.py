@@ -35,7 +35,12 @@ def fit_suitability(
         notes.append(Note(f"There is nothing to fit suitability on ({name}), so it is 1.", k))
         return None
     suitability = Suitability.fit(
-        drivers, cells, grew, significance=significance, seed=seed, parents=evidence.parents(cells)
+        drivers,
+        cells,
+        grew,
+        significance=significance,
+        seed=seed,
+        parents=evidence.space.parents_of(cells),
     )
     table = suitability.regression.table
     for status in ("constant", "collinear"):

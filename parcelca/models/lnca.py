@@ -230,7 +230,7 @@ class Lnca(Model):
                 sample=self.sample,
                 significance=self.ring_significance,
                 seed=self.seed,
-                parents=evidence.parents(cells),
+                parents=evidence.space.parents_of(cells),
             )
             if grew.sum() < (terms := np.count_nonzero(fitted[k].regression.coefficients)):
                 text = (

@@ -129,6 +129,15 @@ class CellSpace(Nodes):
         """The space before any cell was cut into pieces, and each cell's place in it."""
         return self, slice(None)
 
+    def parents_of(self, cells: np.ndarray) -> np.ndarray:
+        """The parcel that each of some cells was cut from, or the cell itself."""
+        parent = self.uncut()[1]
+        return cells if isinstance(parent, slice) else parent[cells]
+
+    def shared_among_rows(self, amounts: Any) -> Any:
+        """A column of `to_table`, divided so that it can be summed where rows lie on one cell."""
+        return amounts
+
     def raster_shares(self, raster: Raster) -> Shares:
         """How much of each cell lies under each value of a categorical raster."""
         pieces = zip(*self._pixel_pieces(raster), strict=True)

@@ -250,6 +250,9 @@ class ParcelSpace(CellSpace):
             table.insert(0, name, self.rows[self.id].array)
         return gpd.GeoDataFrame(table, geometry=self.rows.geometry.array)
 
+    def shared_among_rows(self, amounts: Any) -> Any:
+        return amounts / np.bincount(self.cell_of_row + 1)[self.cell_of_row + 1]
+
     def to_map(self, values: np.ndarray) -> gpd.GeoDataFrame:
         """The input's features with a column `value`."""
         return self.to_table({"value": values})

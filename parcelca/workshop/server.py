@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from parcelca.config.studyfile import fault_in_words
 from parcelca.errors import InputError
-from parcelca.report.maps.packing import map_script, map_style
+from parcelca.report.maps.packing import map_script, map_style, shared_colours
 from parcelca.workshop.prints import print_ideas
 from parcelca.workshop.session import Action, Session
 from parcelca.workshop.views import Asked, describe_town, describe_view
@@ -121,7 +121,7 @@ def _page(_: Request) -> Response:
     nonce = secrets.token_urlsafe()
     script = "\n".join([map_script(), read("drawing.js", "panels.js", "workshop.js")])
     page = read("workshop.html").format(
-        style=map_style() + read("workshop.css"), nonce=nonce, script=script
+        style=shared_colours() + map_style() + read("workshop.css"), nonce=nonce, script=script
     )
     return HTMLResponse(page, headers={"Content-Security-Policy": POLICY.format(nonce)})
 

@@ -41,10 +41,9 @@ def write_parcel_list(cells: Any, parcels: ParcelSpace, path: Path) -> None:
     Rows that are stacked on one plot share its area equally, so that the column can be summed.
     """
     table = pd.DataFrame(cells.drop(columns=[cells.geometry.name]))
-    rows_on_plot = np.bincount(parcels.cell_of_row + 1)[1:]
-    hectares = (parcels.areas / SQUARE_METRES_PER_HA).round(4) / rows_on_plot
+    hectares = (parcels.areas / SQUARE_METRES_PER_HA).round(4)
     added = {
-        "area_ha": np.append(hectares, np.nan)[parcels.cell_of_row],
+        "area_ha": parcels.shared_among_rows(np.append(hectares, np.nan)[parcels.cell_of_row]),
         "input_row": range(1, len(table) + 1),
     }
     for name, values in added.items():

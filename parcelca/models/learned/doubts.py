@@ -31,7 +31,9 @@ def tilt_by_size(evidence: Evidence, cells: np.ndarray, seed: int, run: int) -> 
     """
     if not evidence.space.has_form:
         return 0.0
-    sizes = evidence.space.uncut()[0].areas[evidence.parents(cells)] / evidence.typical_area
+    sizes = (
+        evidence.space.uncut()[0].areas[evidence.space.parents_of(cells)] / evidence.typical_area
+    )
     draw = np.random.default_rng([seed, run // 2, 2]).standard_normal()
     return ((-1) ** run * DOUBT_OF_SIZE * draw * np.log(sizes)).astype(np.float32)
 

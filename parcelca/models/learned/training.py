@@ -153,7 +153,7 @@ def _rows(
     strata += [was_open & (after == k) & (before != k) for k in targets]
     cells, outcome, stands_for = stratified_sample(list(map(np.flatnonzero, strata)), sizes, rng)
     # The pieces of a parcel share its outcome, so together they count as that one parcel.
-    lots, parents = evidence.space.uncut()[0], evidence.parents(cells)
+    lots, parents = evidence.space.uncut()[0], evidence.space.parents_of(cells)
     part = evidence.space.areas[cells] / lots.areas[parents]
     if period.share is not None:
         part *= np.where(outcome > 0, period.share[cells], 1 - period.share[cells])

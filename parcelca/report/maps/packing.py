@@ -33,6 +33,11 @@ def map_script() -> str:
     return "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in names)
 
 
+def shared_colours() -> str:
+    """The CSS variables that the styles of all pages use."""
+    return (TEMPLATES / "colours.css").read_text(encoding="utf-8")
+
+
 def map_style() -> str:
     return (TEMPLATES / "map.css").read_text(encoding="utf-8")
 

@@ -56,13 +56,6 @@ def print_map(result: Reportable, path: Path, name: str, paper: str) -> None:
     Sheet(_panels(mapped, name), paper.lower(), PNG_DPI).save(path)
 
 
-@drawing.house_style()
-def print_comparison(results: Mapping[str, Reportable], path: Path, paper: str) -> None:
-    """One sheet with the new homes, or else the frequencies, of results on the same cells."""
-    geometry = _lay_out_for(next(iter(results.values())), path, paper)
-    Sheet(_side_by_side(results, geometry), paper.lower(), PNG_DPI).save(path)
-
-
 def _lay_out_for(result: Reportable, path: Path, paper: str) -> MapGeometry:
     if (paper := paper.lower()) not in PAPERS:
         raise InputError(f"there is no paper '{paper}'. {suggestion(paper, PAPERS)}")
