@@ -174,11 +174,15 @@ class HomesTable(Settings):
         return self.model_copy(update={"zones": {}, "rules": None})
 
 
-def likely_homes_class(names: list[str]) -> str | None:
-    """Of the classes that take land, the only one, or else the only one named for homes.
+def likely_homes_class(roles: Mapping[str, str]) -> str | None:
+    """Of the urban classes, or else the dynamic ones: the only one, or the one named for homes.
 
-    >>> likely_homes_class(["shops", "Residential"]), likely_homes_class(["a", "b"])
-    ('Residential', None)
+    >>> likely_homes_class({"shops": "urban", "Residential": "urban"})
+    'Residential'
+    >>> likely_homes_class({"a": "urban", "b": "dynamic"}), likely_homes_class({"a": "open"})
+    ('a', None)
     """
+    taking = "urban" if "urban" in roles.values() else "dynamic"
+    names = [name for name, role in roles.items() if role == taking]
     named = names if len(names) == 1 else [n for n in names if re.search(HOMES_CLASS, spelling(n))]
     return named[0] if len(named) == 1 else None

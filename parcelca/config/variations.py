@@ -35,10 +35,12 @@ OF_ONE_FILE = ("layer", "band", "crs", "encoding", "nodata", "sheet", "decimal")
 KEPT_FOR_OTHER_FILE = {"buffer", "above", "below", "zone", "like"}
 BY_NAME = (("homes", "zones"), ("zoning", "rezone"))
 BY_CLASS = ("only", "protected_development", *STATED, "people_per_ha")
+RESERVED_NAMES = r"con|prn|aux|nul|com\d|lpt\d"
+"""Windows allows no folder of such a name."""
 
 
 def _folder_name(name: str) -> str:
-    is_reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
+    is_reserved = re.fullmatch(rf"({RESERVED_NAMES})(\..*)?", name, re.IGNORECASE)
     if is_reserved or not re.fullmatch(r"\w([\w .%+,()-]{0,78}[\w%)+])?", name):
         raise ValueError("a scenario's name becomes a folder. Use letters, digits, '_' and '-'.")
     if name.casefold() == BASE:
@@ -219,10 +221,8 @@ def _merge_homes(base: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, A
 
 
 def _homes_class(tables: Mapping[str, Any]) -> str | None:
-    roles = {name: _table(c).get("role") for name, c in _table(tables.get("classes")).items()}
-    takers = [name for name, role in roles.items() if role == "urban"]
-    takers = takers or [name for name, role in roles.items() if role in (None, "dynamic")]
-    return _table(tables.get("homes")).get("class") or likely_homes_class(takers)
+    roles = {n: _table(c).get("role", "dynamic") for n, c in _table(tables.get("classes")).items()}
+    return _table(tables.get("homes")).get("class") or likely_homes_class(roles)
 
 
 def merge_demand(tables: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:

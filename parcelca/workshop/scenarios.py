@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from parcelca.analysis.indicators import BASE
 from parcelca.config.demand import STATED
 from parcelca.config.planning import likely_homes_class
 from parcelca.config.schema import StudyFile
 from parcelca.config.studyfile import study_text, with_setting
+from parcelca.config.variations import RESERVED_NAMES
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
@@ -165,7 +167,7 @@ def check_purpose(purpose: Purpose, inputs: Inputs) -> None:
 def homes_class(inputs: Inputs) -> str | None:
     if inputs.homes:
         return inputs.scheme.names[inputs.homes.k]
-    return likely_homes_class([c.name for c in inputs.scheme.classes if c.role == "urban"])
+    return likely_homes_class({c.name: c.role for c in inputs.scheme.classes})
 
 
 def scenario_names(names: Mapping[int, str]) -> dict[int, str]:
@@ -177,7 +179,7 @@ def scenario_names(names: Mapping[int, str]) -> dict[int, str]:
     found: dict[int, str] = {}
     for number, name in names.items():
         words = " ".join(re.findall(r"\w+", name))
-        is_reserved = re.fullmatch(r"(?i)|base|con|prn|aux|nul|com\d|lpt\d", words)
+        is_reserved = re.fullmatch(f"|{BASE}|{RESERVED_NAMES}", words, re.IGNORECASE)
         is_taken = is_reserved or words.casefold() in map(str.casefold, found.values())
         found[number] = f"{words or 'Idea'} ({number})" if is_taken else words
     return found

@@ -108,10 +108,10 @@ def read_homes(
 
 
 def _homes_class(table: HomesTable, scheme: ClassScheme) -> int:
-    urban = [c.name for c in scheme.classes if c.role == "urban"]
-    takers = urban or [c.name for c in scheme.classes if c.role == "dynamic"]
-    if (name := table.land_class or likely_homes_class(takers)) is None:
-        raise InputError(f'say which of {listed(takers)} has the homes, as in class = "...".')
+    roles = {c.name: c.role for c in scheme.classes}
+    if (name := table.land_class or likely_homes_class(roles)) is None:
+        takers = listed(n for n in roles if scheme.takes[scheme.number(n)])
+        raise InputError(f'say which of {takers} has the homes, as in class = "...".')
     if not scheme.takes[k := scheme.number(name)]:
         role = scheme.classes[k].role
         raise InputError(f"'{name}' cannot gain homes, as its role is '{role}'. Make it 'urban'.")
