@@ -2,11 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, PlainSerializer, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from parcelca.config.sources import described, file_or_data
-from parcelca.settings import Settings
+from parcelca.config.sources import Sheet
 
 Quantity = Literal["gain_ha", "total_ha", "population_gain"]
 
@@ -23,11 +21,6 @@ def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
-def _table_or_file(value: Any) -> Any:
-    return value if isinstance(value, pd.DataFrame) else file_or_data(value)
-
-
-TableFile = Annotated[Any, AfterValidator(_table_or_file), PlainSerializer(described)]
 Range = Annotated[tuple[float, float], BeforeValidator(_as_range), AfterValidator(_in_order)]
 """A number stands for the range from itself to itself."""
 
@@ -35,17 +28,13 @@ STATED = ("gain_ha", "population_gain")
 OF_A_TABLE = ("file", "holds", "sheet", "decimal", "encoding")
 
 
-class DemandTable(Settings):
+class DemandTable(Sheet):
     source: Literal["observed", "trend", "markov", "none"] | None = None
     gain_ha: dict[str, Range] | None = None
     population_gain: dict[str, Range] | None = None
     people_per_ha: dict[str, Range] | None = None
     homes: Range | None = None
-    file: TableFile = None
     holds: Quantity | None = None
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
     flows: bool | None = None
 
     @property

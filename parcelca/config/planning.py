@@ -3,12 +3,20 @@
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from parcelca.config.demand import TableFile
-from parcelca.config.sources import Additions, Data, Labels, Names, Source, Values, without_lifted
+from parcelca.config.sources import (
+    Additions,
+    Data,
+    Labels,
+    Names,
+    Sheet,
+    Source,
+    Values,
+    without_lifted,
+)
 from parcelca.config.units import METRES, PER_HECTARE, SQUARE_METRES, Units, in_units, size_of
 from parcelca.factors.classes import spelling
 from parcelca.settings import Settings
@@ -125,21 +133,12 @@ class ZoneRule(Settings):
         return self.per_ha is not None or self.min_lot_m2 is not None or not self.homes_per_lot
 
 
-class RulesFile(Settings):
-    """A CSV or workbook with a row for each zone."""
-
-    file: TableFile
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-
-
 def with_rules_file_apart(homes: Any) -> Any:
     """`zones` may be a file's name, or hold the keys of a file beside the rules of some zones."""
     if not isinstance(homes, Mapping) or "zones" not in homes:
         return homes
     zones = homes["zones"] if isinstance(homes["zones"], Mapping) else {"file": homes["zones"]}
-    keys = [key for key in RulesFile.model_fields if not isinstance(zones.get(key, {}), Mapping)]
+    keys = [key for key in Sheet.model_fields if not isinstance(zones.get(key, {}), Mapping)]
     rules = {"rules": {key: zones[key] for key in keys}} if keys else {}
     return {**homes, **rules, "zones": {n: rule for n, rule in zones.items() if n not in keys}}
 
@@ -154,7 +153,8 @@ class HomesTable(Settings):
     land_value: Values | None = None
     redevelop_from: Names = Field(default_factory=list)
     """Other built classes whose parcels may be redeveloped for homes."""
-    rules: RulesFile | None = None
+    rules: Sheet | None = None
+    """With a row for each zone. The study file gives it under `zones`."""
     zones: Annotated[dict[str, ZoneRule], BeforeValidator(without_lifted)] = Field(
         default_factory=dict
     )
@@ -165,7 +165,9 @@ class HomesTable(Settings):
         return with_rules_file_apart(table)
 
     @model_validator(mode="after")
-    def _has_both_values(self) -> Self:
+    def _is_whole(self) -> Self:
+        if self.rules and self.rules.file is None:
+            raise ValueError("name the 'file' that holds the zones' rules.")
         if (self.building_value is None) != (self.land_value is None):
             raise ValueError("give both building_value and land_value, or neither.")
         return self

@@ -32,6 +32,7 @@ from parcelca.config.sources import (
 )
 from parcelca.config.variations import Change, Scenario, ScenarioName, filled_in
 from parcelca.errors import listed, suggestion
+from parcelca.factors.classes import ClassScheme, LandClass
 from parcelca.models.fitted import model_of
 from parcelca.models.model import Model
 from parcelca.settings import Settings, is_same
@@ -123,6 +124,14 @@ class StudyFile(Settings):
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def declared(self) -> ClassScheme:
+        """The classes of `[classes]`."""
+        entries = self.classes.items()
+        return ClassScheme(
+            tuple(LandClass(n, c.role, tuple(c.codes or [n]), c.color) for n, c in entries)
+        )
 
     @field_validator("model", mode="before")
     @classmethod

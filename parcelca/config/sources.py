@@ -94,6 +94,23 @@ class Source(Settings):
         return self.file
 
 
+def _table_or_file(value: Any) -> Any:
+    return value if isinstance(value, pd.DataFrame) else file_or_data(value)
+
+
+class Sheet(Settings):
+    """A CSV file, a workbook or a DataFrame that someone has typed, and how to read it."""
+
+    file: Annotated[Any, AfterValidator(_table_or_file), PlainSerializer(described)] = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+    @property
+    def data(self) -> Any:
+        return self.file
+
+
 Additions = Annotated[
     list[Source], BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one])
 ]

@@ -47,7 +47,7 @@ def read_inputs(
         reader = LayerReader.open(study, files, findings)
         findings.space = reader.space
         with problems.collect():
-            findings.scheme = declared_scheme(study.classes) if study.classes else None
+            findings.scheme = declared_scheme(study) if study.classes else None
             reader = _with_maps(study, reader)
         findings.notes[:0] = reader.space.repairs
         if study.model.file:

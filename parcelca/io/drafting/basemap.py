@@ -7,8 +7,7 @@ import pandas as pd
 from parcelca.io.drafting.columns import is_like
 from parcelca.io.drafting.layers import ROADS, InputLayer
 from parcelca.io.drafting.toml import as_line
-from parcelca.io.reading.cadastre import is_blank
-from parcelca.io.reading.files import column_of
+from parcelca.io.reading.columns import column_of, is_blank
 
 NAME = r"name|\bnaam|\bnom(bre|e)?\b|label"
 NO_NAME = r"type|class|highway|surface|from|\bto\b|cross|alt|old|town|city|county|user|edit|own"

@@ -28,15 +28,16 @@ from parcelca.io.drafting.columns import (
     year_column,
 )
 from parcelca.io.drafting.layers import InputLayer, year_in
+from parcelca.io.drafting.toml import Table
 from parcelca.io.drafting.words import group_of
-from parcelca.io.reading.cadastre import JOINED_ROWS, free_name, is_blank, read_cadastre
+from parcelca.io.reading.cadastre import JOINED_ROWS, free_name, read_cadastre
+from parcelca.io.reading.columns import column_of, is_blank
 from parcelca.io.reading.dates import read_years
-from parcelca.io.reading.files import Files, column_of
+from parcelca.io.reading.files import Files
 
 BUILDINGS = r"build|bldg|struct|footprint|edific|constru|batiment|geba(e|u)|gebä|\bpand|address"
 NO_KEY = r"^(object ?id|[fo]id|ogc fid|gml id)( ?\d)?$|own|addr|shape|area|sq|size|val|date|version"
 NO_BUILDING = "no building"
-Table = dict[str, Any]
 
 
 @dataclass

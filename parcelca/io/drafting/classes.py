@@ -10,7 +10,7 @@ from parcelca.factors.classes import Role, spelling
 from parcelca.io.drafting.cadastre import NO_BUILDING, Cadastre
 from parcelca.io.drafting.columns import BUILDING_SIZE, amount_column
 from parcelca.io.drafting.words import WORDS, group_of
-from parcelca.io.reading.cadastre import as_amounts
+from parcelca.io.reading.columns import as_amounts
 from parcelca.io.reading.dates import read_years
 from parcelca.io.reading.land_use import MOST_CLASSES, STRIP, are_strips
 from parcelca.io.reading.layers import LayerReader, prevailing_label, spelt_alike

@@ -10,9 +10,9 @@ import pandas as pd
 from parcelca.errors import InputError
 from parcelca.factors.classes import match_labels, spelling
 from parcelca.io.drafting.words import group_of
-from parcelca.io.reading.cadastre import ROWS_OF_CLASS, as_amounts, is_blank
+from parcelca.io.reading.cadastre import ROWS_OF_CLASS
+from parcelca.io.reading.columns import as_amounts, column_of, is_blank
 from parcelca.io.reading.dates import read_years
-from parcelca.io.reading.files import column_of
 
 PLAIN_USE = r"(?<!ho)use(?!r)|\blu(?![a-z]{2})|\blu ?(code|desc)|\buc\b|\buso|usage|nutz|gebruik"
 USE = rf"{PLAIN_USE}|\blc|cover|class|destin|prop\w* ?(type|code)"

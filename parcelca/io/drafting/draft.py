@@ -39,8 +39,9 @@ from parcelca.io.drafting.zoning import (
     zone_column,
     zoning_lines,
 )
+from parcelca.io.reading.columns import column_of
 from parcelca.io.reading.dates import read_years
-from parcelca.io.reading.files import Files, column_of
+from parcelca.io.reading.files import Files
 from parcelca.io.reading.land_use import read_land_use
 from parcelca.io.reading.layers import Findings, LayerReader
 from parcelca.io.reading.roads import speeds_kmh

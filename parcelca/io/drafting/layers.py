@@ -16,7 +16,7 @@ import shapely
 from parcelca.config.sources import Source
 from parcelca.errors import InputError, Problems, prefix_errors
 from parcelca.io.drafting.columns import has_labels, is_like, names_of
-from parcelca.io.reading.cadastre import has_shapes, is_blank
+from parcelca.io.reading.columns import has_shapes, is_blank
 from parcelca.io.reading.files import SIDECARS, Files, is_sidecar
 from parcelca.io.reading.land_use import MOST_CLASSES
 from parcelca.io.reading.vector_files import SeveralLayersError

@@ -4,7 +4,6 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,14 @@ from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.io.drafting.cadastre import Cadastre
 from parcelca.io.drafting.columns import USE, has_labels, is_like
 from parcelca.io.drafting.layers import InputLayer, year_in
+from parcelca.io.drafting.toml import Table
+from parcelca.io.reading.columns import column_of
 from parcelca.io.reading.dates import read_years
-from parcelca.io.reading.files import column_of
 
 
 def find_cells_and_maps(
     layers: list[InputLayer], cadastre: Cadastre | None, use: str | None, year_built: str | None
-) -> tuple[InputLayer, dict[int, dict[str, Any]]]:
+) -> tuple[InputLayer, dict[int, Table]]:
     """The layer of the cells, and the table `[land_use]`."""
     rasters = _series((s.name, s.source) for s in layers if s.kind == "codes")
     polygons = [s for s in layers if s.kind == "polygons"]
@@ -43,7 +43,7 @@ def find_cells_and_maps(
 
 def _maps_of(
     cadastre: Cadastre, polygons: list[InputLayer], use: str | None, year_built: str | None
-) -> dict[int, dict[str, Any]]:
+) -> dict[int, Table]:
     cells = cadastre.cells
     with prefix_errors(str(cells.source["file"])):
         for named in filter(None, (use, year_built)):
@@ -72,9 +72,9 @@ def _maps_of(
     }
 
 
-def _series(named: Iterable[tuple[str, dict[str, str]]]) -> dict[int, dict[str, Any]]:
+def _series(named: Iterable[tuple[str, dict[str, str]]]) -> dict[int, Table]:
     """Of the names that differ only in their year, the set most likely to be land use."""
-    series: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    series: dict[str, dict[int, Table]] = defaultdict(dict)
     for name, source in named:
         if year := year_in(name):
             series[re.sub(r"\d", "", name.lower())][year] = source

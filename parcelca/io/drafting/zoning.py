@@ -10,14 +10,8 @@ from parcelca.errors import listed
 from parcelca.factors.classes import spelling
 from parcelca.io.drafting.columns import is_like
 from parcelca.io.drafting.layers import InputLayer
-from parcelca.io.drafting.toml import (
-    Table,
-    as_comment,
-    as_line,
-    as_lines,
-    bare_key,
-)
-from parcelca.io.reading.files import column_of
+from parcelca.io.drafting.toml import Table, as_comment, as_line, as_lines, bare_key
+from parcelca.io.reading.columns import column_of
 from parcelca.io.reading.land_use import read_land_use
 from parcelca.io.reading.layers import LayerReader, prevailing_label
 

@@ -11,7 +11,7 @@ from parcelca.config.planning import Area
 from parcelca.config.sources import Values
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import match_labels
-from parcelca.io.reading.cadastre import as_amounts
+from parcelca.io.reading.columns import as_amounts
 from parcelca.io.reading.layers import LayerReader
 from parcelca.space.cover import Cover
 from parcelca.space.geometry.parts import is_polygon, simple_parts

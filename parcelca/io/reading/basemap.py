@@ -11,7 +11,8 @@ from rasterio.windows import Window
 
 from parcelca.config.sources import BasemapTable, NamedLayer, Source, Values
 from parcelca.errors import InputError
-from parcelca.io.reading.files import about, column_of
+from parcelca.io.reading.columns import column_of
+from parcelca.io.reading.files import about
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.rasters import position_of
 from parcelca.space.geometry.parts import simple_parts

@@ -1,5 +1,6 @@
 """One layer of lots from a raw cadastre: several towns, with their rolls and buildings joined."""
 
+from collections.abc import Callable
 from itertools import chain, count
 from typing import Any
 
@@ -12,9 +13,9 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Join, Source, Values
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.factors.classes import match_labels, spelling
+from parcelca.io.reading.columns import amounts_in, column_of, has_shapes, is_blank, match_rows
 from parcelca.io.reading.dates import read_years
-from parcelca.io.reading.files import Files, about, column_of
-from parcelca.io.reading.spreadsheet import decimal_mark, parse_number
+from parcelca.io.reading.files import Files, about
 from parcelca.space.geometry.parts import valid_polygons
 
 JOINED_ROWS = "joined_rows"
@@ -43,31 +44,15 @@ def read_cadastre(study: StudyFile, files: Files, notes: list[str]) -> gpd.GeoDa
     return lots
 
 
-def has_shapes(table: pd.DataFrame) -> bool:
-    return isinstance(table, gpd.GeoDataFrame) and not table.geometry.isna().all()
-
-
-def is_blank(column: pd.Series) -> np.ndarray:
-    return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy(bool)
-
-
 def shared_keys(of_lots: pd.Series, of_rows: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """A number for each key of the lots, on both sides. It is -1 for blanks and other keys.
 
     >>> shared_keys(pd.Series(["007", "a1", " "]), pd.Series([7.0, " A1", "", 8]))
     (array([ 0,  1, -1]), array([ 0,  1, -1, -1]))
     """
-    (lot, lot_keys), (row, row_keys) = pd.factorize(of_lots), pd.factorize(of_rows)
+    lot, lot_keys = pd.factorize(of_lots)
     number, known = pd.factorize(pd.Series([spelling(key) or None for key in lot_keys]))
-    return np.append(number, -1)[lot], np.append(match_labels(row_keys, known), -1)[row]
-
-
-def as_amounts(column: pd.Series) -> np.ndarray:
-    """Numbers, also from text with a currency or grouped digits. NaN for the rest."""
-    position, values = pd.factorize(column)
-    cells = [v.strip(" \xa0$€£") if isinstance(v, str) else v for v in values.tolist()]
-    decimal = decimal_mark(cells) or "."
-    return np.array([*(parse_number(cell, decimal) for cell in cells), None], float)[position]
+    return np.append(number, -1)[lot], match_rows(of_rows, known)
 
 
 def _columns_used(study: StudyFile) -> set[str]:
@@ -79,7 +64,7 @@ def _columns_used(study: StudyFile) -> set[str]:
 
 
 def _stacked(
-    setting: str, sources: list[Source], read: Any, used: set[str]
+    setting: str, sources: list[Source], read: Callable[[Source], Any], used: set[str]
 ) -> tuple[Any, np.ndarray]:
     """The tables under each other, and each row's table. Columns may differ in case."""
     tables: list[Any] = []
@@ -180,7 +165,7 @@ def _unlisted_uses(rows: pd.DataFrame, study: StudyFile) -> list[str]:
     if not (study.classes and (use := _use_among(rows, study))):
         return []
     labels = column_of(rows, use).dropna().unique()
-    codes = ["", *(code for name, c in study.classes.items() for code in c.codes or [name])]
+    codes = ["", *(code for c in study.declared.classes for code in c.codes)]
     unlisted = labels[match_labels(labels, codes) < 0]
     return (
         [f"Uses of joined rows that no class lists: {listed(unlisted)}."] if len(unlisted) else []
@@ -241,9 +226,11 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
         if not join.main:
             rank["size"] = shapely.area(rows.geometry.to_numpy())
         rows = pd.DataFrame(rows.drop(columns=rows.geometry.name))
-    open_codes = [k for n, c in study.classes.items() if c.role == "open" for k in c.codes or [n]]
-    position, labels = pd.factorize(rank["use"])
-    rank["is_open"] = (match_labels(labels, [*open_codes, ""]) >= 0)[position]
+    scheme, (position, labels) = study.declared, pd.factorize(rank["use"])
+    number = scheme.numbers_of(labels)[position]
+    rank["is_open"] = scheme.having("open")[number] | (rank["use"] == "")
+    # A use that no class lists is a class of its own.
+    rank["class"] = np.where(number == scheme.unknown, scheme.size + position, number)
     rank = rank.loc[pairs.index].assign(group=pairs["group"].to_numpy(), row=pairs.index)
     alike = rank.groupby(["group", "use"])["size"]
     # Twenty flats outweigh the one larger shop below them.
@@ -259,26 +246,10 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     homes = pairs[pairs["is_home"]]
     sums = amounts.assign(**{JOINED_ROWS: 1}).loc[homes.index].groupby(homes["group"].to_numpy())
     merged = merged.assign(**sums.sum(min_count=1).reindex(merged.index, fill_value=0))
-    return merged.assign(**{ROWS_OF_CLASS: _rows_of_class(rank, study)})
-
-
-def _rows_of_class(rank: pd.DataFrame, study: StudyFile) -> pd.Series:
-    """By group. Its main row comes first. Rows without any use, as of sheds, count as one."""
-    codes = [(code, name) for name, c in study.classes.items() for code in c.codes or [name]]
-    position, labels = pd.factorize(rank["use"])
-    found = match_labels(labels, [code for code, _ in codes])
-    names = [codes[at][1] if at >= 0 else label for at, label in zip(found, labels, strict=True)]
-    classes, group = pd.Series(np.array(names, object)[position]), rank["group"].to_numpy()
-    is_alike = (classes == classes.groupby(group).transform("first")) & (rank["use"] != "").array
-    return is_alike.groupby(group).sum().clip(lower=1)
-
-
-def amounts_in(rows: pd.DataFrame, name: str) -> np.ndarray:
-    column = column_of(rows, name)
-    amounts = as_amounts(column)
-    if (is_text := np.isnan(amounts) & ~is_blank(column)).sum() > np.isfinite(amounts).sum():
-        raise InputError(f"'{name}' must hold numbers, not {listed(column[is_text].unique(), 3)}.")
-    return amounts
+    is_alike = rank["class"] == rank.groupby("group")["class"].transform("first")
+    # Rows without any use, as of sheds, count as one.
+    of_class = (is_alike & (rank["use"] != "")).groupby(rank["group"].to_numpy()).sum().clip(1)
+    return merged.assign(**{ROWS_OF_CLASS: of_class})
 
 
 def _mismatch(

@@ -11,14 +11,13 @@ import pandas as pd
 from parcelca.config.demand import DemandTable, Quantity
 from parcelca.errors import InputError, listed, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, label_key, match_labels
-from parcelca.io.reading.files import Files
+from parcelca.io.reading.files import Files, about
 from parcelca.io.reading.spreadsheet import (
     ERROR_VALUE,
     MergedText,
     decimal_mark,
     heading,
     parse_number,
-    read_table,
 )
 
 QUANTITIES = get_args(Quantity)
@@ -49,13 +48,8 @@ class DemandRows:
 def read_demand_rows(
     table: DemandTable, files: Files, scheme: ClassScheme, regions: pd.Categorical | None
 ) -> DemandRows:
-    is_frame = isinstance(table.file, pd.DataFrame)
-    with prefix_errors("demand" if is_frame else f"demand ({table.file})"):
-        if is_frame:
-            sheet = table.file.reset_index(drop=table.file.index.names == [None])
-            sheet = sheet.astype(object).fillna("").rename(columns=str)
-        else:
-            sheet = read_table(files.path(table.file), "year", table.sheet, table.encoding)
+    with about("demand", table):
+        sheet = files.sheet(table, "year")
         is_long = "class" in map(heading, sheet.columns)
         names = list(QUANTITIES if is_long else scheme.names)
         for_homes = [name for name in HOMES if name not in map(heading, names)]

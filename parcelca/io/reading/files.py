@@ -15,8 +15,9 @@ from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import Join, Source
-from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
+from parcelca.config.sources import Join, Sheet, Source
+from parcelca.errors import InputError, Problems, prefix_errors, suggestion
+from parcelca.io.reading.columns import column_of
 from parcelca.io.reading.rasters import (
     RASTER_DRIVERS,
     is_any_of,
@@ -25,6 +26,7 @@ from parcelca.io.reading.rasters import (
     read_around,
     sentinels,
 )
+from parcelca.io.reading.spreadsheet import read_table
 from parcelca.io.reading.vector_files import read_layer
 from parcelca.settings import Settings
 from parcelca.space.cellspace import CellSpace
@@ -94,6 +96,13 @@ class Files:
         if table.empty:
             raise InputError("it has no rows.")
         return table
+
+    def sheet(self, source: Sheet, key: str) -> pd.DataFrame:
+        """The rows under the header that names the column `key`. Blanks are ""."""
+        if not isinstance(frame := source.file, pd.DataFrame):
+            return read_table(self.path(source.file), key, source.sheet, source.encoding)
+        frame = frame.reset_index(drop=frame.index.names == [None])
+        return frame.astype(object).fillna("").rename(columns=str)
 
     def _read(self, source: Source, key: str | None) -> Any:
         named = self.path(source.data), source.layer, source.encoding
@@ -208,24 +217,6 @@ class Files:
         return raster
 
 
-def column_of(layer: pd.DataFrame, name: str | None) -> Any:
-    columns = layer.columns.drop(getattr(layer, "active_geometry_name", None) or [])
-    if name is None:
-        raise InputError(
-            f'say which column to use, as in column = "...". It has {listed(columns)}.'
-        )
-    if name not in columns:
-        raise InputError(f"it has no column '{name}'. {suggestion(name, columns)}")
-    if isinstance(column := layer[name], pd.DataFrame):
-        raise InputError(f"it has several columns called '{name}'. Rename all but one.")
-    # GeoJSON may hold lists, and Python anything.
-    return column.map(_as_label, na_action="ignore") if column.dtype == object else column
-
-
-def _as_label(value: Any) -> Any:
-    return value if isinstance(value, str | int | float | np.number | np.bool_) else str(value)
-
-
 def _own_crs(layer: gpd.GeoDataFrame) -> Any:
     """A GeoPackage calls the lack of a CRS 'Undefined ...', and GeoJSON takes it for degrees."""
     crs = layer.crs
@@ -261,7 +252,7 @@ def _stamp(path: Path) -> tuple[str, int, int]:
     return path.name, status.st_size, status.st_mtime_ns
 
 
-def about(setting: str, source: Source) -> AbstractContextManager[None]:
+def about(setting: str, source: Source | Sheet) -> AbstractContextManager[None]:
     """Name the setting and its file in any input error."""
     return prefix_errors(f"{setting} ({source.data})" if isinstance(source.data, Path) else setting)
 

@@ -12,7 +12,8 @@ from parcelca.config.schema import StudyFile
 from parcelca.config.sources import Values
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.factors.classes import ClassScheme
-from parcelca.io.reading.cadastre import ROWS_OF_CLASS, amounts_in
+from parcelca.io.reading.cadastre import ROWS_OF_CLASS
+from parcelca.io.reading.columns import amounts_in
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.roads import read_parts
 from parcelca.settings import is_same

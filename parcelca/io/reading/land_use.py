@@ -1,14 +1,13 @@
 """From the labels on the observed maps to a scheme and maps of class numbers."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import ClassEntry, DatedMap
+from parcelca.config.sources import DatedMap
 from parcelca.errors import InputError, Problems, listed, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, LandClass, Role, spelling
 from parcelca.io.reading.dates import read_years
@@ -26,7 +25,7 @@ def read_land_use(
     study: StudyFile, reader: LayerReader, notes: list[str]
 ) -> tuple[ClassScheme, dict[int, np.ndarray]]:
     """The scheme, and each year's map."""
-    scheme, start = declared_scheme(study.classes), study.run.simulate[0]
+    scheme, start = declared_scheme(study), study.run.simulate[0]
     maps, problems, cadastres = {}, Problems(), {}
     # The start comes first and later years last, so that these cannot renumber the classes.
     for year in sorted(study.land_use, key=lambda year: (year > start, abs(year - start))):
@@ -113,18 +112,15 @@ def are_strips(space: CellSpace) -> np.ndarray:
 
 
 @prefix_errors("classes")
-def declared_scheme(entries: Mapping[str, ClassEntry]) -> ClassScheme:
-    classes = [
-        LandClass(name, entry.role, tuple(entry.codes or [name]), entry.color)
-        for name, entry in entries.items()
-    ]
+def declared_scheme(study: StudyFile) -> ClassScheme:
+    classes = study.declared.classes
     if len(classes) > MOST_CLASSES:
         raise InputError(f"the limit is {MOST_CLASSES} classes. Merge some by listing their codes.")
     codes = Counter(key for c in classes for key in {spelling(code) for code in c.codes})
-    for what, keys in (("code", codes), ("name", Counter(map(spelling, entries)))):
+    for what, keys in (("code", codes), ("name", Counter(map(spelling, study.classes)))):
         if shared := [key for key, count in keys.items() if count > 1]:
             raise InputError(f"two classes share the {what} {listed(shared)}. Give it to one only.")
-    return ClassScheme(tuple(classes))
+    return study.declared
 
 
 def _extended(

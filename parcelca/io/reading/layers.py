@@ -19,9 +19,9 @@ from parcelca.config.sources import CellsTable, DatedMap, Source, Values, Zoning
 from parcelca.errors import InputError, Problems
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
 from parcelca.io.reading.cadastre import read_cadastre
-from parcelca.io.reading.files import Codes, Files, about, column_of
+from parcelca.io.reading.columns import as_measurements, column_of
+from parcelca.io.reading.files import Codes, Files, about
 from parcelca.io.reading.rasters import is_any_of
-from parcelca.io.reading.spreadsheet import as_measurements
 from parcelca.space.cellspace import CellSpace
 from parcelca.space.geometry.parts import simple_parts
 from parcelca.space.grid import GridSpace
@@ -70,7 +70,7 @@ class LayerReader:
 
     @classmethod
     def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
-        roles = {code: c.role for name, c in study.classes.items() for code in c.codes or [name]}
+        roles = {code: c.role for c in study.declared.classes for code in c.codes}
         numbers = _as_numbers(pd.Index(list(roles), object))
         cells, codes = study.cells, dict(zip(numbers, roles.values(), strict=True))
         is_grid = files.is_raster(cells) or isinstance(cells.file, np.ndarray)

@@ -10,7 +10,7 @@ from parcelca.config.sources import RoadsTable, Source
 from parcelca.errors import InputError
 from parcelca.factors.accessibility import count_cut_off
 from parcelca.factors.roads import RoadNetwork
-from parcelca.io.reading.files import column_of
+from parcelca.io.reading.columns import column_of
 from parcelca.io.reading.layers import LayerReader
 from parcelca.space.geometry.parts import simple_parts
 from parcelca.space.neighbourhood import TOUCHING

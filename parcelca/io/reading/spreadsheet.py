@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
 
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import spelling
-from parcelca.factors.drivers import MOST_LEVELS
 from parcelca.runtime.memory import check_fits
 
 MOST_BYTES = 50_000_000
@@ -100,30 +98,6 @@ def parse_number(cell: object, decimal: str) -> float | None:
     if not re.fullmatch(rf"[+-]?{digits}([eE][+-]?\d\d?)?", text):
         return None
     return float(re.sub(group, "", text).replace(",", "."))
-
-
-def as_measurements(values: pd.Index) -> np.ndarray | None:
-    """A text column's distinct values as numbers, or dates as years. None for categories.
-
-    >>> as_measurements(pd.Index(["0,5", "12", "#DIV/0!"])), as_measurements(pd.Index(["1", "2"]))
-    (array([ 0.5, 12. ,  nan]), None)
-    """
-    text = values.astype(str).str.strip(" \xa0$€£¥%")
-    dates = text.str.extract(r"^((?:1[5-9]|20)\d\d)[-/][01]\d[-/][0-3]\d(?:$|[ T])", expand=False)
-    if (dates.notna() | (text == "")).all():
-        return dates.astype(float).to_numpy()
-    is_error = text.map(lambda cell: bool(re.fullmatch(ERROR_VALUE, cell))).to_numpy(bool)
-    filled = text[text.str.contains(r"\d") & ~is_error]
-    decimal = decimal_mark(filled)
-    numbers = np.array([parse_number(cell, decimal or ".") for cell in text], float)
-    found = numbers[~np.isnan(numbers)]
-    are_codes = len(found) < len(filled) or filled.str.match(r"0\d").any()
-    are_measured = len(found) > MOST_LEVELS or is_error.any() or (found % 1).any()
-    if are_codes or not are_measured or 2 * len(found) < len(text):
-        return None
-    if decimal is None and (found % 1).any() and not filled.str.contains("[.,]").all():
-        raise InputError("its points may mark decimals or thousands. Store it as numbers.")
-    return numbers
 
 
 def _read_csv(path: Path, key: str, encoding: str | None) -> pd.DataFrame | None:

@@ -11,17 +11,17 @@ from parcelca.config.planning import (
     ANY_ZONE,
     MEASURED_RULES,
     HomesTable,
-    RulesFile,
     ZoneRule,
     rule_field,
     rule_over,
 )
+from parcelca.config.sources import Sheet
 from parcelca.config.studyfile import fault_in_words
 from parcelca.config.units import IMPERIAL, split_unit
 from parcelca.errors import InputError, listed, prefix_errors, suggestion
 from parcelca.factors.classes import label_key, match_labels
-from parcelca.io.reading.files import Files
-from parcelca.io.reading.spreadsheet import decimal_mark, heading, parse_number, read_table
+from parcelca.io.reading.files import Files, about
+from parcelca.io.reading.spreadsheet import decimal_mark, heading, parse_number
 
 NO_RULE = ("", "-", "\u2013", "\u2014", "n/a", "na", "none")
 FIELDS = list(ZoneRule.model_fields)
@@ -34,8 +34,7 @@ def read_zone_rules(
     """By zone, as the zoning spells it. The study's own rules go on top of the table's."""
     known, rules = [*zones, "", ANY_ZONE], dict[str, ZoneRule]()
     if table.rules:
-        is_frame = isinstance(table.rules.file, pd.DataFrame)
-        with prefix_errors("homes.zones" if is_frame else f"homes.zones ({table.rules.file})"):
+        with about("homes.zones", table.rules):
             rules = _named(_read_rows(table.rules, files, notes), known)
     with prefix_errors("homes.zones"):
         for name, rule in _named(table.zones, known).items():
@@ -65,13 +64,8 @@ def _named(rules: dict[str, ZoneRule], known: list[str]) -> dict[str, ZoneRule]:
     return {known[at]: rule for at, rule in zip(found, rules.values(), strict=True)}
 
 
-def _read_rows(source: RulesFile, files: Files, notes: list[str]) -> dict[str, ZoneRule]:
-    if isinstance(source.file, pd.DataFrame):
-        sheet = source.file.reset_index(drop=source.file.index.names == [None])
-        sheet = sheet.astype(object).fillna("")
-    else:
-        sheet = read_table(files.path(source.file), "zone", source.sheet, source.encoding)
-    sheet = sheet.rename(columns=lambda name: heading(str(name).replace("/", " per ")))
+def _read_rows(source: Sheet, files: Files, notes: list[str]) -> dict[str, ZoneRule]:
+    sheet = files.sheet(source, "zone").rename(columns=lambda n: heading(n.replace("/", " per ")))
     columns = [name for name in sheet if rule_field(name)[0] in FIELDS and name]
     remarks = [name for name in sheet if name not in ("zone", *columns)]
     for name in remarks:

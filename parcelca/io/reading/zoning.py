@@ -19,6 +19,7 @@ from parcelca.config.sources import Rezoning, Source, Values, ZoningTable
 from parcelca.errors import InputError, prefix_errors, suggestion
 from parcelca.factors.classes import ClassScheme, match_labels, spelling
 from parcelca.io.reading.areas import read_area
+from parcelca.io.reading.columns import match_rows
 from parcelca.io.reading.homes import Homes
 from parcelca.io.reading.layers import LayerReader, spelt_alike
 from parcelca.planning.zoning import Rezoned, Zoning
@@ -49,11 +50,7 @@ def read_zoning(
             labels = [*reader.column(table).dropna().unique(), *labels]
         targets = {name: entry.zone or name for name, entry in table.rezone.items()}
         new = [zone for zone in targets.values() if match_labels([zone], labels)[0] < 0]
-        known = [
-            *labels,
-            *new,
-            "",
-        ]  # The last is the land outside all zones, which `only` may list.
+        known = [*labels, *new, ""]  # The last is unzoned land, which `only` may list.
         likes = [entry.like for entry in table.rezone.values() if entry.like is not None]
         ruled = [*table.protected, *table.protected_in_training, *chain(*table.only.values())]
         found = {z: match_labels([z], known)[0] for z in (*ruled, *likes, *targets.values())}
@@ -120,12 +117,10 @@ def _with_outlines(
         return cover
     if reader.files.is_raster(table):
         raster = reader.raster(table)
-        position, codes = pd.factorize(np.ma.getdata(raster.values).ravel())
-        is_closed = np.append(match_labels(codes, protected) >= 0, False)[position]
+        is_closed = match_rows(np.ma.getdata(raster.values).ravel(), protected) >= 0
         mask = is_closed.reshape(raster.values.shape) & raster.valid
         return replace(cover, source=replace(raster, values=mask))
-    position, labels = pd.factorize(reader.column(table))
-    is_closed = np.append(match_labels(labels, protected) >= 0, False)[position]
+    is_closed = match_rows(reader.column(table), protected) >= 0
     shapes = reader.space.projection.shapes(reader.files.layer(table).geometry[is_closed])
     return replace(cover, source=polygon_parts(valid_polygons(shapes)[0]))
 
@@ -198,8 +193,7 @@ def _overlay(source: Values, reader: LayerReader) -> Shares:
         shares = Shares(shares.matrix.sign(), shares.values)
     elif not reader.files.is_raster(source):
         polygons = reader.space.projection.unwrapped(reader.files.layer(source).geometry)
-        position, labels = pd.factorize(reader.column(source))
-        zone = np.append(match_labels(labels, shares.values), -1)[position]
+        zone = match_rows(reader.column(source), shares.values)
         if split := _split_overlaps(polygons.to_numpy()[zone >= 0], shares.values[zone[zone >= 0]]):
             faces, (code, sets) = gpd.GeoSeries(split[0], crs=polygons.crs), _numbered(split[1])
             parts = reader.space.polygon_shares(faces, code)
