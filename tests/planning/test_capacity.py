@@ -98,6 +98,12 @@ def test_stacked_rows_share_their_plot_so_that_columns_can_be_summed():
     assert result.capacity[sums.index].sum().tolist() == pytest.approx(sums.tolist())
 
 
+def test_a_shop_in_a_stack_of_flats_is_no_home():
+    layer = street(HOUSE, Lot(100, 100)).iloc[[0, 0, 0, 1, 2]].reset_index(drop=True)
+    layer.loc[0, "use"] = "works"
+    assert run(street_study(layer, homes={"class": "houses"})).capacity["homes_now"].sum() == 2
+
+
 def test_pieces_add_up_to_their_parcel_and_share_its_street():
     layer = street(HOUSE, Lot(200, 400))
     cells = {"file": layer, "split_above_ha": 1}

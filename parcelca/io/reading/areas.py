@@ -69,7 +69,7 @@ def _as_numbers(values: Any) -> np.ndarray:
 
 
 def _passing(area: Area, values: Any) -> np.ndarray:
-    """Without a test, the values must be yes and no. With `above` over `below`, either will do."""
+    """Without a test, the values must be 0 and 1. With `above` over `below`, either will do."""
     position, distinct = pd.factorize(values)
     numbers = _as_numbers(distinct)
     passes = np.ones(len(distinct), bool)
@@ -85,7 +85,8 @@ def _passing(area: Area, values: Any) -> np.ndarray:
         high = np.inf if area.below is None else area.below
         passes &= (np.logical_and if low < high else np.logical_or)(numbers > low, numbers < high)
     elif not area.codes:
-        if not np.isin(numbers, (0, 1, 255)).all():
+        # Beside 1, a 255 may well be no-data.
+        if not any(np.isin(numbers, (0, yes)).all() for yes in (1, 255)):
             raise InputError(
                 f"it has the values {listed(distinct, 4)}. Say which count, with 'above', 'below' "
                 "or 'codes'."

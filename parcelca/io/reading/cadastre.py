@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from parcelca.config.schema import StudyFile
-from parcelca.config.sources import Join, Source, Values
+from parcelca.config.sources import Join, Source
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.factors.classes import match_labels, spelling
 from parcelca.io.reading.columns import amounts_in, column_of, has_shapes, is_blank, match_rows
@@ -56,8 +56,9 @@ def shared_keys(of_lots: pd.Series, of_rows: pd.Series) -> tuple[np.ndarray, np.
 
 
 def _columns_used(study: StudyFile) -> set[str]:
-    sources = [*study.land_use.values(), *study.drivers.values(), study.zoning, study.regions]
-    own = [source for source in sources if isinstance(source, Values) and source.data is None]
+    tables = study.land_use, study.drivers, study.constraints, study.indicators
+    sources = [*chain(*(table.values() for table in tables)), study.zoning, study.regions]
+    own = [source for source in sources if source and source.data is None]
     names = {getattr(source, key, None) for source in own for key in ("column", "year_built")}
     address = study.basemap.address if study.basemap else []
     return {name for name in (*names, *address, study.cells.id) if name}

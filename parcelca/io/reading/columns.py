@@ -46,20 +46,38 @@ def match_rows(column: Any, known: Iterable[object]) -> np.ndarray:
     return np.append(match_labels(labels, known), -1)[position]
 
 
-def as_amounts(column: pd.Series) -> np.ndarray:
-    """Numbers, also from text with a currency or grouped digits. NaN for the rest."""
+def as_amounts(column: pd.Series, decimal: str = ".") -> np.ndarray:
+    """Numbers, also from text with a currency or grouped digits. NaN for the rest.
+
+    `decimal` is the mark unless the numbers show which it is.
+    """
     position, values = pd.factorize(column)
     cells = [v.strip(" \xa0$€£") if isinstance(v, str) else v for v in values.tolist()]
-    decimal = decimal_mark(cells) or "."
+    decimal = decimal_mark(cells) or decimal
     return np.array([*(parse_number(cell, decimal) for cell in cells), None], float)[position]
 
 
 def amounts_in(rows: pd.DataFrame, name: str) -> np.ndarray:
+    """Homes, values or floor areas."""
     column = column_of(rows, name)
-    amounts = as_amounts(column)
+    amounts = as_amounts(column, rows.attrs.get("decimal") or _mark_of_amounts(column))
     if (is_text := np.isnan(amounts) & ~is_blank(column)).sum() > np.isfinite(amounts).sum():
         raise InputError(f"'{name}' must hold numbers, not {listed(column[is_text].unique(), 3)}.")
     return amounts
+
+
+def _mark_of_amounts(column: pd.Series) -> str:
+    """95.000 beside 800 is in thousands: a format that pads the one would pad the other."""
+    texts = [value for value in column.unique() if isinstance(value, str)]
+    numbers = re.findall(r"[\d.,]*\d", " ".join(texts))
+    if decimal_mark(texts) or not any(re.search(r"\.\d\d0$", number) for number in numbers):
+        return "."
+    if not any(number.isdigit() for number in numbers):
+        raise InputError(
+            f"the points in '{column.name}' may mark decimals or thousands, as in {numbers[0]}. "
+            "Save it with neither."
+        )
+    return ","
 
 
 def as_measurements(values: pd.Index) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from parcelca.config.sources import Values
 from parcelca.errors import InputError, listed, prefix_errors
 from parcelca.factors.classes import ClassScheme
 from parcelca.io.reading.cadastre import ROWS_OF_CLASS
-from parcelca.io.reading.columns import amounts_in
+from parcelca.io.reading.columns import amounts_in, match_rows
 from parcelca.io.reading.layers import LayerReader
 from parcelca.io.reading.roads import read_parts
 from parcelca.settings import is_same
@@ -103,7 +103,7 @@ def read_homes(
                 values.append(_totals(source, reader))
     counts = stated  # A grid's cell can well be of the class and hold none.
     if reader.space.has_form or not table.existing:
-        counts = np.where(stated > 0, stated, _one_for_each_row(reader))
+        counts = np.where(stated > 0, stated, _one_for_each_row(study, reader, scheme, k))
     is_cheap = values[0] < values[1] if values else True
     return Homes(table, k, counts, stated, built_classes, is_cheap, streets, notes[said:])
 
@@ -119,13 +119,18 @@ def _homes_class(table: HomesTable, scheme: ClassScheme) -> int:
     return k
 
 
-def _one_for_each_row(reader: LayerReader) -> np.ndarray:
+def _one_for_each_row(
+    study: StudyFile, reader: LayerReader, scheme: ClassScheme, k: int
+) -> np.ndarray:
+    """The stacked or joined rows of class k, and at least one."""
     lots = reader.space.uncut()[0]
     if not isinstance(lots, ParcelSpace):
         return np.ones(reader.space.size)
     layer = reader.files.layer(reader.cells)
-    joined = layer.filter(regex=f"^{ROWS_OF_CLASS}(_\\d+)?$").max(axis=1).fillna(1)
-    return _on_largest_piece(reader.space, _sums(lots.cell_of_row, joined.to_numpy(), lots).clip(1))
+    joined = layer.filter(regex=f"^{ROWS_OF_CLASS}(_\\d+)?$").max(axis=1).fillna(1).to_numpy()
+    if (latest := study.land_use[max(study.land_use)]).column and reader.is_by_row(latest):
+        joined = np.where(match_rows(reader.column(latest), scheme.classes[k].codes) < 0, 0, joined)
+    return _on_largest_piece(reader.space, _sums(lots.cell_of_row, joined, lots).clip(1))
 
 
 def _totals(source: Values, reader: LayerReader) -> np.ndarray:

@@ -59,6 +59,12 @@ def read_roll(path: Path, key: str, sheet: str | None, encoding: str | None) -> 
     check_fits(30 * path.stat().st_size, "the table", "Cut it down to the study area.")
     for name in dict.fromkeys([heading(key), ""]):
         if (table := _read_rows(path, name, sheet, encoding)) is not None:
+            is_shifted = (table.iloc[:, -1] != "") & (table.columns[-1] == "")
+            if is_shifted.any() and path.suffix.lower() not in WORKBOOKS:
+                raise InputError(
+                    f"row {is_shifted.idxmax()} has more values than the header has names. Put "
+                    "text that holds the delimiter in quotes, or name the last column."
+                )
             return table.mask(table == "", None).reset_index(drop=True)
     raise InputError("it has no header that names two or more columns. Add one.")
 

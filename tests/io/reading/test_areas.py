@@ -63,6 +63,16 @@ def test_a_threshold_on_a_raster_passes_over_its_gaps(tmp_path):
     assert covered(path, above=25) == pytest.approx(COVERED)
 
 
+def test_a_mask_is_of_0_and_either_1_or_255():
+    def mask(yes, other):
+        return raster(np.uint8([[yes, 0, other, 0, 0, 0], [0] * 6]))
+
+    assert covered(mask(1, 0)) == covered(mask(255, 0)) == pytest.approx(COVERED)
+    assert covered(mask(1, 255), nodata=255) == pytest.approx(COVERED)
+    with pytest.raises(InputError, match="Say which count"):
+        covered(mask(1, 255))
+
+
 def test_features_that_a_threshold_cannot_judge_are_counted():
     area = {"file": parcels([WET, DRY], depth=["2.5", "> 3"]), "column": "depth", "above": 1}
     notes = read(street(), constraints={"wet": area}).notes

@@ -112,6 +112,37 @@ def test_a_spreadsheets_capitals_and_grouped_years_are_read(tmp_path):
     assert (uses(inputs), column(inputs, "built")) == (TODAY, [-1, 2004, -1, 1990, 2018, -1])
 
 
+@pytest.mark.parametrize("typed", ["{:,}", "{:,} €", "{:,}.00"])
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_amounts_in_thousands_are_read_though_none_reaches_a_million(tmp_path, typed, marks):
+    values = [typed.format(10 * n).translate(str.maketrans(",.", marks)) for n in ROLL["floor"]]
+    save(ROLL.assign(value=values), tmp_path / "roll.csv")
+    inputs = joined(tmp_path, {"file": "roll.csv", "on": "lot", "sum": "value"})
+    assert column(inputs, "value") == [-1, 6500, 0, 900, 1000, -1]
+
+
+def test_points_that_may_mark_thousands_are_refused_unless_commas_part_the_values(tmp_path):
+    roll, join = ROLL.assign(homes="2.000"), {"file": "roll.csv", "on": "lot", "sum": "homes"}
+    roll.to_csv(tmp_path / "roll.csv", index=False)
+    assert column(joined(tmp_path, join), "homes") == [-1, 6, 2, 4, 2, -1]
+    save(roll, tmp_path / "roll.csv")
+    with pytest.raises(InputError, match="'homes' may mark decimals or thousands"):
+        joined(tmp_path, join)
+
+
+def test_a_row_that_an_unquoted_comma_shifts_is_refused(tmp_path):
+    text = ROLL[["lot", "owner", "kind", "built"]].to_csv(index=False)
+    (tmp_path / "roll.csv").write_text(text.replace("Flo", "Flo, Inc."))
+    with pytest.raises(InputError, match="row 7 has more values than the header"):
+        joined(tmp_path, {"file": "roll.csv", "on": "lot"})
+
+
+def test_a_constraint_needs_its_column_in_every_town():
+    towns = [street(wet=True), street().set_geometry(lots().translate(0, 500))]
+    with pytest.raises(InputError, match="no column 'wet'"):
+        read({"file": towns}, constraints={"wet": {"column": "wet"}})
+
+
 def test_an_unlisted_use_is_noted_though_it_is_no_lots_main_one(tmp_path):
     save(ROLL.assign(kind=["shed", *ROLL["kind"][1:]]), tmp_path / "roll.csv")
     notes = joined(tmp_path, {"file": "roll.csv", "on": "lot"}).notes
