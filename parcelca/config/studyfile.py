@@ -1,5 +1,6 @@
 """Reading a study file, and changing its settings."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -149,12 +150,15 @@ def fault_in_words(fault: Any) -> str:
 IN_MEMORY = "# Data that was given in Python stands here as <its type>. Name a file in its place.\n"
 
 
-def study_text(study: StudyFile) -> str:
-    """The settings that were given, as TOML. Paths are absolute.
+def study_text(study: StudyFile, folder: Path | None = None) -> str:
+    """The settings that were given, as TOML. Paths are absolute, or else for a file in `folder`.
 
     Scenarios and changes stay as they were typed. Filled in, they would not say what they lift.
     """
-    in_memory, files = [], set[Path]()
+    in_memory, files, way = [], set[Path](), None
+    if folder:
+        with suppress(ValueError):  # No relative path leads to another drive.
+            way = Path(os.path.relpath(study.folder.resolve(), folder.resolve()))
 
     def plain(value: Any) -> Any:
         if isinstance(value, ZoneRule):  # A key that is lifted may stand in a table of rules.
@@ -171,7 +175,7 @@ def study_text(study: StudyFile) -> str:
             return [plain(inner) for inner in value]
         if isinstance(value, Path):
             files.add(value)
-            return (study.folder / value).resolve().as_posix()
+            return (way / value if way else (study.folder / value).resolve()).as_posix()
         if isinstance(value, str | int | float):
             return value
         in_memory.append(value)

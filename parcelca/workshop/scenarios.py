@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,9 @@ REDEVELOP = 0.25
 WORDS = {"road": "roads?|streets?", "centre": "cent(re|er)s?|downtown|cbd"}
 
 
-def tables_to_save(study: StudyFile) -> Tables:
-    """The study without its own scenarios, and with whole paths. The workshop runs just that."""
-    tables = tomllib.loads(study_text(study))
+def tables_to_save(study: StudyFile, folder: Path) -> Tables:
+    """The study without its own scenarios, for a file in `folder`. The workshop runs just that."""
+    tables = tomllib.loads(study_text(study, folder))
     return {name: table for name, table in tables.items() if name != "scenarios"}
 
 

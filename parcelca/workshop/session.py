@@ -119,7 +119,7 @@ def open_workshop(
     """Fit the study, run and test its base, and take up the ideas that are saved in `out`."""
     folder = Folder(out, [study_file, *named_paths(study.settings)])
     with folder.claim():
-        fitted = Study(folder=study.folder, **tables_to_save(study.settings)).fit(workers=workers)
+        fitted = Study(folder=out, **tables_to_save(study.settings, out)).fit(workers=workers)
         with Runner(fitted, workers) as runner:
             with working(workers, None, progress=True) as stages, stages.stage("simulate"):
                 session = Session(runner, folder)

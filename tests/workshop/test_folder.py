@@ -35,6 +35,18 @@ def test_a_restart_has_the_ideas_and_what_can_be_redone(hold):
     assert again.history.board.ideas[2].growth == 2
 
 
+def test_a_project_s_folder_can_be_moved_with_its_workshop(hold, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    session = hold(write_town(project), project / "meetings" / "first")
+    session.do(sketch("road", [[900, 600], [900, 1150]]))
+    shown = session.finished()[1][1].result.ensemble.totals
+    hold()
+    saved = project.rename(tmp_path / "moved") / "meetings" / "first" / "study.toml"
+    assert tmp_path.as_posix() not in saved.read_text()
+    again = Study.from_file(saved).run(workers=1, progress=False)
+    assert again.scenarios["Idea 1"].ensemble.totals.equals(shown)
+
+
 def test_an_edit_that_cannot_be_saved_is_not_made(hold, monkeypatch):
     session = hold()
     saved = contents(session.folder.path)
