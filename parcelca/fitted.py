@@ -248,12 +248,12 @@ class FittedStudy:
         score: Scorer | None = None,
         *,
         runs: int | None = None,
+        keep: int = 0,
         explain: bool = True,
     ) -> Result:
         """The study without its scenarios. `score` replaces the usual scores of each run.
 
-        With `runs`, only so many of its first runs are made. `explain` asks for the model's
-        tables and columns.
+        Only the first `runs` are made, and `keep` kept whole. `explain` adds the model's tables.
         """
         (cells, members), run, notes = self.on_past_lines, self.settings.run, self.inputs.notes
         scheme, districts = self.inputs.scheme, cells.districts()
@@ -275,7 +275,7 @@ class FittedStudy:
                 measure=Indicators.of(land, in_force, scheme),
                 district=districts[1],
                 zone=[*plans.values()][-1].zoning.zone,
-                keep=max(self.settings.output.runs, count_examples(self.inputs.space.size)),
+                keep=max(keep, self.settings.output.runs, count_examples(self.inputs.space.size)),
                 advance=stages.advance,
             )
         with stages.stage("consensus"):

@@ -11,9 +11,7 @@ import geopandas as gpd
 import numpy as np
 from scipy import sparse
 
-from parcelca.analysis.ensemble import Scores
 from parcelca.config.studyfile import validated
-from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError
 from parcelca.fitted import FittedStudy
 from parcelca.io.loading import update_inputs
@@ -36,7 +34,7 @@ class Outcome(NamedTuple):
     changed: sparse.csr_array
     """[run, cell]: the share of its buildable land that changed."""
     homes: sparse.csr_array
-    """[run, cell]: its new homes. On past lot lines, where these are not known, as `changed`."""
+    """[run, cell]: its new homes. If none are counted, as `changed`."""
 
 
 @dataclass
@@ -171,26 +169,18 @@ class Runner:
         return base.with_inputs(replace(inputs, study=titled))
 
     def _simulate(self, base: FittedStudy, idea: FittedStudy, runs: int, stages: Stages) -> Outcome:
-        validation = idea.validation if runs == self.steps[-1] else None
-
-        def score(batch: Sequence[Changes]) -> Scores:
-            scores = validation.scores(batch) if validation else {}
-            return {**scores, "changes": np.fromiter(batch, object)}
-
         if runs == self.steps[-1]:
-            result = base.simulate_variant(idea, stages, score=score, explain=False)
-        else:
-            result = idea.simulate(stages, score, runs=runs, explain=False)
-        return _outcome_of(result, result.ensemble.runs.pop("changes").tolist())
+            return _outcome_of(base.simulate_variant(idea, stages, keep=runs, explain=False))
+        return _outcome_of(idea.simulate(stages, runs=runs, keep=runs, explain=False))
 
 
-def _outcome_of(result: Result, runs: list[Changes]) -> Outcome:
+def _outcome_of(result: Result) -> Outcome:
     def by_run(rows: list[tuple[np.ndarray, np.ndarray]]) -> sparse.csr_array:
         cells, amounts = map(np.concatenate, zip(*rows, strict=True))
         run = np.repeat(np.arange(len(rows)), [len(own) for own, _ in rows])
         return sparse.csr_array((amounts, (run, cells)), (len(rows), len(land)), np.float32)
 
-    land = result.plan_columns["buildable_m2"]
+    runs, land = result.ensemble.first_runs, result.plan_columns["buildable_m2"]
     changed = by_run(
         [
             (r.cells, np.ones(len(r.cells)) if r.areas is None else r.areas / land[r.cells])
@@ -198,4 +188,5 @@ def _outcome_of(result: Result, runs: list[Changes]) -> Outcome:
         ]
     )
     homes = [(run.homes["cell"], run.homes["homes"]) for run in runs if run.homes is not None]
+    del runs[1:]  # The sparse arrays take less memory.
     return Outcome(result, changed, by_run(homes) if homes else changed)

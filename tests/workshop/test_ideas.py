@@ -100,6 +100,15 @@ def test_a_density_makes_the_base_count_homes_too_until_it_is_undone(hold, tmp_p
     assert results_of(session)[0].capacity is None
 
 
+def test_homes_are_counted_in_a_study_whose_classes_are_dynamic(hold, tmp_path):
+    roles = {"urban": "dynamic"}
+    classes = {n: c | {"role": roles.get(c["role"], c["role"])} for n, c in towns.CLASSES.items()}
+    session = hold(write_town(tmp_path, classes=classes))
+    session.do(sketch("density", WEST_HALF, per_ha=40))
+    inputs = results_of(session)[1].inputs
+    assert inputs.scheme.names[inputs.homes.k] == "houses"
+
+
 def test_an_idea_outlasts_the_study_s_later_changes(hold, tmp_path):
     (tmp_path / "rules.csv").write_text("zone,per_ha\nnorth,8\nsouth,8\n")
     change = {"roads": "later.gpkg", "homes": {"zones": {"north": {"per_ha": 12}}}}
