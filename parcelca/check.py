@@ -12,7 +12,9 @@ import pandas as pd
 import shapely
 
 from parcelca.config.schema import StudyFile
-from parcelca.errors import InputError
+from parcelca.engine.inputs import Schedule, Selection
+from parcelca.engine.layout import check_dynamics
+from parcelca.errors import InputError, prefix_errors
 from parcelca.fitted import FittedStudy
 from parcelca.io.checks import checked_inputs, memory_needed
 from parcelca.io.inputs import Inputs
@@ -42,6 +44,10 @@ class Check:
             fitted = FittedStudy.of(inputs)
             notes = [*_scarcities(inputs), *inputs.notes, *fitted.adapter.notes]
             notes += capacity_notes(fitted.planner) if inputs.homes else ()
+            _check_model_against_demand(inputs)
+            for name, case in inputs.scenarios.items():
+                with prefix_errors(f"scenarios.{name}"):
+                    _check_model_against_demand(case)
         self.problems: list[str] = found.problems.found
         """What stands in the way of a run, each with its file, cause and remedy."""
         self.notes: list[str] = found.notes if notes is None else notes
@@ -76,6 +82,17 @@ class Check:
             if len(self.features):
                 write_layer(self.features, "problems", staging / "problems.gpkg")
         return Path(folder)
+
+
+def _check_model_against_demand(inputs: Inputs) -> None:
+    model, demand = inputs.study.model, inputs.demand
+    is_free = demand is None or model.compete_freely
+    selection = Selection[
+        (model.selection_without_demand() if is_free else model.selection).upper()
+    ]
+    in_homes, by_region = bool(demand and demand.homes_class >= 0), bool(demand and demand.regions)
+    with prefix_errors("model"):
+        check_dynamics(Schedule[model.schedule.upper()], selection, is_free, in_homes, by_region)
 
 
 def _class_areas(found: Findings) -> pd.DataFrame:

@@ -29,18 +29,27 @@ BY_CHANCE = (Schedule.ALPHA_ASYNCHRONOUS, Schedule.ACCA)
 SLOTS_PER_BATCH = 1024
 
 
-def options_of(rule: Rule, limits: Limits) -> Options:
-    is_one_by_one = rule.schedule == Schedule.FULLY_ASYNCHRONOUS
-    if rule.selection >= Selection.RANKED and (is_one_by_one or rule.compete_freely):
+def check_dynamics(
+    schedule: Schedule, selection: Selection, compete_freely: bool, in_homes: bool, by_region: bool
+) -> None:
+    """Refuse what does not go together. The last two describe the demand."""
+    is_one_by_one = schedule == Schedule.FULLY_ASYNCHRONOUS
+    if selection >= Selection.RANKED and (is_one_by_one or compete_freely):
         raise InputError(
-            f"selection '{rule.selection.name.lower()}' shares out a demand among many cells, so "
+            f"selection '{selection.name.lower()}' shares out a demand among many cells, so "
             "it goes with neither the fully asynchronous schedule, nor free competition, nor the "
             "demand 'none'. Use the selection 'roulette' or 'highest'."
         )
+    if compete_freely and (in_homes or by_region):
+        kind = "in homes" if in_homes else "by region"
+        raise InputError(f"free competition cannot keep to a demand {kind}. Drop one of them.")
+
+
+def options_of(rule: Rule, limits: Limits) -> Options:
+    in_homes, by_region = limits.homes_class >= 0, limits.areas.shape[1] > 1
+    check_dynamics(rule.schedule, rule.selection, rule.compete_freely, in_homes, by_region)
     is_lottery = rule.selection == Selection.LOTTERY
     chance_wakes = rule.disturbance is not None and (rule.add_disturbance or is_lottery)
-    if limits.homes_class >= 0 and rule.compete_freely:
-        raise InputError("free competition cannot keep to a demand in homes. Drop one of them.")
     return Options(
         schedule=int(rule.schedule),
         synchrony=float(rule.synchrony) if rule.schedule in BY_CHANCE else 1.0,
@@ -59,10 +68,6 @@ def flows_of(limits: Limits, ease: np.ndarray, compete_freely: bool) -> np.ndarr
     """[group, k]: whether a cell of the group can ever turn into k."""
     convertible = conversions(ease)
     if compete_freely:
-        if limits.areas.shape[1] > 1:
-            raise InputError(
-                "free competition cannot keep to a demand by region. Drop one of them."
-            )
         return np.outer(convertible.any(axis=1), convertible.any(axis=0))
     asked = limits.drawn(0.5).areas[-1] > 0
     flows = convertible & asked[:, :-1, :-1] & asked[:, -1:, :-1] & asked[:, :-1, -1:]

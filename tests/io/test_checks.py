@@ -52,6 +52,23 @@ def test_a_sound_study_gives_its_areas_and_changes(path):
     assert 0.1 < found.memory_gb < 1
 
 
+@pytest.mark.parametrize(
+    ("changes", "told"),
+    [
+        ({"demand.homes": 5, "homes.class": "house"}, "model: free competition cannot keep"),
+        ({"scenarios.more.demand.homes": 5}, "scenarios.more: model: free competition"),
+        ({"model.selection": "ranked"}, "selection 'ranked' shares out a demand"),
+    ],
+)
+def test_a_model_that_cannot_keep_to_its_demand_is_refused_as_in_a_run(path, changes, told):
+    free = {"model.compete_freely": True, "model.selection": "roulette"}
+    assert Study.from_file(path, free).check().problems == []
+    study = Study.from_file(path, free | changes)
+    with pytest.raises(InputError, match=told) as refused:
+        study.run(progress=False)
+    assert study.check().problems == list(refused.value.problems)
+
+
 FAULTS = {
     "land_use.2010.column=typo": "land_use.2010 (lots à bâtir.gpkg): the label 'hause' (1 cell",
     "land_use.2020.column=usage": "no column 'usage'. Did you mean 'use'?",
