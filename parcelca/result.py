@@ -22,19 +22,13 @@ from parcelca.engine.simulation import Changes
 from parcelca.errors import InputError
 from parcelca.io.inputs import Inputs
 from parcelca.io.periods import years_learnt_from
-from parcelca.io.writing import outputs
 from parcelca.io.writing.folder import replacing_file, replacing_results
-from parcelca.io.writing.geopackage import write_geopackage
-from parcelca.io.writing.geotiffs import write_geotiffs, write_run_geotiffs
-from parcelca.io.writing.qgis_styles import column_styles, run_styles
 from parcelca.io.writing.reportable import Standing
 from parcelca.report.notebook import render_result
 from parcelca.report.terminal import print_summary
 from parcelca.report.wording import describe_test
-from parcelca.runtime.stages import Stages
+from parcelca.saving import write_result
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
-from parcelca.space.grid import GridSpace
-from parcelca.space.parcels import ParcelSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.transferred import Transferred
 
@@ -234,10 +228,11 @@ class Result:
         number : int
             As in `runs`, from 1. The first few are kept, or as many as `output.runs` asks for.
         """
-        run = self._run_columns(number)
+        run = self.run_columns(number)
         return table_of(self.space, {name: run.derive(name) for name in run.names})
 
-    def _run_columns(self, number: int) -> RunColumns:
+    def run_columns(self, number: int) -> RunColumns:
+        """The columns of `single_run`, in the order of `space`."""
         kept = self.ensemble.first_runs
         if number not in range(1, len(kept) + 1):
             more = " Set output.runs to keep more." if len(kept) < len(self.runs) else ""
@@ -328,45 +323,8 @@ class Result:
             Whether to write report.html and the print maps.
         """
         with replacing_results(Path(folder), self.inputs.paths) as staging:
-            self._write(staging, report)
+            write_result(self, staging, report)
         return Path(folder)
-
-    def _write(self, folder: Path, report: bool) -> None:
-        stages, space = Stages(), self.space
-        folder.mkdir(parents=True, exist_ok=True)
-        with stages.stage("write"):
-            if isinstance(space, GridSpace):
-                write_geotiffs(self, space, folder)
-            else:
-                assert isinstance(space, ParcelSpace)
-                layers = {"cells": self.cells}
-                if isinstance(space, PieceSpace):
-                    layers["pieces"], space = self.pieces, space.parents
-                write_geopackage(layers, column_styles(self), folder / "result.gpkg")
-                outputs.write_parcel_list(self.cells, space, folder / "parcels.csv")
-            outputs.write_tables(self, folder)
-            if self.study.output.runs:
-                self._write_runs(folder)
-        if report:
-            with stages.stage("report"):
-                from parcelca.report.pages.run import write_report
-
-                write_report(self, folder)
-        outputs.write_provenance(self, self.seconds | stages.seconds, folder / "provenance.json")
-        for name, scenario in self.scenarios.items():
-            scenario._write(folder / "scenarios" / name, report)
-
-    def _write_runs(self, folder: Path) -> None:
-        numbers = range(1, min(self.study.output.runs, len(self.runs)) + 1)
-        runs = {f"run_{number}": self._run_columns(number) for number in numbers}
-        if isinstance(self.space, GridSpace):
-            write_run_geotiffs(self, runs, self.space, folder)
-            return
-        layers = {
-            name: table[table["year"].notna() | (table.get("homes_new", 0) > 0)]
-            for name, table in zip(runs, map(self.single_run, numbers), strict=True)
-        }
-        write_geopackage(layers, run_styles(self), folder / "runs.gpkg")
 
 
 def _scores_of_test(hindcast: Result) -> dict[str, Any]:

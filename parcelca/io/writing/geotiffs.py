@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import rasterio
 
-from parcelca.analysis.columns import AMOUNTS, RunColumns
+from parcelca.analysis.columns import AMOUNTS
 from parcelca.factors.classes import ClassScheme, label_key
 from parcelca.io.writing import palette
 from parcelca.io.writing.qgis_styles import Style, column_styles, raster_qml, run_styles
@@ -44,15 +44,15 @@ def write_geotiffs(result: Reportable, space: GridSpace, folder: Path) -> None:
 
 
 def write_run_geotiffs(
-    result: Reportable, runs: dict[str, RunColumns], space: GridSpace, folder: Path
+    result: Reportable, runs: dict[str, int], space: GridSpace, folder: Path
 ) -> None:
-    """A file for each column, with a band for each run."""
+    """A file for each column, with a band for each of the runs, which are numbers by name."""
     codes, styles = {"simulated": raster_codes(result.inputs.scheme)}, run_styles(result)
 
     def read(column: str, run: str) -> np.ndarray:
-        return _as_pixels(column, runs[run].derive(column), codes)
+        return _as_pixels(column, result.run_columns(runs[run]).derive(column), codes)
 
-    for column in next(iter(runs.values())).names[1:]:
+    for column in result.run_columns(1).names[1:]:
         bands = folder / f"runs_{column}.tif", space, [*runs], partial(read, column)
         if column in codes:
             _write_classes(*bands, codes[column], styles[column])

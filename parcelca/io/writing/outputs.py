@@ -35,11 +35,13 @@ def write_tables(result: Reportable, folder: Path) -> None:
         write_csv(table, folder / f"{name}.csv")
 
 
-def write_parcel_list(cells: Any, parcels: ParcelSpace, path: Path) -> None:
+def write_parcel_list(result: Reportable, path: Path) -> None:
     """The rows of result.gpkg with their areas, those that change most often first.
 
     Rows that are stacked on one plot share its area equally, so that the column can be summed.
     """
+    cells, parcels = result.cells, result.inputs.space.uncut()[0]
+    assert isinstance(parcels, ParcelSpace)
     table = pd.DataFrame(cells.drop(columns=[cells.geometry.name]))
     hectares = (parcels.areas / SQUARE_METRES_PER_HA).round(4)
     added = {
