@@ -45,11 +45,12 @@ def list_factors(mapped: ResultMap) -> list[Factor]:
         Factor(*_described(name, result.study.drivers.get(name)), pick(values))
         for name, values in result.inputs.conditions.drivers.items()
     ]
-    found += [
-        Factor(wording.plain(name), OF_MODEL, "", pick(values))
-        for name, values in result.model_columns.items()
-        if name not in REASONS
-    ]
+    drivers = {factor.name for factor in found}
+    for column, values in result.model_columns.items():
+        if column not in REASONS:
+            name = wording.plain(column)  # A page tells its maps apart by their names.
+            name = f"{name}, fitted" if name in drivers else name
+            found.append(Factor(name, OF_MODEL, "", pick(values)))
     if zoning.names:
         names = [
             f"{name} (protected)" if is_protected else str(name)
