@@ -38,10 +38,10 @@ def judge(result: Reportable) -> Verdict:
     # Too large a demand finds much too. This share also counts the false alarms.
     merit = tested.metrics["fom"]
     right = min(found, 2 * merit / (1 + merit))
-    rule, score = wording.best_baseline(tested)
+    rule, score = wording.best_baseline(tested.metrics)
     if tested.standing == "in_sample":
         return Verdict("unknown", f"{text}. But it had learnt from those years: no fair test.")
-    if round(merit, 3) <= round(score, 3):
+    if not wording.beats(merit, score):
         text += f". A simple rule, {rule}, did as well or better: do not rely on where it grows."
         verdict = Verdict("poor", text)
     elif right < FOR_AREAS or found < TIMES_CHANCE * chance:

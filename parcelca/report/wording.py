@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.allocation import missing_homes, scarce_land, shortfalls
+from parcelca.analysis.indicators import HECTARES_BUILT, NEW_HOMES, REDEVELOPED
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
@@ -33,6 +34,7 @@ BASELINES = {
     "neighbours": "Most neighbours first",
     "smallest_first": "Smallest parcels first",
 }
+BASE_STUDY = "Base study"
 FEWEST_CASES = 30
 """No claim is made that rests on fewer cells."""
 MOST_FILES = 4
@@ -85,7 +87,7 @@ def describe_test(hindcast: Reportable) -> str:
     names = {"smallest_first": "smallest parcels first", "neighbours": "most neighbours first"}
     names = {rule: name for rule, name in (names | {"random": "chance"}).items() if rule in rules}
     beside = ", ".join(f"{name} {number(rules[rule])}" for rule, name in names.items())
-    better = [name for rule, name in names.items() if round(rules[rule], 3) >= round(fom, 3)]
+    better = [name for rule, name in names.items() if not beats(fom, rules[rule])]
     outcome = f"did no better than {' or '.join(better)}" if better else "beat every simple rule"
     if len(real_changes(hindcast)) < FEWEST_CASES:
         outcome = "had too little change to be judged by"
@@ -101,9 +103,18 @@ def verdict(result: Reportable) -> str:
         return ""
     if len(real_changes(result)) < FEWEST_CASES:
         return "Too little changed to compare the model with simple rules."
-    rule, score = best_baseline(result)
-    how = "beats" if result.figure_of_merit > score else "does not beat"
-    return f"The model {how} the best simple rule, {rule} ({number(score)})."
+    return f"The model {against_best_rule(result.metrics)}."
+
+
+def against_best_rule(metrics: dict[str, Any]) -> str:
+    rule, score = best_baseline(metrics)
+    how = "beats" if beats(metrics["fom"], score) else "does not beat"
+    return f"{how} the best simple rule, {rule} ({number(score)})"
+
+
+def beats(score: float | None, other: float) -> bool:
+    """A lead that the printed figures do not show is none."""
+    return round(score or 0, 3) > round(other, 3)
 
 
 def real_changes(result: Reportable) -> np.ndarray:
@@ -111,9 +122,9 @@ def real_changes(result: Reportable) -> np.ndarray:
     return result.validation.real_changes if result.validation else np.zeros(0)
 
 
-def best_baseline(result: Reportable) -> tuple[str, float]:
+def best_baseline(metrics: dict[str, Any]) -> tuple[str, float]:
     """Its name and figure of merit."""
-    name, scores = max(result.metrics["baselines"].items(), key=lambda pair: pair[1]["fom"] or 0)
+    name, scores = max(metrics["baselines"].items(), key=lambda pair: pair[1]["fom"] or 0)
     return BASELINES[name].lower(), scores["fom"] or 0
 
 
@@ -232,6 +243,18 @@ def built(result: Reportable) -> str:
     """The word for what happens to the land."""
     grows = result.ensemble.flows.sum(axis=0) > 0
     return "built" if result.inputs.scheme.having("urban")[: len(grows)][grows].all() else "changed"
+
+
+def name_indicator(name: str, unit: str) -> str:
+    """
+    >>> name_indicator("farm_lost", "ha"), name_indicator("flood_plain", "ha")
+    ('Farm lost, ha', 'Flood plain: ha built')
+    """
+    if name in (NEW_HOMES, HECTARES_BUILT, REDEVELOPED):
+        return plain(name)
+    if unit == "homes":
+        return f"{plain(name)}: new homes"
+    return f"{plain(name)}, ha" if name.endswith("_lost") else f"{plain(name)}: ha built"
 
 
 def joined(words: list[str]) -> str:

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.patheffects import withStroke
 
-from parcelca.errors import InputError, suggestion
+from parcelca.errors import InputError
 from parcelca.io.writing.palette import MUTED
 from parcelca.report.maps import drawing, plan_layers
 from parcelca.report.maps.geometry import MapGeometry
 from parcelca.report.maps.layers import ResultMap
 from parcelca.report.maps.prints import PNG_DPI
-from parcelca.report.maps.sheet import PAPERS, Panel, Sheet, letters_in
+from parcelca.report.maps.sheet import Panel, Sheet, letters_in
 from parcelca.space.geometry.parts import simple_parts
 from parcelca.workshop import summaries
 from parcelca.workshop.ideas import MOST_IDEAS, Idea
@@ -36,8 +36,6 @@ _drawing = Lock()  # matplotlib's style is global.
 
 def print_ideas(session: Session, paper: str) -> bytes:
     """A PDF, once all runs are done."""
-    if paper not in PAPERS:
-        raise InputError(f"there is no paper '{paper}'. {suggestion(paper, PAPERS)}")
     (board, outcomes), file = session.finished(), io.BytesIO()
     if failed := [idea.name for number, idea in board.ideas.items() if number not in outcomes]:
         raise InputError(f"“{failed[0]}” cannot be simulated. Mend or delete it, and print again.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import geopandas as gpd
 import numpy as np
 
-from parcelca.analysis.indicators import HECTARES_BUILT, NEW_HOMES, REDEVELOPED, indicator_table
+from parcelca.analysis.indicators import indicator_table
 from parcelca.io.writing.palette import INK
 from parcelca.report import verdict, wording
 from parcelca.report.differences import describe_move
@@ -109,7 +109,10 @@ def compare_indicators(base: Result, results: Sequence[Result]) -> dict[str, lis
         values = own[["mean", "low", "high"]].to_numpy()
         decimals = 1 if unit == "ha" and values.max() < WHOLE_HECTARES else 0
         change = _figure(decimals, *own.iloc[-1, -3:], sign="+")
-        rows[_label(name, unit, base)] = [*(_figure(decimals, *row) for row in values), change]
+        rows[wording.name_indicator(name, unit)] = [
+            *(_figure(decimals, *row) for row in values),
+            change,
+        ]
     if base.capacity is not None:
         room = [r.capacity["capacity_available"].sum() for r in results if r.capacity is not None]
         more = room[-1] - base.capacity["capacity_available"].sum()
@@ -117,14 +120,6 @@ def compare_indicators(base: Result, results: Sequence[Result]) -> dict[str, lis
         first, *rest = rows.items()
         rows = dict([first, ("Room for homes", figures), *rest])
     return rows
-
-
-def _label(name: str, unit: str, result: Result) -> str:
-    if name == REDEVELOPED:
-        return "Homes on built land"
-    if name == HECTARES_BUILT:
-        return f"Land {wording.built(result)}, ha"
-    return "New homes" if name == NEW_HOMES else f"{wording.plain(name)}, {unit}"
 
 
 def _figure(decimals: int, mean: float, *ends: float, sign: str = "") -> Figure:

@@ -186,7 +186,7 @@ def test_the_mugica_design_on_the_command_line(tmp_path):
     assert page.count("data:image/svg") == 2
     assert "<b>" not in page
     best_rule = max(rule["fom"] for rule in later["winner"]["baselines"].values())
-    how = "beats" if later["winner"]["fom"] > best_rule else "loses to"
+    how = "beats" if later["winner"]["fom"] > best_rule else "does not beat"
     assert re.search(rf"It {how} the best simple rule, [a-z ]+ \({best_rule:.3f}\)", page)
     assert f"(curves = {first['curves']}, the best)" in page
     assert "growth simulation accuracy (GSA), is the share" in page

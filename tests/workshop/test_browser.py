@@ -179,12 +179,12 @@ def test_each_kind_of_edit_is_listed_drawn_and_saved_and_can_be_undone(join, ser
 
 def test_demand_end_year_and_density_move_the_indicators(join):
     page = join()
-    built = float(figures(page, "Land built")[0])
+    built = float(figures(page, "Hectares built")[0])
     page.fill("#growth", "50")
-    base, half, change = map(float, figures(settled(page), "Land built"))
+    base, half, change = map(float, figures(settled(page), "Hectares built"))
     assert (base, half, change) == pytest.approx((built, built / 2, -built / 2), abs=0.3)
     enter(page, "#year", "2040")
-    assert float(figures(page, "Land built")[1]) == pytest.approx(built, abs=0.3)
+    assert float(figures(page, "Hectares built")[1]) == pytest.approx(built, abs=0.3)
     assert page.inner_text("#map-title").endswith("2020 to 2040")
     enter(page, "#year", "1999")
     assert "2021" in page.inner_text("#refusal")

@@ -43,7 +43,7 @@ def list_facts(
         kinds = [label.partition(":")[0] for label, _ in palette.AGREEMENT_CLASSES.values()]
         agreement = column("agreement").rename_categories(["", *kinds])
         yield _fact("What happened", "Agreement", agreement)
-    for name, mapped in ({"Base study": base} | scenarios).items() if scenarios else ():
+    for name, mapped in ({wording.BASE_STUDY: base} | scenarios).items() if scenarios else ():
         frequency = mapped.column("freq_change")
         yield _fact("Share of runs", wording.plain(name), frequency, wording.percent)
     for factor in factors:

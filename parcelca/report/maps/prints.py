@@ -8,19 +8,18 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from parcelca.errors import InputError, suggestion
+from parcelca.errors import InputError
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
 from parcelca.report.differences import describe_changes, describe_move
 from parcelca.report.maps import drawing, layers, plan_layers
 from parcelca.report.maps.geometry import MapGeometry, lay_out
 from parcelca.report.maps.layers import ResultMap
-from parcelca.report.maps.sheet import MARGIN, PAPERS, Panel, Sheet
+from parcelca.report.maps.sheet import MARGIN, Panel, Sheet, paper_size
 
 PNG_DPI, GIF_DPI = 150, 80
 POSTER_DETAIL, GIF_DETAIL = 4, 0.25
 MOST_FRAMES = 50
-BASE = "Base study"
 
 
 @drawing.house_style()
@@ -52,16 +51,11 @@ def write_prints(mapped: ResultMap, folder: Path) -> bytes:
 
 @drawing.house_style()
 def print_map(result: Reportable, path: Path, name: str, paper: str) -> None:
-    mapped = ResultMap(result, _lay_out_for(result, path, paper))
-    Sheet(_panels(mapped, name), paper.lower(), PNG_DPI).save(path)
-
-
-def _lay_out_for(result: Reportable, path: Path, paper: str) -> MapGeometry:
-    if (paper := paper.lower()) not in PAPERS:
-        raise InputError(f"there is no paper '{paper}'. {suggestion(paper, PAPERS)}")
     if path.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise InputError(f"{path.name} must end in .pdf, .png or .svg.")
-    return lay_out(result.inputs, POSTER_DETAIL if PAPERS[paper] >= PAPERS["a2"] else 1)
+    detail = POSTER_DETAIL if paper_size(paper) >= paper_size("a2") else 1
+    mapped = ResultMap(result, lay_out(result.inputs, detail))
+    Sheet(_panels(mapped, name), paper, PNG_DPI).save(path)
 
 
 def _panels(mapped: ResultMap, name: str) -> list[Panel]:
@@ -69,7 +63,7 @@ def _panels(mapped: ResultMap, name: str) -> list[Panel]:
         return [Panel(mapped, plan_layers.layer_named(name, mapped))]
     if not (scenarios := mapped.result.scenarios):
         raise InputError("the study has no scenarios to compare.")
-    return _side_by_side({f"{BASE} ": mapped.result, **scenarios}, mapped.geometry)
+    return _side_by_side({f"{wording.BASE_STUDY} ": mapped.result, **scenarios}, mapped.geometry)
 
 
 def _side_by_side(results: Mapping[str, Reportable], geometry: MapGeometry) -> list[Panel]:

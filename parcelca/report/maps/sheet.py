@@ -21,6 +21,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox
 from PIL import Image
 
+from parcelca.errors import InputError, suggestion
 from parcelca.io.writing.palette import INK, MUTED
 from parcelca.report import verdict, wording
 from parcelca.report.maps import drawing
@@ -68,6 +69,13 @@ class Plan(NamedTuple):
         return [Bbox.from_bounds(MARGIN + c * wide, top - (r + 1) * high, *room) for r, c in places]
 
 
+def paper_size(name: str) -> tuple[float, float]:
+    """Its long and its short side."""
+    if (name := name.lower()) not in PAPERS:
+        raise InputError(f"there is no paper '{name}'. {suggestion(name, PAPERS)}")
+    return PAPERS[name]
+
+
 def plan_sheet(
     long: float, short: float, size: tuple[float, float], count: int, above: float = 0
 ) -> Plan:
@@ -97,8 +105,8 @@ class Sheet:
         strip: float = 0,
     ) -> None:
         mapped, layer, *_ = panels[0]
-        self.enlarged = min(np.divide(PAPERS[paper], PAPERS["a3"]))
-        long, short = np.divide(PAPERS[paper], self.enlarged)
+        self.enlarged = min(np.divide(paper_size(paper), PAPERS["a3"]))
+        long, short = np.divide(paper_size(paper), self.enlarged)
         plan = plan_sheet(long, short, mapped.geometry.size, len(panels), strip)
         self.plan = plan = Plan(long, short, False, 1) if is_slide else plan
         size = np.array(plan[:2])

@@ -94,7 +94,7 @@ def _scenario_views(
     base: ResultMap, scenarios: dict[str, ResultMap]
 ) -> Iterator[tuple[str, list[Pane]]]:
     cases = [(n, wording.plain(name), case) for n, (name, case) in enumerate(scenarios.items(), 1)]
-    own = 0, "Base study", layers.frequency(base)
+    own = 0, wording.BASE_STUDY, layers.frequency(base)
     others = [(study, name, layers.frequency(case)) for study, name, case in cases]
     yield from _side_by_side("Side by side", own, others)
     if base.has_homes:

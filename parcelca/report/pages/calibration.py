@@ -12,7 +12,13 @@ from parcelca.config.schema import StudyFile
 from parcelca.io.writing.palette import DISTINCT
 from parcelca.report.charts import BLUE, GREY, MOST_TICKS, ORANGE, panel_chart
 from parcelca.report.sections import Page, Section
-from parcelca.report.wording import BASELINES, SCORES, SCORES_EXPLAINED, number, scores_table
+from parcelca.report.wording import (
+    SCORES,
+    SCORES_EXPLAINED,
+    against_best_rule,
+    number,
+    scores_table,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,12 +106,7 @@ def _describe_later(later: dict[str, Any] | None) -> tuple[str, list[Section]]:
     )
     table = scores_table({"Best version": winner} | ({"Own settings": own} if own else {}))
     verdict = f"Out of time, from {years}, its figure of merit is {number(winner['fom'])}{beside}."
-    rule, simple = max(winner["baselines"].items(), key=lambda pair: pair[1]["fom"] or 0)
-    lead = round(winner["fom"] or 0, 3) - round(simple["fom"] or 0, 3)
-    how = "beats" if lead > 0 else "loses to" if lead < 0 else "only ties with"
-    verdict += (
-        f" It {how} the best simple rule, {BASELINES[rule].lower()} ({number(simple['fom'])})."
-    )
+    verdict += f" It {against_best_rule(winner)}."
     return verdict, [Section(f"The later period, {years}", text, table)]
 
 

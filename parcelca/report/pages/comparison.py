@@ -12,7 +12,7 @@ from parcelca.io.writing.reportable import Reportable
 from parcelca.report.charts import BLUE, ORANGE, interval_chart
 from parcelca.report.maps import comparison
 from parcelca.report.sections import Chart, Page, Section
-from parcelca.report.wording import SCORES, best_baseline, counted, credit, number
+from parcelca.report.wording import SCORES, beats, best_baseline, counted, credit, number
 
 FORMATS = {"cells": ",.0f", "*_ha": ",.1f", "seconds*": ",.2f", "overlap": ".0%", "*_share": ".1%"}
 FORMATS |= {"fom_change": "+.3f", "fom*": ".3f"}
@@ -81,8 +81,8 @@ def _finding(own: Reportable, table: pd.DataFrame, lost_drivers: list[str]) -> s
         verdict = "The lead of this grid is clear."
     if lost_drivers:
         verdict += f" The grids run without {listed(lost_drivers)}."
-    rule, score = best_baseline(own)
-    if not (table["fom"] > score).any():
+    rule, score = best_baseline(own.metrics)
+    if not beats(table["fom"].max(), score):
         verdict += f" No space beats the best simple rule, {rule} ({score:.3f})."
     grid = "best grid" if len(grids) > 1 else "grid"
     return (
@@ -124,7 +124,7 @@ def _scores(own: Reportable, table: pd.DataFrame) -> Section | None:
     scores.loc[0, "Difference"] = ""
     series = ("fom", BLUE, "Consensus"), ("fom_of_runs", ORANGE, "Single runs")
     labels = SCORES["fom"], f"Difference of the consensus from {table.index[0].lower()}"
-    rule, score = best_baseline(own)
+    rule, score = best_baseline(own.metrics)
     baseline = f"Best simple rule on the {_cells(own)}: {rule}", score
     chart = interval_chart(table, series, "fom_change", labels, baseline)
     return Section("Scores", text, scores, chart)

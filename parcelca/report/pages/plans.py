@@ -32,7 +32,7 @@ def indicator_section(result: Reportable) -> Section:
         )
         rows.append(
             {
-                "Indicator": _name_indicator(result, row["indicator"], row["unit"]),
+                "Indicator": wording.name_indicator(row["indicator"], row["unit"]),
                 "Scenario": _name_scenario(row["scenario"]),
                 "Mean": word(row["mean"]),
                 "Range": _range(word(row["low"]), word(row["high"])),
@@ -53,14 +53,8 @@ def indicator_section(result: Reportable) -> Section:
     return Section("The scenarios side by side", text, shown, view="Scenarios: Side by side")
 
 
-def _name_indicator(result: Reportable, name: str, unit: str) -> str:
-    if name in result.study.indicators:
-        return f"{wording.plain(name)}: {'new homes' if unit == 'homes' else 'ha built'}"
-    return f"{wording.plain(name)}, ha" if name.endswith("_lost") else wording.plain(name)
-
-
 def _name_scenario(name: str) -> str:
-    return "Base study" if name == BASE else wording.plain(name)
+    return wording.BASE_STUDY if name == BASE else wording.plain(name)
 
 
 def _range(low: str, high: str) -> str:

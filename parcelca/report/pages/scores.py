@@ -19,24 +19,15 @@ DIAGONAL = (0, 1), (0, 1)
 
 def score_sections(result: Reportable) -> list[Section]:
     metrics = result.metrics
+    of_runs, pattern = [*growth_patches(result), *_lot_lines(result)], class_pattern(metrics)
     if result.hindcast:
-        return [
-            *_test(result, result.hindcast),
-            *growth_patches(result),
-            *_lot_lines(result),
-            *class_pattern(metrics),
-        ]
+        return [_test(result, result.hindcast), *of_runs, *pattern]
     if result.standing == "not_validated":
         text = (
             f"{wording.what_it_rests_on(result)} The maps show where this model would put the "
             f"demand, and nothing here says how often it is right.\n{result.why_untested}"
         )
-        return [
-            Section("These maps have not been tested", text),
-            *growth_patches(result),
-            *_lot_lines(result),
-            *class_pattern(metrics),
-        ]
+        return [Section("These maps have not been tested", text), *of_runs, *pattern]
     about = (
         f"{wording.SCORES_EXPLAINED} Kappa and overall accuracy are high even for a map in which "
         "nothing changes."
@@ -52,16 +43,15 @@ def score_sections(result: Reportable) -> list[Section]:
     scores = wording.scores_table({metrics["model"]: metrics})
     return [
         *_placement(result),
-        *growth_patches(result),
-        *_lot_lines(result),
+        *of_runs,
         Section("All scores", about, scores, is_folded=True),
         Section("Scores by class", table=shares, is_folded=True),
         Section("Observed against simulated hectares", table=cross, is_folded=True),
-        *class_pattern(metrics),
+        *pattern,
     ]
 
 
-def _test(forecast: Reportable, hindcast: Reportable) -> list[Section]:
+def _test(forecast: Reportable, hindcast: Reportable) -> Section:
     study, period = hindcast.study, "{} to {}".format(*hindcast.study.run.simulate)
     text = (
         f"Nobody can score a forecast yet. So the same model, {wording.describe_fit(study)}, "
@@ -78,7 +68,7 @@ def _test(forecast: Reportable, hindcast: Reportable) -> list[Section]:
         text += f"\nIn the test: {' '.join(notes)}"
     placement, *others = *_placement(hindcast), *growth_patches(hindcast)
     folded = (replace(section, is_folded=True, view="") for section in others)
-    return [Section(f"The test on {period}", text, subsections=[placement, *folded])]
+    return Section(f"The test on {period}", text, subsections=[placement, *folded])
 
 
 def describe_lot_lines(inputs: Inputs) -> str:
