@@ -3,6 +3,7 @@
 import re
 import shutil
 import tomllib
+from typing import get_args
 
 import griffe
 import matplotlib.pyplot as plt
@@ -11,6 +12,11 @@ import pytest
 from nbclient import NotebookClient
 
 import parcelca
+from parcelca.config.experiments import Interval
+from parcelca.config.schema import StudyFile
+from parcelca.models import MODELS
+from parcelca.models.model import Model
+from parcelca.settings import Settings
 from tests.towns import REPOSITORY
 
 NOTEBOOKS = sorted((REPOSITORY / "notebooks").glob("*.ipynb"))
@@ -43,6 +49,27 @@ def folder_with_saved_model(tmp_path_factory):
     study = parcelca.Study.from_file(SAMPLE, {"model": {"name": "acca", "learner": "logistic"}})
     study.fit().model.save(folder / "town.parcelca")
     return folder
+
+
+def test_the_manual_names_every_key_of_the_study_file():
+    def keys_of(table, seen):
+        seen.add(table)
+        for name, field in table.model_fields.items():
+            yield field.alias or name
+            waiting = [field.annotation]
+            while waiting:
+                waiting += get_args(kind := waiting.pop())
+                if isinstance(kind, type) and issubclass(kind, Settings) and kind not in seen:
+                    yield from keys_of(kind, seen)
+
+    def words_in(page):
+        text = (DOCS / page).read_text(encoding="utf-8")
+        return {word for code in re.findall("`([^`\n]+)`", text) for word in re.split(r"\W", code)}
+
+    keys = set(keys_of(StudyFile, {Model, Interval}))
+    assert {"min_frontage", "earliest"} <= keys <= words_in("study-file.md")
+    for model in MODELS.values():
+        assert model.model_fields.keys() <= words_in("models.md") | words_in("study-file.md")
 
 
 def test_the_notebooks_are_found():
