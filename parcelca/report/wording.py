@@ -251,7 +251,7 @@ def name_indicator(name: str, unit: str) -> str:
     ('Farm lost, ha', 'Flood plain: ha built')
     """
     if name in (NEW_HOMES, HECTARES_BUILT, REDEVELOPED):
-        return plain(name)
+        return "Homes on built land" if name == REDEVELOPED else plain(name)
     if unit == "homes":
         return f"{plain(name)}: new homes"
     return f"{plain(name)}, ha" if name.endswith("_lost") else f"{plain(name)}: ha built"
