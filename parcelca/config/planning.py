@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from parcelca.config.sources import (
     Additions,
@@ -19,7 +19,7 @@ from parcelca.config.sources import (
 )
 from parcelca.config.units import METRES, PER_HECTARE, SQUARE_METRES, Units, in_units, size_of
 from parcelca.factors.classes import spelling
-from parcelca.settings import Settings
+from parcelca.settings import Metres, Settings
 
 Distance = Annotated[float, BeforeValidator(partial(in_units, units=METRES)), Field(ge=0, le=1e5)]
 MOST_PER_HA = 10_000
@@ -109,7 +109,7 @@ def rule_over(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 class ZoneRule(Settings):
     per_ha: float | None = Field(default=None, ge=0, le=MOST_PER_HA)
     min_lot_m2: float | None = Field(default=None, ge=10)
-    min_frontage: PositiveFloat | None = None
+    min_frontage: Metres | None = None
     homes_per_lot: int = Field(default=1, ge=0, le=MOST_PER_HA)
     redevelop: float = Field(default=0, ge=0, le=100)
     like: str | None = None

@@ -231,13 +231,9 @@ class StudyFile(Settings):
         return self.without_plans().model_copy(update=layers | nothing)
 
     def without_plans(self) -> "StudyFile":
-        nothing: dict[str, Any] = {
-            "zoning": None,
-            "constraints": {},
-            "homes": None,
-            "indicators": {},
-        }
-        return self.model_copy(update=nothing)
+        return self.model_copy(
+            update={"zoning": None, "constraints": {}, "homes": None, "indicators": {}}
+        )
 
     @property
     def fitted_years(self) -> tuple[int, int]:

@@ -180,7 +180,8 @@ def _over(tables: dict[str, Any], difference: Any, folder: Path) -> Any:
 
 def _driver_over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """An entry replaces the old one, unless it only adds features."""
-    return (old if [*new] == ["add"] else {"categorical": old.get("categorical", False)}) | new
+    kept = {key: old[key] for key in ("categorical", "unit") if key in old}
+    return (old if [*new] == ["add"] else kept) | new
 
 
 def _merge(base: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -219,16 +219,13 @@ def _best_key(lots: pd.DataFrame, rows: pd.DataFrame) -> tuple[float, tuple[str,
     best: tuple[float, float, tuple[str, str] | None] = (0, 0, None)
     of_rows = _keys(rows, 0.1)
     for own, own_keys in _keys(lots, 0.2).items():
+        # Any two columns of small numbers have much in common, unless these are sparse.
+        is_plain = own_keys.index[:100].str.fullmatch(r"\d{1,6}").all()
+        highest = pd.to_numeric(own_keys.index, errors="coerce").max() if is_plain else np.inf
+        is_dense = highest < 5 * len(own_keys)
         for other, other_keys in of_rows.items():
-            is_same, are_ids = (
-                spelling(own) == spelling(other),
-                is_like(own, ID) + is_like(other, ID),
-            )
-            # Any two columns of small numbers have much in common, unless these are sparse.
-            is_plain = own_keys.index[:100].str.fullmatch(r"\d{1,6}").all()
-            is_dense = is_plain and pd.to_numeric(own_keys.index, errors="coerce").max() < 5 * len(
-                own_keys
-            )
+            is_same = spelling(own) == spelling(other)
+            are_ids = is_like(own, ID) + is_like(other, ID)
             if is_dense and not is_same and are_ids < 2:
                 continue
             common = own_keys.index.intersection(other_keys.index)

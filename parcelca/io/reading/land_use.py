@@ -93,7 +93,7 @@ def _with_blanks_classed(
         return labels
     is_empty = labels.isna()
     if source.year_built:
-        years = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
+        years = read_years(reader.column(source, source.year_built))
         dated = reader.shares(source, pd.Series("built", range(len(years))).where(years > 0))
         is_empty &= dated.matrix.sum(axis=1) == 0
     names = np.array([*scheme.names, None])

@@ -148,12 +148,12 @@ class LayerReader:
         self.check_place(source, bool(cover.any()), layer.total_bounds, layer.crs)
         return cover
 
-    def column(self, source: Values) -> Any:
-        """The whole column that a vector source names."""
+    def column(self, source: Values, name: str | None = None) -> Any:
+        """The whole column that a vector source names, or another of its layer."""
         if source.file is None and not isinstance(self.space, ParcelSpace):
             raise InputError(f"a grid has no column '{source.column}'. Name the file that has it.")
         layer = self.files.layer(self.cells if self._is_cells_column(source) else source)
-        return column_of(layer, source.column)
+        return column_of(layer, name or source.column)
 
     def is_by_row(self, source: Values) -> bool:
         """Whether the source has one value for each row of the cells, and no place of its own."""

@@ -60,25 +60,20 @@ class LotLines:
         cells, (lots, lot) = reader.space, reader.space.uncut()
         if not isinstance(lots, ParcelSpace):
             return cls(cells)
-        above_ha, built, before, cadastres = study.cells.split_above_ha, None, 0, {}
+        above_ha, built, before = study.cells.split_above_ha, None, 0
         dated = {y: m for y, m in study.land_use.items() if m.year_built and reader.is_by_row(m)}
         if dated:
             on_lots = LayerReader(lots, reader.files, reader.cells)
             rows = BuildingYears.read(dated[min(dated)], on_lots, scheme, max(study.land_use))
-            built, before = (
-                rows.first_built(lots.size)[lot],
-                int(scheme.numbers_of([rows.before])[0]),
-            )
-        is_past = study.cells.lot_lines == "past"
-        for year, source in study.land_use.items():
-            if (
-                is_past
-                and year <= study.run.simulate[0]
-                and (found := _cadastre(source, reader, lots)) is not None
-            ):
-                cadastres[year] = found
+            built = rows.first_built(lots.size)[lot]
+            before = int(scheme.numbers_of([rows.before])[0])
+        if study.cells.lot_lines == "today":
+            return cls(cells, built, before)
+        early = {year: m for year, m in study.land_use.items() if year <= study.run.simulate[0]}
+        found = {year: _cadastre(source, reader, lots) for year, source in early.items()}
+        cadastres = {year: parcels for year, parcels in found.items() if parcels is not None}
         largest = above_ha and above_ha * SQUARE_METRES_PER_HA
-        return cls(cells, built, before, frozenset(dated if is_past else ()), cadastres, largest)
+        return cls(cells, built, before, frozenset(dated), cadastres, largest)
 
     def earlier_map(self, land_use: np.ndarray, year: int, scheme: ClassScheme) -> np.ndarray:
         """A map turned back to an earlier year."""
@@ -215,7 +210,7 @@ def _components(pairs: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 
 def _cadastre(source: DatedMap, reader: LayerReader, lots: ParcelSpace) -> np.ndarray | None:
-    """The parcels of a map that is another layer, if most of them are lots of today too."""
+    """The parcels of a map that is another layer, if over a third are lots of today too."""
     if source.year_built or reader.files.is_raster(source) or reader.is_by_row(source):
         return None
     parcels = valid_polygons(lots.projection.shapes(reader.files.layer(source).geometry))[0]

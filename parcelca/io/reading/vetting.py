@@ -84,7 +84,7 @@ def vetted_header(path: Path) -> dict[str, Any]:
     if suffix not in BEGINNINGS:
         raise InputError(
             f"it cannot be read: its format is none of {listed(VECTOR_SUFFIXES, 20)}, nor a "
-            "raster's. Save it as a GeoPackage or a GeoTIFF."
+            "raster's. Save it as a GeoPackage or a GeoTIFF, or a table to join as CSV or xlsx."
         )
     head = read_head(path)
     is_elsewhere = re.search(POINTS_ELSEWHERE, head.partition(b"\0")[0])

@@ -38,7 +38,7 @@ class BuildingYears:
         cls, source: DatedMap, reader: LayerReader, scheme: ClassScheme, last_map: int
     ) -> "BuildingYears":
         use = reader.column(source).astype(object)
-        built = read_years(reader.column(source.model_copy(update={"column": source.year_built})))
+        built = read_years(reader.column(source, source.year_built))
         built[built > max(last_map, datetime.date.today().year) + YEARS_AHEAD] = np.nan
         position, labels = pd.factorize(use)
         number = scheme.numbers_of(labels)

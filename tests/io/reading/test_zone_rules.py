@@ -92,6 +92,10 @@ def test_a_stated_decimal_mark_settles_a_table(tmp_path):
     assert [read(tmp_path, table, decimal=m)["R1"].min_lot_m2 for m in ",."] == [20_000, 20]
 
 
+def test_a_frontage_of_0_is_no_minimum(tmp_path):
+    assert not read(tmp_path, "zone,per_ha,min_frontage\nR1,40,0")["R1"].min_frontage
+
+
 def test_the_studys_own_rules_go_on_top_of_the_tables(tmp_path):
     rule = read(tmp_path, "zone,min_lot_m2,redevelop\nR1,800,25%", r1={"per_ha": 40})["R1"]
     assert (rule.min_lot_m2, rule.per_ha, rule.redevelop) == (None, 40, 0.25)
