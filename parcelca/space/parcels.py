@@ -17,12 +17,22 @@ from parcelca.space.cellspace import CellSpace, Window, check_mean_area, exact_a
 from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry.outlines import (
     Outlines,
+    as_one_shape,
+    build_outlines,
     outline_distances,
     outlines_of,
+    shared_areas,
     shared_lengths,
 )
-from parcelca.space.geometry.parts import clipped_to, polygon_parts, simple_parts, valid_polygons
-from parcelca.space.geometry.polygons import MEASURES, distinct_polygons, trim_overlaps
+from parcelca.space.geometry.parts import (
+    clipped_to,
+    polygon_parts,
+    segments_of,
+    simple_parts,
+    valid_polygons,
+)
+from parcelca.space.geometry.points import polygons_holding
+from parcelca.space.geometry.polygons import MEASURES, Measure, distinct_polygons, trim_overlaps
 from parcelca.space.graphs import positions_of
 from parcelca.space.neighbourhood import TOUCHING, Borders, Neighbourhood, mutual_rows, reach
 from parcelca.space.projection import Projection
@@ -108,14 +118,6 @@ class ParcelSpace(CellSpace):
 
     def centres(self, cells: slice | np.ndarray = slice(None)) -> np.ndarray:
         return self._centres[cells].copy()
-
-    def cells_near(self, xy: np.ndarray, metres: float) -> np.ndarray:
-        """Those that may lie within a distance of some points, by the box around them all."""
-        if not len(xy):
-            return np.zeros(0, int)
-        return np.sort(
-            self._tree.query(shapely.box(*xy.min(axis=0) - metres, *xy.max(axis=0) + metres))
-        )
 
     def neighbourhood(
         self,
@@ -205,9 +207,17 @@ class ParcelSpace(CellSpace):
         )
 
     def form(self, measure: str) -> np.ndarray:
-        if measure not in self._forms:
-            self._forms[measure] = MEASURES[measure](self.polygons)
-        return self._forms[measure].copy()
+        return self.of_polygons(MEASURES[measure]).copy()
+
+    def of_polygons(self, measure: Measure) -> np.ndarray:
+        """What a function gives for each polygon. It is kept, so it must not be changed."""
+        if measure not in self._measured:
+            self._measured[measure] = self._measure(measure)
+        return self._measured[measure]
+
+    def _measure(self, measure: Measure) -> np.ndarray:
+        parts = map_chunks(lambda chunk: measure(self.polygons[chunk]), self.size, 2_000)
+        return np.concatenate(parts)
 
     def array_shares(self, values: Any) -> Shares:
         if np.shape(values) != self.cell_of_row.shape:
@@ -222,17 +232,26 @@ class ParcelSpace(CellSpace):
         part, cell = self._tree.query(parts, predicate="intersects")
         shapely.prepare(parts)
         cut = np.flatnonzero(~shapely.contains_properly(parts[part], self.polygons[cell]))
-
-        def overlap(chunk: slice) -> np.ndarray:
-            parcels = self.polygons[cell[cut[chunk]]]
-            common = shapely.intersection(parts[part[cut[chunk]]], parcels)
-            return shapely.area(common) / shapely.area(parcels)
-
         share = np.ones(len(cell))
-        share[cut] = np.concatenate(map_chunks(overlap, len(cut), 500))
+        share[cut] = self._shares_under(parts, part[cut], cell[cut])
         real = share > 1e-7
         value = pd.Series(values).iloc[owner[part[real]]]
         return Shares.of_pieces(self.size, cell[real], value, share[real])
+
+    def _shares_under(
+        self, polygons: np.ndarray, polygon: np.ndarray, cell: np.ndarray
+    ) -> np.ndarray:
+        """For pairs of a polygon and a cell, the share of the cell that both cover."""
+        cells, place = np.unique(cell, return_inverse=True)
+        (own, owner), (others, other) = self.segments(cells), segments_of(polygons)
+        both = np.vstack([own, others]), np.append(owner, len(cells) + other)
+        outlines = build_outlines(*both, len(cells) + len(polygons))
+
+        def overlap(chunk: slice) -> np.ndarray:
+            return shared_areas(outlines, place[chunk], len(cells) + polygon[chunk])
+
+        common = np.concatenate(map_chunks(overlap, len(cell), 5_000))
+        return (common / shapely.area(self.polygons[cell])).clip(0, 1)
 
     def cover(self, polygons: gpd.GeoSeries) -> np.ndarray:
         # Parcel by parcel, since the union of a river's buffers is one polygon as large as a town.
@@ -267,11 +286,10 @@ class ParcelSpace(CellSpace):
         return self._all_outlines.segments.take(rows, axis=0), owner
 
     def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        point, cell = self._tree.query(shapely.points(xy), predicate="intersects")
-        return point, cell
+        return polygons_holding(np.ascontiguousarray(xy, float), self._all_outlines, *self._boxes)
 
     @cached_property
-    def _forms(self) -> dict[str, np.ndarray]:
+    def _measured(self) -> dict[Measure, np.ndarray]:
         return {}
 
     @cached_property
@@ -285,6 +303,10 @@ class ParcelSpace(CellSpace):
     @cached_property
     def _all_outlines(self) -> Outlines:
         return outlines_of(self.polygons)
+
+    @cached_property
+    def _boxes(self) -> tuple[Outlines, np.ndarray]:
+        return as_one_shape(self._all_outlines.box[: self.size])
 
 
 def _boxes_around(polygons: np.ndarray, margin: float) -> np.ndarray:

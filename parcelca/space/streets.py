@@ -15,6 +15,10 @@ NARROWEST, WIDEST = 3.0, 40.0
 """A narrower gap is a fault of the drawing. Beyond a wider one lies water or the next town."""
 
 
+def _straightened(polygons: np.ndarray) -> np.ndarray:
+    return shapely.orient_polygons(shapely.simplify(polygons, 0.5))
+
+
 class Stretches(NamedTuple):
     """Of some parcels' borders."""
 
@@ -24,9 +28,9 @@ class Stretches(NamedTuple):
     outward: np.ndarray
 
     @classmethod
-    def of(cls, space: ParcelSpace, lots: np.ndarray) -> "Stretches":
-        outlines = shapely.segmentize(shapely.simplify(space.polygons[lots], 0.5), STEP)
-        parts, lot = shapely.get_parts(shapely.orient_polygons(outlines), return_index=True)
+    def of(cls, lots: np.ndarray, outlines: np.ndarray) -> "Stretches":
+        """`outlines` are the lots' own, as `_straightened` gives them."""
+        parts, lot = shapely.get_parts(shapely.segmentize(outlines, STEP), return_index=True)
         rings, part = shapely.get_rings(parts, return_index=True)
         corners, ring = shapely.get_coordinates(rings, return_index=True)
         steps = np.diff(corners, axis=0)
@@ -41,12 +45,10 @@ class Stretches(NamedTuple):
 
     def facing(self, space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each, whether it faces a street of the cadastre, and whether no parcel adjoins."""
-        near = space.cells_near(self.middle, WIDEST)
 
         def cells_at(metres: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            probes = shapely.points(self.beyond(metres)[among])
-            cell, probe = shapely.STRtree(probes).query(space.polygons[near], "intersects")
-            return among[probe], near[cell]
+            probe, cell = space.cells_holding(self.beyond(metres)[among])
+            return among[probe], cell
 
         is_facing, is_bare = np.zeros(len(self.cell), bool), np.ones(len(self.cell), bool)
         edge, cell = cells_at(NARROWEST, np.arange(len(self.cell)))
@@ -59,10 +61,10 @@ class Stretches(NamedTuple):
 
 def street_edges(space: ParcelSpace, is_street: np.ndarray) -> tuple[np.ndarray, ...]:
     """The stretches of border that face a street: each one's cell, middle and length."""
-    lots = np.flatnonzero(~is_street)
+    lots, outlines = np.flatnonzero(~is_street), space.of_polygons(_straightened)
 
     def find(chunk: slice) -> tuple[np.ndarray, ...]:
-        edges = Stretches.of(space, lots[chunk])
+        edges = Stretches.of(lots[chunk], outlines[lots[chunk]])
         found, _ = edges.facing(space, is_street)
         return edges.cell[found], edges.middle[found], edges.length[found]
 
@@ -84,7 +86,8 @@ def frontages(
     tree = shapely.STRtree(streets)
 
     def measure(chunk: slice) -> np.ndarray:
-        edges, no_street = Stretches.of(space, lots[chunk]), np.zeros(space.size, bool)
+        edges = Stretches.of(lots[chunk], _straightened(space.polygons[lots[chunk]]))
+        no_street = np.zeros(space.size, bool)
         is_facing, is_bare = edges.facing(space, no_street if is_street is None else is_street)
         is_facing &= is_street is not None
         if len(streets) and len(rest := np.flatnonzero(~is_facing)):

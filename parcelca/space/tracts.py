@@ -14,7 +14,7 @@ from parcelca.space.geometry.parts import (
     split_by,
     valid_polygons,
 )
-from parcelca.space.geometry.polygons import places_of
+from parcelca.space.geometry.polygons import Measure, places_of
 from parcelca.space.parcels import ParcelSpace
 from parcelca.space.shares import Shares
 
@@ -43,12 +43,13 @@ class TractSpace(ParcelSpace):
         order = np.lexsort(places_of(polygons)[::-1])
         place = np.argsort(order)
         self.lots, self.polygons, self._merged = lots, polygons[order], place[merged]
+        self._first_lot = first[order]
         self.tract: np.ndarray = place[tract]
         """For each lot, its cell."""
         self.areas = np.bincount(self.tract, lots.areas)
         self.id, self.rows, self.bounds, self.repairs = lots.id, lots.rows, lots.bounds, []
         self.projection, self.cell_of_row = lots.projection, self._cells_of(lots.cell_of_row)
-        self._whole = whole and (whole[0], whole[1][first[order]])
+        self._whole = whole and (whole[0], whole[1][self._first_lot])
 
     def named_cells(self) -> Any:
         ids, lots = self.lots.named_cells()
@@ -97,6 +98,12 @@ class TractSpace(ParcelSpace):
         parts[crossed] = shapely.difference(parts[crossed], _unions(streets[street], line))
         kept = parts[~shapely.is_empty(parts)]
         return super().distance_to(self.projection.layer(kept) if len(kept) else layer)
+
+    def _measure(self, measure: Measure) -> np.ndarray:
+        """Most tracts are one lot, which is measured once for all years."""
+        values = self.lots.of_polygons(measure)[self._first_lot]
+        values[self._merged] = measure(self.polygons[self._merged])
+        return values
 
     def _cells_of(self, lots: np.ndarray) -> np.ndarray:
         return np.where(lots < 0, -1, self.tract[lots])

@@ -85,3 +85,25 @@ def test_stacked_rows_of_another_layer_split_their_land():
     layer = parcels([HOUSE, HOUSE, FARM]).geometry
     shares = GridSpace(raster(np.ones((1, 1)), 200)).land_shares(layer, ["a", "b", "c"])
     assert shares.matrix.toarray()[0] == pytest.approx([1 / 8, 1 / 8, 3 / 4])
+
+
+@given(seed=st.integers(0, 10**6))
+def test_the_cells_that_hold_points_match_shapely(seed):
+    space = ParcelSpace(parcels(odd_shapes(seed)))
+    corners, rng = shapely.get_coordinates(space.polygons), np.random.default_rng(seed)
+    level_with_corners = corners - rng.uniform(1, 30, (len(corners), 1)) * [1, 0]
+    xy = np.vstack([corners, rng.normal(corners, 20), level_with_corners])
+    expected = shapely.intersects(shapely.points(xy)[:, None], space.polygons)
+    assert sorted(zip(*space.cells_holding(xy), strict=True)) == [
+        *zip(*expected.nonzero(), strict=True)
+    ]
+
+
+@given(seed=st.integers(0, 10**6))
+def test_the_shares_under_polygons_match_shapely(seed):
+    space, layer = ParcelSpace(parcels(odd_shapes(seed))), parcels(odd_shapes(seed + 1)).geometry
+    shares = space.polygon_shares(layer, np.arange(len(layer)))
+    common = shapely.intersection(space.polygons[:, None], space.projection.shapes(layer))
+    found = np.zeros(common.shape)
+    found[:, shares.values.to_numpy(int)] = shares.matrix.toarray()
+    np.testing.assert_allclose(found, shapely.area(common) / space.areas[:, None], atol=1e-4)

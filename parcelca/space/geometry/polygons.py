@@ -13,6 +13,9 @@ from parcelca.space.geometry.parts import polygon_parts, split_by
 SLIVER = 0.01
 """Land with fewer square metres than this for each metre of outline is a digitising error."""
 
+Measure = Callable[[np.ndarray], np.ndarray]
+"""Gives a value for each of some polygons."""
+
 
 def _width(polygons: np.ndarray) -> np.ndarray:
     """Metres across the largest circle that fits inside."""
@@ -20,7 +23,7 @@ def _width(polygons: np.ndarray) -> np.ndarray:
     return 2 * length(shapely.maximum_inscribed_circle(polygons, tolerance))
 
 
-MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+MEASURES: dict[str, Measure] = {
     "area": lambda polygons: area(polygons) / 10_000,  # Hectares.
     "perimeter": length,
     "compactness": lambda polygons: 4 * np.pi * area(polygons) / length(polygons) ** 2,
