@@ -60,7 +60,7 @@ class RoadNetwork:
         has_length = lengths(segments) > 0
         if not has_length.any():
             raise InputError("it has no lines. Roads must be centrelines.")
-        segments, line = _join_loose_ends(segments[has_length], line[has_length])
+        segments, line = _join_loose_ends(lines, segments[has_length], line[has_length])
         piece = _pieces(_vertices(segments))
         piece_length = np.bincount(piece, lengths(segments))
         main = np.flatnonzero(piece_length[piece] >= LEAST_PIECE * piece_length.max())
@@ -68,7 +68,7 @@ class RoadNetwork:
         on_road = _point_at(segments[main[nearest]], along)
         segments, parent = _split(segments, main[nearest], along)
         ends, reached = _vertices(segments), np.isin(piece[parent], piece[main[nearest]])
-        _, corner = KDTree(segments[reached].reshape(-1, 2)).query(on_road)
+        _, corner = KDTree(segments[reached].reshape(-1, 2), balanced_tree=False).query(on_road)
         return cls(
             segments=segments[reached],
             ends=ends[reached],
@@ -85,13 +85,13 @@ class RoadNetwork:
         costs = self.segment_costs(in_seconds=in_seconds)
         # Of roads drawn twice the cheaper counts; a sparse matrix would add them up.
         order = np.argsort(costs)
-        pairs, first = np.unique(np.sort(self.ends[order]), axis=0, return_index=True)
+        pairs, first = _distinct(self.ends[order])
         graph = sparse.csr_array((costs[order[first]], pairs.T), shape=(self.ends.max() + 1,) * 2)
         return dijkstra(graph, directed=False, indices=self.targets, min_only=True)
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The junctions, dead ends and targets, as vertices and as rows of (x, y)."""
-        distinct = np.unique(np.sort(self.ends[self.ends[:, 0] != self.ends[:, 1]]), axis=0)
+        distinct, _ = _distinct(self.ends[self.ends[:, 0] != self.ends[:, 1]])
         is_node = np.bincount(distinct.ravel(), minlength=self.ends.max() + 1) != 2
         is_node[self.targets] = True
         vertices, corner = np.unique(self.ends, return_index=True)
@@ -114,6 +114,13 @@ def nearest_on(segments: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.nda
 
     nearest = np.concatenate(map_chunks(find, len(xy), 50_000))
     return nearest, _along(segments[nearest], xy)
+
+
+def _distinct(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of vertices once, the lower first, and the first row that has it."""
+    pairs = np.sort(ends)
+    _, first = np.unique(pairs @ np.array([2**32, 1]), return_index=True)
+    return pairs[first], first
 
 
 def _along(segments: np.ndarray, xy: np.ndarray) -> np.ndarray:
@@ -139,7 +146,7 @@ def _split(segments: np.ndarray, cut: np.ndarray, at: np.ndarray) -> tuple[np.nd
 def _vertices(segments: np.ndarray) -> np.ndarray:
     """Number the ends of the segments, the same number for ends that touch."""
     corners = segments.reshape(-1, 2)
-    touching = KDTree(corners).query_pairs(TOUCHING, output_type="ndarray")
+    touching = KDTree(corners, balanced_tree=False).query_pairs(TOUCHING, output_type="ndarray")
     return _components(touching, len(corners)).reshape(-1, 2)
 
 
@@ -153,15 +160,20 @@ def _components(pairs: np.ndarray, count: int) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def _join_loose_ends(segments: np.ndarray, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _join_loose_ends(
+    lines: np.ndarray, segments: np.ndarray, line: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Link each dead end to the other lines within SNAP of it."""
     vertex = _vertices(segments).ravel()
     loose = np.flatnonzero(np.bincount(vertex)[vertex] == 1)
     xy, own_line = segments.reshape(-1, 2)[loose], line[loose // 2]
-    tree = shapely.STRtree(shapely.linestrings(segments.reshape(-1, 2, 2)))
-    end, near = tree.query(shapely.points(xy), predicate="dwithin", distance=SNAP)
-    is_other = own_line[end] != line[near]
-    end, near = end[is_other], near[is_other]
+    points = shapely.points(xy)
+    end, near_line = shapely.STRtree(lines).query(points, "dwithin", SNAP)
+    some = np.flatnonzero(np.isin(line, near_line[near_line != own_line[end]]))
+    tree = shapely.STRtree(shapely.linestrings(segments[some].reshape(-1, 2, 2)))
+    end, near = tree.query(points, "dwithin", SNAP)
+    is_other = own_line[end] != line[some[near]]
+    end, near = end[is_other], some[near[is_other]]
     along = _along(segments[near], xy[end])
     connectors = np.hstack([xy[end], _point_at(segments[near], along)])
     pieces, parent = _split(segments, near, along)

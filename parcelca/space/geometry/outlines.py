@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-import geopandas as gpd
 import numpy as np
-import shapely
 
 from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.geometry.parts import segments_of
 
 LEAF_SEGMENTS = 4
 STACK_DEPTH = 256
+CURVE_LEVELS = 16
 
 
 class Outlines(NamedTuple):
@@ -35,8 +34,11 @@ def outlines_of(shapes: np.ndarray) -> Outlines:
 
 def as_one_shape(segments: np.ndarray) -> tuple[Outlines, np.ndarray]:
     """Index loose segments as shape 0. Also returns the input row of each indexed segment."""
-    starts = gpd.GeoSeries(shapely.points(segments[:, :2]))
-    order = np.argsort(starts.hilbert_distance().to_numpy(), kind="stable")
+    x, y = (
+        ((along - along.min()) * ((2**CURVE_LEVELS - 1) / (np.ptp(along) or 1))).astype(np.int64)
+        for along in segments[:, :2].T
+    )
+    order = np.argsort(_along_hilbert_curve(x, y), kind="stable")
     return build_outlines(segments[order], np.zeros(len(order), int), 1), order
 
 
@@ -46,6 +48,21 @@ def nearest_segments(
     """For each of `count` shapes, the distance to a one-shape layer and its nearest segment."""
     pairs = np.arange(count, dtype=np.int32), np.zeros(count, np.int32)
     return outline_distances(shapes, pairs[0], layer, pairs[1], np.inf)
+
+
+@kernel
+def _along_hilbert_curve(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """As geopandas' `hilbert_distance`, which would need a geometry for each point."""
+    steps = np.empty_like(columns)
+    for point in range(len(steps)):
+        x, y, step = columns[point], rows[point], 0
+        for level in range(CURVE_LEVELS - 1, -1, -1):
+            east, north = (x >> level) & 1, (y >> level) & 1
+            step = 4 * step + ((3 * east) ^ north)
+            if not north:
+                x, y = y ^ -east, x ^ -east
+        steps[point] = step
+    return steps
 
 
 @kernel
