@@ -286,7 +286,7 @@ class ParcelSpace(CellSpace):
         return self._all_outlines.segments.take(rows, axis=0), owner
 
     def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return polygons_holding(np.ascontiguousarray(xy, float), self._all_outlines, *self._boxes)
+        return polygons_holding(xy, self._all_outlines, *self._boxes)
 
     @cached_property
     def _measured(self) -> dict[Measure, np.ndarray]:

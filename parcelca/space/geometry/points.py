@@ -6,7 +6,6 @@ from parcelca.runtime.compiled import inner, kernel
 from parcelca.space.geometry.outlines import STACK_DEPTH, Outlines
 
 
-@kernel
 def polygons_holding(
     xy: np.ndarray, polygons: Outlines, boxes: Outlines, order: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -14,8 +13,32 @@ def polygons_holding(
 
     `boxes` and `order` are what `as_one_shape` makes of the polygons' bounding boxes.
     """
-    found, count = np.empty(2 * len(xy), np.int64), 0
+    xy, found = np.ascontiguousarray(xy, float), np.empty((2 * len(xy), 2), np.int64)
+    while (count := _list_pairs(found, xy, polygons, boxes, order)) > len(found):
+        found = np.empty((count, 2), np.int64)
+    return found[:count, 0], found[:count, 1]
+
+
+@kernel
+def _list_pairs(
+    found: np.ndarray, xy: np.ndarray, polygons: Outlines, boxes: Outlines, order: np.ndarray
+) -> int:
+    """Returns the number of pairs, even if `found` has no room for all."""
     nodes, below = np.empty(STACK_DEPTH, np.int32), np.empty(STACK_DEPTH, np.int32)
+    return _descend(found, xy, polygons, boxes, order, nodes, below)
+
+
+@inner
+def _descend(
+    found: np.ndarray,
+    xy: np.ndarray,
+    polygons: Outlines,
+    boxes: Outlines,
+    order: np.ndarray,
+    nodes: np.ndarray,
+    below: np.ndarray,
+) -> int:
+    count = 0
     for point in range(len(xy)):
         x, y, nodes[0], depth = xy[point, 0], xy[point, 1], 0, 1
         while depth > 0:
@@ -30,11 +53,10 @@ def polygons_holding(
             for row in range(boxes.span[node, 0], boxes.span[node, 1]):
                 below[0] = order[row]
                 if _is_in_box(x, y, boxes.segments, row) and _holds(polygons, below, x, y):
-                    if count == len(found):
-                        found = np.concatenate((found, found))
-                    found[count], found[count + 1] = point, order[row]
-                    count += 2
-    return found[:count:2], found[1:count:2]
+                    if count < len(found):
+                        found[count, 0], found[count, 1] = point, order[row]
+                    count += 1
+    return count
 
 
 @inner
