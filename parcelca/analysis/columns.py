@@ -153,16 +153,35 @@ def move_columns(
         name: scheme.named(transfer.classes(values, unknown=scheme.unknown))
         for name, values in numbers.items()
     }
-    changes = numbers["simulated"] != numbers["start"]
-    shares = {"simulated_share": changes, "covered_share": np.ones(len(changes))}
-    for name in (*(name for name in columns if name.startswith("freq_")), *shares):
-        moved[name] = transfer.frequencies(columns.get(name, shares.get(name))).clip(0, 1)
+    if "covered_share" not in columns:
+        columns = _over_whole_cells(columns, numbers, scheme, transfer.source.areas)
+    frequencies = (name for name in columns if name.startswith("freq_"))
+    for name in (*frequencies, "simulated_share", "covered_share"):
+        moved[name] = transfer.frequencies(columns[name]).clip(0, 1)
     for name in (name for name in AMOUNTS if name in columns):
         moved[name] = transfer.overlap @ (columns[name] / transfer.source.areas)
     often, year = columns["freq_change"], columns["year"].to_numpy(float, na_value=0)
     with np.errstate(invalid="ignore"):
         year = transfer.overlap @ (year * often) / (transfer.overlap @ often)
     return moved | {"year": pd.array(year.round(), dtype="Int16")}
+
+
+def _over_whole_cells(
+    columns: Mapping[str, Any],
+    classes: Mapping[str, np.ndarray],
+    scheme: ClassScheme,
+    areas: np.ndarray,
+) -> Mapping[str, Any]:
+    """A result's shares are of the buildable land. The rest of a cell stays as it is."""
+    part, start = columns["buildable_ha"] * SQUARE_METRES_PER_HA / areas, classes["start"]
+    shares = {
+        "freq_change": part * columns["freq_change"],
+        "simulated_share": part * columns.get("simulated_share", classes["simulated"] != start),
+        "covered_share": np.ones(len(areas)),
+    }
+    for k, name in enumerate(scheme.names):
+        shares[f"freq_{name}"] = part * columns[f"freq_{name}"] + (1 - part) * (start == k)
+    return {name: columns[name] for name in ("year", *AMOUNTS) if name in columns} | shares
 
 
 def _likely_year(ensemble: Ensemble) -> pd.arrays.IntegerArray:

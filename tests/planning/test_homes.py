@@ -49,6 +49,18 @@ def test_every_model_meets_homes_within_capacity_and_follows_a_rezoning(study, m
     assert indicator(result, "homes_by_redevelopment", scenario="flats")["mean"] > 0
 
 
+def test_hectares_are_kept_on_a_grid_where_a_constraint_cuts_parcels():
+    result = run(parcel_study(constraints={"verges": {"file": LANES, "buffer": 10}}, model="acca"))
+    cells, once = result.cells, result.on_grid(50)
+    built = cells["freq_change"] @ cells["buildable_ha"]
+    houses = (cells["freq_houses"] - (cells["start"] == "houses")) @ cells["buildable_ha"]
+    assert cells["freq_change"].sum() / 4 > built + 0.1  # Each parcel is 50 by 50 m.
+    for moved, hectares in ((once.cells, 0.25), (once.on_grid(100).cells, 1)):
+        assert moved["freq_change"].sum() * hectares == pytest.approx(built)
+        gained = moved["freq_houses"].sum() * hectares - (cells["start"] == "houses").sum() / 4
+        assert gained == pytest.approx(houses)
+
+
 @settings(max_examples=25)
 @given(
     st.lists(st.tuples(st.integers(10, 200), st.booleans()), min_size=3, max_size=12),
