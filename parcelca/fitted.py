@@ -261,7 +261,6 @@ class FittedStudy:
         scorer = members.scoring(score) if score else None
         with stages.stage("prepare"):
             binding = self.bind(None, notes)
-            explanation = binding.explain() if explain else Explanation({}, {}, [])
             hand_back_freed()
             simulation = self.simulation(binding.rule, notes)
             land, limits, plans = simulation.land, simulation.limits, self.planner.plans
@@ -280,7 +279,10 @@ class FittedStudy:
             )
         with stages.stage("consensus"):
             ranks = ranks_of_changes(ensemble, simulation)
-            del simulation, binding  # Their arrays are the largest, and what follows makes its own.
+            del simulation  # Its arrays are the largest, and what follows makes its own.
+            hand_back_freed()
+            explanation = binding.explain() if explain else Explanation({}, {}, [])
+            del binding
             hand_back_freed()
             placed = ensemble, consensus(ensemble, ranks, land, limits, run.seed, scheme.indistinct)
         demand = demand_table(self.inputs.demand, scheme, land, *placed, run.simulate, run.seed)

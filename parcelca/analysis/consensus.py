@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
@@ -11,43 +12,80 @@ from parcelca.engine.inputs import UNLIMITED, Land, Limits, Rule, Selection
 from parcelca.engine.protected import first_that_fit
 from parcelca.engine.simulation import Changes, Simulation
 from parcelca.engine.steps import TOLERANCE
+from parcelca.runtime.threads import map_chunks
 
 ENOUGH_RUNS, ENOUGH_CHANGES = 100, 20
 CELLS_IN_SAMPLE = 200_000
 
 
 def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_array:
-    """[cell, k]: the higher, the more often the change was made; then the higher potential.
+    """[cell, k]: the higher, the more often the change was made; then the higher potential."""
+    classes, land = range(simulation.land.classes), simulation.land
+    slots = [np.flatnonzero(ensemble.counts[:, k]).astype(np.int32) for k in classes]
+    lottery = None
+    if simulation.rule.selection == Selection.LOTTERY and any(map(len, slots)):
+        lottery = _Expectation(ensemble, simulation, slots)
+        slots = [np.append(slots[k], lottery.passed_over(k)) for k in classes]
+    ends = np.cumsum([0, *map(len, slots)])
+    keys = np.empty((2, ends[-1]), np.float32 if simulation.is_large else float)
+    for k, (potentials, counts) in enumerate(np.split(keys, ends[1:-1], axis=1)):
+        potentials[:], counts[:] = simulation.potentials(slots[k], k), ensemble.counts[slots[k], k]
+        if lottery:
+            counts += lottery.lacking_runs * lottery.frequencies(slots[k], k, potentials)
+    ranks = np.empty(ends[-1], np.float32)
+    ranks[np.lexsort(keys)] = np.arange(1, len(ranks) + 1, dtype=np.float32)
+    columns = ranks, ensemble.cells[np.concatenate(slots)], ends.astype(np.int32)
+    return sparse.csc_array(columns, (len(land.start), land.classes)).tocsr()
 
-    A lottery's few runs are mostly luck, so they are made up to a hundred with what is expected.
-    Where change is rare, they are made up to as many as change the usual cell twenty times.
+
+class _Expectation:
+    """The frequencies that a lottery's potentials at the start lead one to expect.
+
+    Its few runs are mostly luck, so they are made up to a hundred with these. Where change is
+    rare, they are made up to as many as change the usual cell twenty times.
     """
-    slots, classes = np.nonzero(ensemble.counts)
-    potentials, counts = simulation.potentials(slots, classes), ensemble.counts[slots, classes]
-    if simulation.rule.selection == Selection.LOTTERY and len(slots):
-        rates = _frequency_per_potential(ensemble, simulation)
-        flow = simulation.land.groups()[ensemble.cells[slots]], classes
-        expected = -np.expm1(-potentials * rates[flow])
-        usual = max(np.average(expected, weights=counts), 1e-6)
-        lacking = max(ENOUGH_RUNS, ENOUGH_CHANGES / usual) - len(ensemble.runs)
-        counts = counts + max(lacking, 0) * expected
-    order = np.lexsort((potentials, counts))
-    places = ensemble.cells[slots[order]], classes[order].astype(np.int32)
-    shape = len(ensemble.start), simulation.land.classes
-    return sparse.csr_array((np.arange(1, len(order) + 1, dtype=np.float32), places), shape)
 
+    def __init__(self, ensemble: Ensemble, simulation: Simulation, slots: list[np.ndarray]) -> None:
+        """`slots` are, for each class, those that went to it in some run."""
+        self.ensemble, self.simulation, runs = ensemble, simulation, len(ensemble.runs)
+        self.groups = simulation.land.groups()[ensemble.cells]
+        self.rates = self._frequency_per_potential()
+        weighted = sum(
+            ensemble.counts[some, k] @ self.frequencies(some, k, simulation.potentials(some, k))
+            for k, some in enumerate(slots)
+        )
+        self.usual = max(weighted / ensemble.counts.sum(dtype=float), 1e-6)
+        self.lacking_runs = max(ENOUGH_RUNS, ENOUGH_CHANGES / self.usual, runs) - runs
 
-def _frequency_per_potential(ensemble: Ensemble, simulation: Simulation) -> np.ndarray:
-    """[group, k]: a flow's mean area over the sum of its cells' areas times their potentials."""
-    land, stride = simulation.land, len(ensemble.cells) // CELLS_IN_SAMPLE + 1
-    flows = ensemble.regional_flows.reshape(-1, land.classes)
-    slots, sums = np.arange(0, len(ensemble.cells), stride), np.zeros(flows.shape)
-    cells = ensemble.cells[slots]
-    for k in np.flatnonzero(flows.any(axis=0)):
-        potentials = simulation.potentials(slots, np.full(len(slots), k))
-        weights = stride * potentials * land.buildable[cells] * land.may_admit[land.zone[cells], k]
-        sums[:, k] = np.bincount(land.groups()[cells], weights, len(flows))
-    return np.divide(flows, sums, out=np.zeros(flows.shape), where=sums > 0)
+    def frequencies(self, slots: np.ndarray, k: int, potentials: np.ndarray) -> np.ndarray:
+        return -np.expm1(-potentials * self.rates[self.groups[slots], k])
+
+    def passed_over(self, k: int) -> np.ndarray:
+        """Likely slots that no run gave to a class, if the runs are too few to try them all."""
+        ensemble, land = self.ensemble, self.simulation.land
+        if not (1 < len(ensemble.runs) < 1 / self.usual and self.rates[:, k].any()):
+            return np.zeros(0, np.int32)
+        is_open = land.always_admits[:, k][land.zone[ensemble.cells]]
+        left = np.flatnonzero(is_open & (ensemble.counts[:, k] == 0)).astype(np.int32)
+
+        def likely(part: slice) -> np.ndarray:
+            some = left[part]
+            return some[self.frequencies(some, k, self.simulation.potentials(some, k)) > self.usual]
+
+        return np.concatenate(map_chunks(likely, len(left), 1_000_000))
+
+    def _frequency_per_potential(self) -> np.ndarray:
+        """[group, k]: a flow's mean area over the sum of its cells' areas times potentials."""
+        land, count = self.simulation.land, len(self.ensemble.cells)
+        flows = self.ensemble.regional_flows.reshape(-1, land.classes)
+        stride = count // CELLS_IN_SAMPLE + 1
+        slots, sums = np.arange(0, count, stride), np.zeros(flows.shape)
+        cells = self.ensemble.cells[slots]
+        for k in np.flatnonzero(flows.any(axis=0)).tolist():
+            areas = stride * land.buildable[cells] * land.may_admit[land.zone[cells], k]
+            weights = areas * self.simulation.potentials(slots, k)
+            sums[:, k] = np.bincount(self.groups[slots], weights, len(flows))
+        return np.divide(flows, sums, out=np.zeros(flows.shape), where=sums > 0)
 
 
 def consensus(
@@ -60,7 +98,7 @@ def consensus(
 ) -> Changes:
     """Fill each flow to its mean area with the cells of highest rank.
 
-    This is the engine again, in a single step, on the changes that some run has made. Classes that
+    This is the engine again, in a single step, on the changes that have a rank. Classes that
     are `alike` to the model give land as one, unless the demand tells them apart.
     """
     years, rule = limits.years[[0, -1]], Rule(lambda cells: ranks[cells].toarray())
@@ -87,7 +125,7 @@ def consensus(
 
 def _open_where_ranked(land: Land, ranks: sparse.csr_array, limits: Limits) -> Land:
     """Land whose zones admit just the ranked changes; on protected land the best, up to a quota."""
-    changes, timeless = ranks.tocoo(), land.timeless()
+    changes, timeless = ranks.tocoo(copy=False), land.timeless()
     cell, k = changes.coords
     is_open = timeless.admits[land.zone[cell], k]
     quotas = land.protected_share * np.maximum(limits.net, limits.drawn(1).net)
@@ -95,13 +133,11 @@ def _open_where_ranked(land: Land, ranks: sparse.csr_array, limits: Limits) -> L
         closed = np.flatnonzero(~is_open & (k == opened))
         best_first = np.argsort(-changes.data[closed])
         is_open[closed] = first_that_fit(best_first, land.buildable[cell[closed]], quotas[opened])
-    cells, at = np.unique(cell[is_open], return_inverse=True)
-    bits = np.zeros(len(cells), np.uint64)
-    np.add.at(bits, at, np.uint64(1) << k[is_open].astype(np.uint64))
-    kinds, kind = np.unique(np.append(np.uint64(0), bits), return_inverse=True)
-    zone = np.zeros(len(land.start), np.min_scalar_type(len(kinds)))
-    zone[cells] = kind[1:]
-    admits = (kinds[:, None] >> np.arange(land.classes, dtype=np.uint64)) & np.uint64(1) > 0
+    bit = 1 << np.arange(land.classes, dtype=np.min_scalar_type(2**land.classes - 1))
+    bits = np.zeros(len(land.start), bit.dtype)
+    np.add.at(bits, cell[is_open], bit[k[is_open]])
+    zone, kinds = pd.factorize(bits)
+    zone, admits = zone.astype(np.min_scalar_type(len(kinds))), kinds[:, None] & bit > 0
     return replace(timeless, zone=zone, admits=admits, protected=np.zeros(len(kinds), bool))
 
 

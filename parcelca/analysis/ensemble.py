@@ -152,10 +152,11 @@ def run_ensemble(
             kept += tally.by_run.size
         if homes:
             homes.add(tally.homes)
-        if simulation.is_large:
-            hand_back_freed()
         if advance:
             advance(len(tally.scores["run"]))
+        if simulation.is_large:
+            del tally, period, flat
+            hand_back_freed()
     assert sums is not None
     by_district = np.concatenate(by_run)
     return Ensemble(

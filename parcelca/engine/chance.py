@@ -55,13 +55,14 @@ def uniform(key: np.uint64, step: int, purpose: int, cell: int) -> float:
 def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
     """A number strictly between 0 and 1, uniform in each run and independent between cells.
 
-    In every ten runs it falls once in each tenth of its range, and in every hundred once in each
-    hundredth. So frequencies have far less noise than with independent runs.
+    In every ten runs it falls once in each tenth of its range, and likewise in twenty and in a
+    hundred. So frequencies have far less noise than with independent runs.
     """
     tens, hundreds = run // 10, run // 100
-    # Strides of three keep an unfinished ten spread out too.
+    # The strides keep an unfinished ten or hundred spread out too.
     tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
-    hundredth = (3 * tens + int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))) % 10
+    first = int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))
+    hundredth = (first + 5 * (tens % 2) + tens // 2 * 2 % 5) % 10
     return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, cell)) / 100, 1 - 2.0**-53)
 
 

@@ -137,6 +137,11 @@ class Land:
         opened = np.outer(self.protected, self.protected_share > 0)
         return np.logical_or.reduce([self.admits, opened, *self.later_admits.values()])
 
+    @property
+    def always_admits(self) -> np.ndarray:
+        """[zone, k]: whether class k may take land there in every year."""
+        return np.logical_and.reduce([self.admits, *self.later_admits.values()])
+
     def timeless(self) -> "Land":
         """For a single step that stands for all years: what is ever allowed is allowed."""
         admits = np.logical_or.reduce([self.admits, *self.later_admits.values()])
@@ -177,7 +182,10 @@ class Rule:
     score: Callable[[np.ndarray], np.ndarray]
     """From some cells to their scores, [cell, k]."""
     rescorer: Callable[[np.ndarray, int], Rescore] | None = None
-    """From the scored cells and a run's number to what refreshes their scores each period."""
+    """From the scored cells and a run's number to what refreshes their scores."""
+    periods_per_rescore: int = 1
+    rescores_all: bool = False
+    """Whether the first refresh of a run writes every score, so that none need be kept for it."""
     later: dict[int, "Rule"] = field(default_factory=dict)
     """By the first year of change that it governs, a rule whose score and rescorer take over."""
 

@@ -177,7 +177,7 @@ def new_race(rule: Rule, board: Board) -> Race:
     classes, slots = len(board.ease), len(board.cell) if rule.selection == Selection.LOTTERY else 0
     patch = np.zeros(0, np.int32) if rule.patch is None else rule.patch
     # Only the parts of the classes that grow are written to, and take up memory.
-    rate, due = (np.zeros((classes, slots), np.float32) for _ in range(2))
+    rate, due = (np.zeros((classes, slots), dtype) for dtype in (np.uint16, np.float32))
     return Race(patch, np.zeros((len(board.smallest), classes)), rate, due)
 
 
@@ -185,11 +185,13 @@ def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
     # A queue has room for every slot of its group, but only the part in use takes up memory.
     room = flows * np.diff(board.first_slot)[:, None]
     ends = room.cumsum().reshape(room.shape)
-    local_base, local_slope, potential = np.zeros((3, len(board.ease)))
+    local_base, local_slope, potential, threshold = np.zeros((4, len(board.ease)))
     return Scratch(
         local_base=local_base,
         local_slope=local_slope,
         potential=potential,
+        drawn_for=np.full(len(board.ease), -1),
+        threshold=threshold,
         wanted=np.zeros(len(board.ease), bool),
         updating=np.empty(SLOTS_PER_BATCH, np.int32),
         queue_start=ends - room,

@@ -34,17 +34,32 @@ def enter_race(
     for k in range(len(scratch.potential)):
         if scratch.queue_room[group, k] == 0:
             continue
-        old, new, now = race.rate[k, slot], np.float32(scratch.potential[k]), race.clock[group, k]
-        if new == old:
+        rate = _in_two_bytes(scratch.potential[k])
+        if rate == race.rate[k, slot]:
             continue
-        left = float(race.due[k, slot])
+        old, new = _from_two_bytes(race.rate[k, slot]), _from_two_bytes(rate)
+        left, now = float(race.due[k, slot]), race.clock[group, k]
         if old > 0:
             left = (left - now) * old
         elif left == 0:
             cell = board.cell[slot]
             patch = race.patch[cell] if len(race.patch) else cell
-            left = threshold(run.lottery_key, run.number, k, patch)
-        race.due[k, slot], race.rate[k, slot] = now + left / new if new > 0 else left, new
+            if patch != scratch.drawn_for[k]:  # The next slot is mostly in the same patch.
+                scratch.drawn_for[k] = patch
+                scratch.threshold[k] = threshold(run.lottery_key, run.number, k, patch)
+            left = scratch.threshold[k]
+        race.due[k, slot], race.rate[k, slot] = now + left / new if new > 0 else left, rate
+
+
+@inner
+def _in_two_bytes(rate: float) -> np.uint16:
+    """A float32's exponent and first 8 digits. That is within 0.2%, and saves a large array."""
+    return np.uint16((np.float32(rate).view(np.uint32) + np.uint32(2**14)) >> np.uint32(15))
+
+
+@inner
+def _from_two_bytes(rate: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(rate) << np.uint32(15)).view(np.float32)
 
 
 @inner

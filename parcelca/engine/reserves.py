@@ -13,6 +13,7 @@ import pandas as pd
 from parcelca.engine.admission import SLACK
 from parcelca.engine.inputs import UNLIMITED, Land, Limits
 from parcelca.engine.state import ANY_CLASS, Board, Reserves
+from parcelca.runtime.threads import map_chunks
 
 MOST_SETS = 63
 """All sets of up to six growing classes. With more classes, the smallest sets."""
@@ -48,7 +49,12 @@ class Supply:
             fits = (areas <= totals[board.region, -1, k] * (1 + SLACK)) | (k == limits.homes_class)
             takers[flows[group, k] & admits[zone, k] & fits] |= np.uint64(1) << np.uint64(k)
         keys = {"region": board.region, "source": land.start[board.cell], "takers": takers}
-        parts = pd.DataFrame(keys | {"area": areas}).groupby(list(keys), as_index=False).sum()
+        slots = pd.DataFrame(keys | {"area": areas}, copy=False)
+
+        def summed(rows: pd.DataFrame) -> pd.DataFrame:
+            return rows.groupby(list(keys), as_index=False).sum()
+
+        parts = summed(pd.concat(map_chunks(lambda at: summed(slots[at]), len(slots), 500_000)))
         supply = cls(takers, parts, unit, limits.homes_class >= 0)
         return supply if len(supply.reserves(totals).classes) else None
 

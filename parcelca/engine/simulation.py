@@ -26,6 +26,7 @@ from parcelca.engine.state import (
     Scratch,
 )
 from parcelca.engine.steps import TOLERANCE, propose_among, run_periods, undisturbed_potentials
+from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.threads import map_chunks, thread_count
 
 NO_SITES = no_sites()
@@ -34,8 +35,6 @@ FEW_LINKS = 24
 MOST_TO_EXCHANGE = 300
 LEAST_SLOTS_PER_THREAD = 100_000
 CHUNKS_PER_THREAD = 4
-APART = 16
-"""Spare entries that keep the small arrays of two threads out of one cache line."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,8 @@ class _Era(NamedTuple):
     """The rule and zoning of some years."""
 
     rule: Rule
-    score: np.ndarray
+    score: np.ndarray | None
+    """None if each run makes its own."""
     permitted: np.ndarray
     buildable: np.ndarray
     plan: int | None
@@ -136,7 +136,10 @@ class Simulation:
             is_new_rule = current is None or era.rule is not current.rule
             if is_new_rule:
                 rescore = era.rule.rescorer and era.rule.rescorer(self.cells, number)
-                run = run._replace(score=era.score.copy() if rescore else era.score)
+                if era.score is None:
+                    run = run._replace(score=np.empty(run.local.shape, np.float32))
+                else:
+                    run = run._replace(score=era.score.copy() if rescore else era.score)
             if era is not current:
                 permitted = self._with_protected(era.permitted, run, ledger)
                 run = run._replace(permitted=permitted, buildable=era.buildable)
@@ -144,12 +147,12 @@ class Simulation:
                     plans = (current or era).plan, era.plan
                     run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
                 current, run.asleep[:] = era, False
-            # A period that a deadline or new zoning cuts in two keeps its scores.
-            elapsed = self.limits.years[first] - self.limits.years[0]
-            if rescore and (is_new_rule or elapsed % self.rule.period_years == 0):
+            if rescore and (is_new_rule or self._is_rescored(first)):
                 changed, land_use = np.flatnonzero(run.year > 0), self.land.start.copy()
                 land_use[self.cells[changed]] = run.now[changed]
                 run.asleep[rescore(int(self.limits.years[first]), land_use, run.score)] = False
+                if self.is_large:
+                    hand_back_freed()
             state = options, run, ledger, scratch
             while clock[PERIOD] < last:
                 stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
@@ -182,13 +185,24 @@ class Simulation:
         """Where each cell stands in `self.cells`; -1 if it cannot change."""
         return self._board.slot[cells]
 
-    def potentials(self, slots: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """The potential of each slot for the class beside it, at the start and without chance."""
+    def potentials(self, slots: np.ndarray, k: int) -> np.ndarray:
+        """The potentials of some slots for a class, at the start and without chance."""
         options = self._stretches[0].options._replace(disturbance=-1.0)
-        run = self._new_run(0, 0)._replace(permitted=np.ones((1, self.land.classes), bool))
+        everywhere = np.ones((1, self.land.classes), bool)
+        run = self._new_run(0, 0)._replace(score=self._first_scores, permitted=everywhere)
         scratch = layout.new_scratch(self._board, self._flows)
         state = self._board, self._influence, options, run, scratch
-        return undisturbed_potentials(*state, slots.astype(np.int64), classes.astype(np.int64))
+        return undisturbed_potentials(*state, slots.astype(np.int32), int(k))
+
+    @cached_property
+    def _first_scores(self) -> np.ndarray:
+        rule, kept, *_ = self._stretches[0].era
+        return layout.scores_of(rule, self.cells, self.land.classes) if kept is None else kept
+
+    def _is_rescored(self, period: int) -> bool:
+        """A period that a deadline or new zoning cuts in two keeps its scores."""
+        elapsed, rule = self.limits.years[period] - self.limits.years[0], self.rule
+        return bool(rule.rescorer and elapsed % (rule.period_years * rule.periods_per_rescore) == 0)
 
     def _plan(self, options: Options) -> list[_Stretch]:
         land, years = self.land, self.limits.years
@@ -198,16 +212,16 @@ class Simulation:
         for period, end in enumerate(years[1:].tolist()):
             key = ruled, zoned = _latest(self.rule.later, end), _latest(land.later_admits, end)
             rule = self.rule if ruled is None else self.rule.later[ruled]
-            if ruled not in scores:
+            if not (ruled in scores or (rule.rescorer and rule.rescores_all)):
                 scores[ruled] = layout.scores_of(rule, self.cells, land.classes)
             if key not in eras:
                 admits = land.admits if zoned is None else land.later_admits[zoned]
                 permitted = layout.permitted_of(admits, land.zone[self.cells])
                 buildable = layout.buildable_of(land.rooms()[zoned], self.cells)
-                eras[key] = _Era(rule, scores[ruled], permitted, buildable, zoned)
+                eras[key] = _Era(rule, scores.get(ruled), permitted, buildable, zoned)
             share = (end - years[period]) / rule.period_years if self.limits.is_none else 1.0
             own = options._replace(synchrony=float(options.synchrony * share))
-            before = stretches[-1] if stretches and rule.rescorer is None else None
+            before = stretches[-1] if stretches and not self._is_rescored(period) else None
             if before and before.era is eras[key] and before.options == own:
                 stretches[-1] = before._replace(last=period + 1)
             else:
@@ -227,7 +241,7 @@ class Simulation:
             number=int(number),
             lottery_key=lottery_key(seed) if is_lottery or self._sites else np.uint64(0),
             race=layout.new_race(self.rule, self._board),
-            score=era.score,
+            score=np.zeros((0, classes), np.float32),
             permitted=era.permitted,
             buildable=era.buildable,
             sites=self._sites.unused(steps) if self._sites else NO_SITES,
@@ -260,9 +274,8 @@ class Simulation:
                 cells = self.cells[slots]
                 slots = slots[room.buildable[cells] == self.land.buildable[cells]]
             now, start, zone = run.now[slots], self._start[slots], self.land.zone[self.cells[slots]]
-            admits = np.logical_and.reduce([self.land.admits, *self.land.later_admits.values()])
             leaving = slots[(now == k) & (start != k)][::-1][:MOST_TO_EXCHANGE, None]
-            joining = slots[(now == start) & admits[zone, k]][:MOST_TO_EXCHANGE]
+            joining = slots[(now == start) & self.land.always_admits[zone, k]][:MOST_TO_EXCHANGE]
             old, new = (self.land.buildable[self.cells[some]] for some in (leaving, joining))
             meets = abs(gaps[region, k] + old - new) <= TOLERANCE * due[region, k]
             pairs = np.argwhere(meets & (self._start[leaving] == self._start[joining]))
@@ -304,8 +317,10 @@ def _propose_on_threads(
 
     def propose(slots: slice) -> Scratch:
         own = scratch._replace(
-            potential=np.zeros(len(board.ease) + APART)[:-APART],
-            wanted=np.zeros(len(board.ease) + 8 * APART, bool)[: len(board.ease)],
+            potential=_apart(scratch.potential),
+            drawn_for=_apart(scratch.drawn_for),
+            threshold=_apart(scratch.threshold),
+            wanted=_apart(scratch.wanted),
             updating=np.empty_like(scratch.updating),
             queue_start=scratch.queue_start + (slots.start - first).clip(0, sizes)[:, None],
             queue_size=np.zeros_like(scratch.queue_size),
@@ -321,3 +336,8 @@ def _propose_on_threads(
             for column in (scratch.priority, scratch.proposer):
                 column[target : target + count] = column[source : source + count]
             scratch.queue_size[queue] += count
+
+
+def _apart(values: np.ndarray) -> np.ndarray:
+    """A copy with room after it, which keeps the arrays of two threads out of one cache line."""
+    return np.append(values, np.zeros(128, values.dtype))[: len(values)]

@@ -114,7 +114,7 @@ class Race(NamedTuple):
 
     patch: np.ndarray  # For each cell; empty if each draws for itself.
     clock: np.ndarray  # [group, k]
-    rate: np.ndarray  # [k, slot]: the potential at the last update.
+    rate: np.ndarray  # [k, slot]: the potential at the last update, in two bytes.
     due: np.ndarray  # [k, slot]: on the clock. Without a rate, what is left of the threshold, or 0.
 
 
@@ -180,6 +180,8 @@ class Scratch(NamedTuple):
     local_base: np.ndarray  # For each class: the local term is base + slope * sum.
     local_slope: np.ndarray
     potential: np.ndarray  # For each class, of the cell at hand.
+    drawn_for: np.ndarray  # For each class, the last patch whose threshold was drawn,
+    threshold: np.ndarray  # and that threshold.
     wanted: np.ndarray  # For each class, whether the group at hand may still go to it.
     updating: np.ndarray  # A batch of slots that update.
     queue_start: np.ndarray  # [group, k]: a queue of proposals for each flow.

@@ -199,12 +199,12 @@ def undisturbed_potentials(
     run: Run,
     scratch: Scratch,
     slots: np.ndarray,
-    classes: np.ndarray,
+    k: int,
 ) -> np.ndarray:
-    """The potential of each slot for the class beside it, as the run stands."""
+    """The potentials of some slots for a class, as the run stands."""
     step, found = Step(0, Phase.SCHEDULED.value, 0), np.empty(len(slots))
     scale_local_term(board, influence, options, run, scratch, step.phase)
-    for pair in range(len(slots)):
-        fill_potentials(board, options, run, scratch, step, slots[pair])
-        found[pair] = scratch.potential[classes[pair]]
+    for nth in range(len(slots)):
+        fill_potentials(board, options, run, scratch, step, int(slots[nth]))
+        found[nth] = scratch.potential[k]
     return found

@@ -6,6 +6,7 @@ Running sums along the rows of blocks give a disc for two look-ups a row, with n
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from parcelca.space.cellspace import CellSpace
 FEW_BLOCKS = 10_000
 """Up to this many, a block is as small as a typical cell."""
 MOST_BLOCKS = 4_000_000
+_LATEST: "WeakKeyDictionary[CellSpace, Rings]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Rings:
     """Each cell's square metres."""
 
     @classmethod
+    def of(cls, space: CellSpace, radii: Sequence[float]) -> "Rings":
+        """As `build`, but all periods on one space share them."""
+        rings = _LATEST.get(space)
+        if rings is None or not np.array_equal(rings.radii, radii):
+            rings = _LATEST[space] = cls.build(space, radii)
+        return rings
+
+    @classmethod
     def build(cls, space: CellSpace, radii: Sequence[float]) -> "Rings":
         """`radii` are the rising borders of the rings, so there is one more than rings."""
         edges, cell_side = np.array(radii, float), float(np.sqrt(np.median(space.areas)))
@@ -47,7 +57,7 @@ class Rings:
         place = row * columns + column
         is_held = np.bincount(place) > 0
         block = (np.cumsum(is_held, dtype=np.int32) - 1)[place]
-        places = np.column_stack(np.divmod(np.flatnonzero(is_held), columns))
+        places = np.column_stack(np.divmod(np.flatnonzero(is_held).astype(np.int32), columns))
         return cls(edges, multiple * cell_side, block, places, space.areas)
 
     def blocks_of(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

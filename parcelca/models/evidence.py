@@ -1,10 +1,11 @@
 """All that a model may see: the evidence for its fit, and the outlook that it is applied to."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -61,7 +62,12 @@ class _Memo:
     """Answers by key. Threads that ask for the same one wait for the first."""
 
     def __init__(self) -> None:
-        self.entry = lru_cache(MOST_ANSWERS)(lambda _key: (Lock(), list[Any]()))
+        self.entry = lru_cache(MOST_ANSWERS)(self._new_entry)
+
+    @staticmethod
+    def _new_entry(_key: Hashable, is_weak: bool) -> tuple[Any, MutableMapping[int, Any]]:
+        """A lock, and a box for the answer."""
+        return Lock(), WeakValueDictionary() if is_weak else {}
 
     def __reduce__(self) -> tuple[type["_Memo"], tuple[()]]:
         return _Memo, ()  # A copy in another process starts empty.
@@ -121,21 +127,26 @@ class Evidence:
         return float(np.median(self.space.areas))
 
     def shared(
-        self, key: Hashable, make: Callable[[], Answer], under: Conditions | None = None
+        self,
+        key: Hashable,
+        make: Callable[[], Answer],
+        under: Conditions | None = None,
+        *,
+        is_bulky: bool = False,
     ) -> Answer:
         """`make()`, worked out once for all fits and runs on this evidence.
 
         The key names the work and all that bears on it, and the answer must not be changed. Work
-        `under` other conditions than the study's own is not kept. A copy of the evidence made by
-        `dataclasses.replace` shares only the neighbour graph.
+        `under` other conditions than the study's own is not kept, and a bulky answer only while
+        it is in use. A copy made by `dataclasses.replace` shares only the neighbour graph.
         """
         if under is not None and under is not self.conditions:
             return make()
-        lock, answer = self._memo.entry(key)
+        lock, kept = self._memo.entry(key, is_bulky)
         with lock:
-            if not answer:
-                answer.append(make())
-        return answer[0]
+            if (answer := kept.get(0, kept)) is kept:
+                answer = kept[0] = make()
+        return cast(Answer, answer)
 
     def neighbourhood(
         self, radius: float | None = None, *, window: Window | None = None, size: int = 3

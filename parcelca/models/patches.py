@@ -47,11 +47,12 @@ def fitted_tiles(
     """Each cell's tile. None if cells that each draw their own threshold form such patches."""
     space, scheme, classes = evidence.space, evidence.scheme, patches.classes
     xy = np.concatenate(map_chunks(space.centres, space.size, 200_000))
-    xy = (xy - xy.min(axis=0)).round(2)
+    np.subtract(xy, xy.min(axis=0), out=xy).round(2, out=xy)
     is_open = scheme.gives & ~np.isin(np.arange(scheme.size), classes)
     cells = np.flatnonzero(is_open[evidence.start] & ~evidence.was_protected)
     if len(cells) > MOST_CELLS_TRIED:
-        column, row = (xy[cells] // (SQUARE_SIDE * evidence.typical_area**0.5)).T
+        side = SQUARE_SIDE * evidence.typical_area**0.5
+        column, row = ((along[cells] / side).astype(np.int16) for along in xy.T)
         cells = cells[(0.7549 * column + 0.5698 * row) % 1 < MOST_CELLS_TRIED / len(cells)]
     if not len(cells):
         return None

@@ -255,7 +255,7 @@ def _as_fitted(
     levels = [spec.levels[at] if at >= 0 else level for level, at in matches]
     if unseen := [level for level in levels if level not in spec.levels]:
         notes.append(f"Values of '{name}' that the fit never saw: {listed(unseen)}.")
-    return values.rename_categories(levels)
+    return values if levels == [*values.categories] else values.rename_categories(levels)
 
 
 def _digest(values: pd.Categorical) -> str:

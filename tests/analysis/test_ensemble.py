@@ -148,3 +148,32 @@ def test_where_change_is_rare_the_luck_of_a_hundred_runs_does_not_outrank_the_po
     ensemble = run_ensemble(simulation, 100, 1)
     ensemble.counts[0, 1] = ensemble.counts[:, 1].max() + 1
     assert is_likelier[agreed_on(ensemble, simulation, 1).cells].all()
+
+
+def rare_change(runs, **zoning):
+    """A hundred of 10,000 cells change. The first hundred are a little likelier than the rest."""
+    land = land_of(grid(100, 100), np.zeros(10_000, int), 2, **zoning)
+    potentials = np.column_stack([np.zeros(10_000), np.where(np.arange(10_000) < 100, 2e-3, 1e-3)])
+    rule = rule_of(potentials, selection=Selection.LOTTERY)
+    hectares = 0.01 * land.areas.sum() / 10_000
+    simulation = Simulation(land, rule, demand_of(land, rule, [NAN, hectares], years=4))
+    ensemble = run_ensemble(simulation, runs, 1, keep=1)
+    return ensemble, agreed_on(ensemble, simulation, 1)
+
+
+def test_the_consensus_of_too_few_runs_takes_likely_cells_that_none_changed():
+    ensemble, agreed = rare_change(5)
+    assert np.count_nonzero(ensemble.counts[:100]) < 30
+    assert sorted(agreed.cells) == list(range(100))
+    assert np.bincount(agreed.years - 2001).tolist() == [25] * 4
+
+
+def test_but_not_those_that_were_closed_for_some_years_nor_after_a_single_run():
+    admits, zone = np.array([[1, 1], [0, 0]], bool), (np.arange(10_000) < 100).astype(np.uint8)
+    zoning = {"zone": zone, "admits": admits, "protected": np.zeros(2, bool)}
+    for ensemble, agreed in (
+        rare_change(5, **zoning, later_admits={2004: np.ones((2, 2), bool)}),
+        rare_change(1),
+    ):
+        assert len(agreed.cells) == 100
+        assert (ensemble.frequency_of_change()[agreed.cells] > 0).all()

@@ -213,6 +213,9 @@ class PlainRun:
 
     def entries(self, i, weights):
         is_race = self.phase == "rule" and self.rule.selection == Selection.LOTTERY
+        if is_race:  # A lottery keeps nine binary digits of a potential.
+            digits, exponent = np.frexp(weights)
+            weights = np.ldexp(np.floor(digits * 512 + 0.5) / 512, exponent)
         if is_race and any(self.is_open(self.region[i], self.now[i], k) for k in self.classes):
             for k in self.classes:
                 self.rates[i, k] = weights[k]

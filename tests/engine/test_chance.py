@@ -17,6 +17,7 @@ def test_lots_are_independent_within_a_run_and_even_over_the_runs():
     u = draws(lottery_key(1))
     assert stats.kstest(u[7].ravel(), "uniform").pvalue > 0.01
     assert (np.arange(10) == np.sort((u[:10] * 10).astype(int), axis=0).T).all()
+    assert (np.arange(20) == np.sort((u[:20] * 20).astype(int), axis=0).T).all()
     assert (np.arange(100) == np.sort((u * 100).astype(int), axis=0).T).all()
     # A cell's two classes win equally often, and not always the same one.
     assert (u[..., 0] < u[..., 1]).mean(axis=0).std() < 0.1

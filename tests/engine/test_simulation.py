@@ -109,6 +109,23 @@ def test_scores_are_refreshed_each_period_from_the_map_as_it_stands():
     assert (list(changes.cells), list(changes.years)) == ([1, 2, 3], [2001, 2002, 2003])
 
 
+def test_a_rule_may_be_rescored_less_often_and_from_nothing():
+    land, seen = land_of(grid(1, 8), [1, 0, 0, 0, 0, 0, 0, 0], 2), []
+
+    def rescorer(cells, _number):
+        def rescore(year, land_use, score):
+            seen.append((year, land_use.sum()))
+            score[:] = cells[:, None] if year == 2000 else 1 / cells[:, None]
+            return slice(None)
+
+        return rescore
+
+    rule = rule_of(np.ones((8, 2)), rescorer=rescorer, periods_per_rescore=3, rescores_all=True)
+    changes = run(land, rule, [NAN, 5], years=5)
+    assert seen == [(2000, 1), (2003, 4)]
+    assert list(changes.cells[np.argsort(changes.years)]) == [7, 6, 5, 1, 2]
+
+
 def test_flows_let_a_class_both_gain_and_lose():
     land = land_of(grid(10, 10), np.arange(100) % 2, 2)
     demand = Limits.of_flows(np.arange(2000, 2004), np.array([[0, 12], [5, 0]]) * 1e4)

@@ -36,3 +36,11 @@ def test_a_copy_in_another_process_keeps_no_answers():
     evidence = bare_evidence()
     evidence.shared("key", lambda: 1)
     assert pickle.loads(pickle.dumps(evidence)).shared("key", lambda: 2) == 2
+
+
+def test_a_bulky_answer_is_kept_only_while_it_is_in_use():
+    evidence = bare_evidence()
+    in_use = evidence.shared("key", lambda: {1}, is_bulky=True)
+    assert evidence.shared("key", lambda: {2}, is_bulky=True) is in_use
+    del in_use
+    assert evidence.shared("key", lambda: {3}, is_bulky=True) == {3}

@@ -127,7 +127,8 @@ def _with_outlines(
 
 def _kept_overlay(table: ZoningTable, reader: LayerReader) -> Shares:
     """Other rules for the same zones need no new overlay, unless their data has changed."""
-    if reader.is_by_row(table):
+    # Of a raster on a grid it is quick to make, and as large as three drivers.
+    if reader.is_by_row(table) or (reader.files.is_raster(table) and not reader.space.has_form):
         return _overlay(table, reader)
     files, key = reader.files, table.model_dump_json(include=set(Values.model_fields))
     state = files.stamps(table.file) if isinstance(table.file, Path) else table.file

@@ -36,21 +36,21 @@ class Binning:
                 edges[j, : len(cuts)] = cuts
         return cls(edges, levels)
 
-    def of_columns(self, columns: Sequence[Values]) -> np.ndarray:
-        """[cell, feature]"""
-        numbers = np.array(
-            [np.zeros(len(c)) if j in self.levels else c for j, c in enumerate(columns)], np.float32
-        )
-        bins = self.of_numbers(numbers)
-        for j, levels in self.levels.items():
-            values = pd.Categorical(columns[j])
-            level = pd.Index(levels).get_indexer(values.categories)
-            bins[:, j] = np.where(level < 0, len(levels), level)[values.codes]
+    def of_columns(self, columns: Sequence[Values], first: int = 0) -> np.ndarray:
+        """[cell, feature], for some features in a row."""
+        features = list(enumerate(columns, first))
+        numbers = [np.zeros(len(values)) if j in self.levels else values for j, values in features]
+        bins = self.of_numbers(np.array(numbers, np.float32), first)
+        for j, column in features:
+            if (levels := self.levels.get(j)) is not None:
+                values = pd.Categorical(column)
+                level = pd.Index(levels).get_indexer(values.categories)
+                bins[:, j - first] = np.where(level < 0, len(levels), level)[values.codes]
         return bins
 
-    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
-        """From the first few features as [feature, cell] to their bins as [cell, feature]."""
-        return _search(self.edges, np.ascontiguousarray(numbers, np.float32))
+    def of_numbers(self, numbers: np.ndarray, first: int = 0) -> np.ndarray:
+        """From some features in a row as [feature, cell] to their bins as [cell, feature]."""
+        return _search(self.edges[first:], np.ascontiguousarray(numbers, np.float32))
 
 
 def _cuts(values: np.ndarray) -> np.ndarray:
@@ -103,12 +103,13 @@ def add_differences(
     table: np.ndarray,
     new: np.ndarray,
     old: np.ndarray,
+    share: np.float32,
     sums: np.ndarray,
 ) -> None:
-    """Move `sums` from the effects of the `old` bins to those of the `new`."""
+    """Move `sums` a share of the way from the effects of the `old` bins to those of the `new`."""
     for i in range(len(new)):
         for j in range(new.shape[1]):
             if new[i, j] != old[i, j]:
                 for k in range(tables.shape[3]):
                     gain = tables[table[i], j, new[i, j], k] - tables[table[i], j, old[i, j], k]
-                    sums[i, k] += gain
+                    sums[i, k] += share * gain

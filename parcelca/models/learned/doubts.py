@@ -38,8 +38,8 @@ def tilt_by_size(evidence: Evidence, cells: np.ndarray, seed: int, run: int) -> 
     return ((-1) ** run * DOUBT_OF_SIZE * draw * np.log(sizes)).astype(np.float32)
 
 
-def tilt_by_place(rings: Rings, cells: np.ndarray, doubt: float, seed: int, run: int) -> np.ndarray:
-    """A run's shift of the log odds in each part of the map.
+def tilt_by_place(rings: Rings, doubt: float, seed: int, run: int) -> np.ndarray:
+    """A run's shift of the log odds in each block of the map.
 
     A sewer or a builder can make one district boom, and no feature tells which.
     """
@@ -48,8 +48,7 @@ def tilt_by_place(rings: Rings, cells: np.ndarray, doubt: float, seed: int, run:
     for side in DISTRICT_SIDES:
         row, column = (rings.places * (rings.side / side) + rng.random(2)).astype(np.int32).T
         by_block += rng.standard_normal((row[-1] + 1, column.max() + 1), np.float32)[row, column]
-    by_block *= (-1) ** run * doubt / len(DISTRICT_SIDES) ** 0.5
-    return by_block[rings.block[cells]]
+    return by_block * np.float32((-1) ** run * doubt / len(DISTRICT_SIDES) ** 0.5)
 
 
 def estimate_doubt_of_place(

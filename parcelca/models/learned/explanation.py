@@ -16,11 +16,12 @@ def explanation_tables(
     """`importance` and `response`, for the chance of any change within `periods`."""
     evidence, described = odds.features.evidence, odds.describe()
     rng = np.random.default_rng(0)
-    cells = odds.cells[~evidence.was_protected[odds.cells]]
+    cells = odds.cells()
+    cells = cells[~evidence.was_protected[cells]]
     if not len(cells):
         return {}
     cells = rng.choice(cells, min(SAMPLE, len(cells)), replace=False)
-    bins, classes = measured.bins[cells], evidence.start[cells]
+    bins, classes = measured.bins(cells), evidence.start[cells]
 
     def chance(versions: np.ndarray) -> np.ndarray:
         """From [version, cell, feature] to [version, cell]."""

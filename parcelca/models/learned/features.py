@@ -131,8 +131,7 @@ class Features:
         )
         self.radii, self.has_form = (*chosen.discs, np.inf), chosen.has_form
         self.classes, self._has_ages = np.array(chosen.classes, int), chosen.has_ages
-        key = "rings", *chosen.rings
-        self.rings = evidence.shared(key, lambda: Rings.build(evidence.space, chosen.rings))
+        self.rings = Rings.of(evidence.space, chosen.rings)
 
     @cached_property
     def seen_by(self) -> Adjacency:
@@ -162,11 +161,10 @@ class Features:
             features = np.concatenate([features, lots])
         return features.reshape(-1, len(cells))
 
-    def far(self, land_use: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[feature, block], and each cell's block."""
-        blocks, block = self.rings.blocks_of(cells)
+    def far(self, land_use: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        """[feature, block]"""
         shares = self.rings.shares(land_use, self.evidence.scheme.visible, blocks)
-        return shares.T[self.classes].reshape(-1, len(blocks)), block
+        return shares.T[self.classes].reshape(-1, len(blocks))
 
     def own(self, conditions: Conditions) -> list[tuple[Feature, Values]]:
         """What does not depend on the map, for all cells."""
@@ -231,9 +229,9 @@ class Features:
 
     def columns(self, land_use: np.ndarray, cells: np.ndarray, own: np.ndarray) -> list[Values]:
         """All features of some cells, under the conditions of the fit."""
-        far, block = self.far(land_use, cells)
+        blocks, block = self.rings.blocks_of(cells)
         static = (values[cells] for _, values in self.as_fitted)
-        return [*self.near(land_use, cells, own), *far[:, block], *static]
+        return [*self.near(land_use, cells, own), *self.far(land_use, blocks)[:, block], *static]
 
     @cached_property
     def as_fitted(self) -> list[tuple[Feature, Values]]:

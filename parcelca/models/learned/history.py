@@ -153,5 +153,7 @@ def estimate_strengths(
         loss = weights @ (np.logaddexp(0, log_odds) - changed * log_odds)
         return loss + b @ b / PRIOR_SPREAD**2 / 2, slope + b / PRIOR_SPREAD**2
 
-    best = minimize(cost, np.zeros(2 + len(cases)), jac=True, method="L-BFGS-B").x
+    # Growth that shuns earlier growth is the mark of a revised map, which does not come again.
+    bounds = [(0, None)] * 2 + [(None, None)] * len(cases)
+    best = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     return Strengths(*best[:2].round(3).tolist())

@@ -39,9 +39,10 @@ from parcelca.space.neighbourhood import TOUCHING
 FOREST_SHARES = {"auto": 0.5, "additive": 0.0, "forest": ALONE}
 """Folds do not choose among shares, since a few large parcels would decide them."""
 NEAR_CELLS = 2
+MOST_CELLS_KEPT = 4_000_000
+"""The features of more take much memory, and each what-if measures them again."""
 ODDS_WITHOUT_TRAINING = 0.1
-USUAL_STRENGTHS = {False: Strengths(0.0, 1.5), True: Strengths(0.75, 1.5)}
-"""By whether form is used: a subdivision under way goes on, but a grid's hot spot may not."""
+USUAL_STRENGTHS = Strengths(momentum=0.75, reversal=1.5)
 
 
 def _name_or_classifier(learner: Any) -> Any:
@@ -148,10 +149,13 @@ class Learned(Model):
             )
         features, conditions = self._features(fit.features, evidence), outlook.conditions
         stated = self.model_dump(include=set(Strengths._fields), exclude_none=True)
-        strengths = (fit.strengths or USUAL_STRENGTHS[features.has_form])._replace(**stated)
+        strengths = (fit.strengths or USUAL_STRENGTHS)._replace(**stated)
         history = History.of(features, outlook.horizon, *strengths)
         odds, years = Odds(fit, features, history, outlook.seed), fit.years or outlook.horizon
-        measured = evidence.shared(fit, lambda: odds.measure(conditions), under=conditions)
+        is_bulky = evidence.space.size > MOST_CELLS_KEPT
+        measured = evidence.shared(
+            fit, lambda: odds.measure(conditions), conditions, is_bulky=is_bulky
+        )
         settings = self.steps_per_year, self.follow, self.uncertainty, outlook.demand is not None
         changes_once = outlook.demand is not None and not self.compete_freely
         scores = Scores(odds, measured, outlook.years[0], years, *settings, changes_once)
@@ -170,7 +174,13 @@ class Learned(Model):
             return Explanation(tables, reasons(odds, measured), notes)
 
         key = "explanation", fit, outlook.horizon, strengths, fit.strengths is None, *stated
-        rule = Rule(scores.at_start, scores.rescorer, expected_flows=_flows(evidence, outlook))
+        rule = Rule(
+            scores.at_start,
+            scores.rescorer,
+            periods_per_rescore=scores.years_between_looks,
+            rescores_all=True,
+            expected_flows=_flows(evidence, outlook),
+        )
 
         def explain_open_land() -> Explanation:
             found = evidence.shared(key, explain, under=conditions)

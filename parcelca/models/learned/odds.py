@@ -20,6 +20,7 @@ from parcelca.runtime.threads import map_chunks
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
 TINY = 1e-3
+UNIT = MOST_LOG_ODDS / 30_000
 
 
 class Effects(NamedTuple):
@@ -35,11 +36,24 @@ class Effects(NamedTuple):
         return log_odds
 
 
-class CellFeatures(NamedTuple):
-    """The start's map under some conditions. Rows of cells that cannot change are 0."""
+@dataclass(frozen=True, eq=False)
+class CellFeatures:
+    """The start's map under some conditions. On a large grid these are the largest arrays."""
 
-    bins: np.ndarray  # [cell, feature]
-    correction: np.ndarray  # [cell, k]: what the classifiers add to the additive log odds.
+    near: np.ndarray  # [cell, feature]: bins, which are 0 for a cell that cannot change.
+    far: np.ndarray  # [block, feature]
+    own: np.ndarray  # [cell, feature], with those of history.
+    block: np.ndarray  # For each cell.
+    units: np.ndarray  # [cell, k]: `correction` in two bytes.
+
+    def bins(self, cells: np.ndarray) -> np.ndarray:
+        """[cell, feature]"""
+        far = self.far.take(self.block.take(cells), 0)
+        return np.hstack([self.near.take(cells, 0), far, self.own.take(cells, 0)])
+
+    def correction(self, cells: np.ndarray) -> np.ndarray:
+        """[cell, k]: what the classifiers add to the additive log odds."""
+        return self.units.take(cells, 0) * np.float32(UNIT)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,7 +83,6 @@ class Odds:
         require(self.fit.binning.edges.shape == (len(self.features.describe()), BINS))
         require(self.fit.usual_odds.shape == self.features.evidence.scheme.convertible.shape)
 
-    @cached_property
     def cells(self) -> np.ndarray:
         """Those that may change."""
         evidence = self.features.evidence
@@ -102,24 +115,34 @@ class Odds:
         return Effects(intercepts, tables)
 
     def measure(self, conditions: Conditions) -> CellFeatures:
-        features, evidence, cells = self.features, self.features.evidence, self.cells
+        features, evidence, cells = self.features, self.features.evidence, self.cells()
         start, is_fitted = evidence.start, conditions is evidence.conditions
         own = features.as_fitted if is_fitted else features.own(conditions)
-        bins = np.zeros((len(start), self.best.tables.shape[1]), np.uint8)
-        correction = np.zeros((len(start), evidence.scheme.size), np.float32)
-        if not len(cells):
-            return CellFeatures(bins, correction)
-        far, block = features.far(start, cells)
+        binning, rings, near = self.fit.binning, features.rings, len(features.describe_near())
+        far = binning.of_numbers(features.far(start, np.arange(len(rings.places))), first=near)
+        first_own = near + far.shape[1]
+        found = CellFeatures(
+            near=np.zeros((len(start), near), np.uint8),
+            far=far,
+            own=np.zeros((len(start), len(self.describe()) - first_own), np.uint8),
+            block=rings.block,
+            units=np.zeros((len(start), evidence.scheme.size), np.int16),
+        )
 
         def fill(chunk: slice) -> None:
             some = cells[chunk]
-            near, static = features.near(start, some, start[some]), (v[some] for _, v in own)
-            found = self.fit.binning.of_columns([*near, *far[:, block[chunk]], *static])
-            bins[some] = np.hstack([found, self.history.bins(some)]) if self.history else found
-            correction[some] = self.correction(start[some], found)
+            found.near[some] = binning.of_numbers(features.near(start, some, start[some]))
+            if own:
+                values = [values[some] for _, values in own]
+                found.own[some, : len(own)] = binning.of_columns(values, first=first_own)
+            if self.history:
+                found.own[some, len(own) :] = self.history.bins(some)
+            correction = self.correction(start[some], found.bins(some))
+            found.units[some] = np.rint(correction.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS) / UNIT)
 
-        map_chunks(fill, len(cells), 5 * CHUNK)
-        return CellFeatures(bins, correction)
+        if len(cells):
+            map_chunks(fill, len(cells), 2 * CHUNK)
+        return found
 
     def correction(self, classes: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """[cell, k]: what the classifiers add to the additive log odds."""

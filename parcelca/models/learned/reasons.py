@@ -46,14 +46,14 @@ def reasons(odds: Odds, measured: CellFeatures) -> dict[str, pd.Categorical]:
     texts = _phrases(odds, measured, factor)
     phrase, phrases = pd.factorize(texts.ravel())
     wording = Wording(factor, _plain_features(odds), phrase.reshape(texts.shape), len(phrases) + 1)
-    found = np.zeros((2, len(start)), np.int64)
+    found, every = np.zeros((2, len(start)), np.int64), odds.cells()
 
     def fill(chunk: slice) -> None:
-        cells = odds.cells[chunk]
-        bins, chance = measured.bins[cells], _destinations(odds, measured, cells)
+        cells = every[chunk]
+        bins, chance = _bins_and_destinations(odds, measured, cells)
         found[:, cells] = _strongest(odds.best.tables, start[cells], bins, chance, wording)
 
-    map_chunks(fill, len(odds.cells), CHUNK)
+    map_chunks(fill, len(every), CHUNK)
 
     def in_words(numbers: np.ndarray) -> pd.Categorical:
         codes, distinct = pd.factorize(numbers)
@@ -72,11 +72,13 @@ def without_cells(columns: Columns, cells: np.ndarray) -> Columns:
     }
 
 
-def _destinations(odds: Odds, measured: CellFeatures, cells: np.ndarray) -> np.ndarray:
-    """[cell, k]: the chance of becoming k, if the cell changes."""
-    classes, bins = odds.features.evidence.start[cells], measured.bins[cells]
-    chance = chances(odds.best.log_odds(classes, bins) + measured.correction[cells], 1)
-    return chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-30)
+def _bins_and_destinations(
+    odds: Odds, measured: CellFeatures, cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The latter are [cell, k]: the chance of becoming k, if the cell changes."""
+    classes, bins = odds.features.evidence.start[cells], measured.bins(cells)
+    chance = chances(odds.best.log_odds(classes, bins) + measured.correction(cells), 1)
+    return bins, chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-30)
 
 
 def _plain_features(odds: Odds) -> np.ndarray:
@@ -92,11 +94,13 @@ def _phrases(odds: Odds, measured: CellFeatures, factor: np.ndarray) -> np.ndarr
     described, start = odds.describe(), odds.features.evidence.start
     phrases = np.full((2, len(odds.fit.usual_odds), len(described), BINS), None, object)
     draws = [odds.effects(2 * draw).tables for draw in range(DRAWS)]
-    classes = start[odds.cells]
+    every = odds.cells()
+    classes = start[every]
     for m in np.flatnonzero(np.bincount(classes)):
-        cells = odds.cells[classes == m]
+        cells = every[classes == m]
         cells = cells[:: len(cells) // SAMPLE + 1]
-        bins, flow = measured.bins[cells], _destinations(odds, measured, cells).mean(axis=0)
+        bins, chance = _bins_and_destinations(odds, measured, cells)
+        flow = chance.mean(axis=0)
         # [best fit or draw, cell, factor]
         tables = np.array([each[m] @ flow for each in (odds.best.tables, *draws)])
         effects = tables[:, np.arange(len(factor)), bins] @ np.eye(factor.max() + 1)[factor]

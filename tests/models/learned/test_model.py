@@ -43,7 +43,7 @@ def frequencies(study, **options):
 def planted():
     """Fields become houses independently, with a known chance that falls with the slope."""
     rng = np.random.default_rng(3)
-    slope, noise = rng.normal(size=(2, 70, 70)).astype(np.float32)
+    slope, noise = rng.normal(size=(2, 90, 90)).astype(np.float32)
     chance = expit(-1.5 - 1.5 * slope)
     maps = {2000: np.where(rng.random(slope.shape) < 0.3, HOUSES, FIELD).astype(np.uint8)}
     for year in (2010, 2020):
@@ -61,6 +61,16 @@ def test_frequencies_estimate_known_probabilities(source):
     by_bin = table.groupby(np.digitize(table["true"], [0.05, 0.1, 0.2, 0.3, 0.5])).mean()
     np.testing.assert_allclose(by_bin["found"], by_bin["true"], atol=0.04)
     assert table.corr().iloc[0, 1] > 0.85
+
+
+def test_growth_that_shunned_earlier_growth_gives_no_negative_momentum():
+    rng, rows = np.random.default_rng(0), np.arange(60)[:, None]
+    maps = {1990: np.where(rng.random((60, 60)) < 0.2, HOUSES, FIELD).astype(np.uint8)}
+    for year, is_booming in ((2000, rows % 20 < 10), (2010, rows % 20 >= 10)):
+        is_built = is_booming & (rng.random((60, 60)) < 0.2)
+        maps[year] = np.where(is_built, np.uint8(HOUSES), maps[year - 10])
+    study = grid_study(maps, model=QUICK, demand={"gain_ha": {"houses": 10}})
+    assert study.fit(progress=False).model.fit.strengths.momentum == 0
 
 
 def test_explanations_find_the_planted_driver():
@@ -252,8 +262,8 @@ def test_land_that_zoning_opens_later_has_no_head_start():
 
 def test_rare_open_classes_learn_from_the_change_on_all_land():
     study, chance, is_open = planted()
-    kinds = np.random.default_rng(0).integers(10, 60, (70, 70))
-    kinds[:60] = 10  # One class is large, and the others have some ten cells each.
+    kinds = np.random.default_rng(0).integers(10, 60, (90, 90))
+    kinds[:83] = 10  # One class is large, and the others have some ten cells each.
     maps = {year: source.file.values for year, source in study.settings.land_use.items()}
     tables = {
         "land_use": {year: raster(np.where(m == FIELD, kinds, m)) for year, m in maps.items()},
