@@ -140,7 +140,7 @@ class _Search:
             for value in extremes(choice)
         ]
         widest = max((radius for radius in radii if radius is not None), default=None)
-        self._journal = Journal(resume, fitted.inputs, design.folds)
+        self._journal = Journal(resume, fitted, design.folds)
         with stages.stage("prepare"):
             self._folds = CrossValidation(fitted, design.folds, widest)
 

@@ -14,7 +14,6 @@ from parcelca.errors import InputError, prefix_errors
 from parcelca.experiments.versions import scores_with_change
 from parcelca.factors.sampling import spatial_folds
 from parcelca.fitted import FittedStudy
-from parcelca.io.inputs import Inputs
 from parcelca.models.model import Model
 from parcelca.version import __version__
 
@@ -89,10 +88,10 @@ class Journal:
     folder nothing is written.
     """
 
-    def __init__(self, folder: Path | None, inputs: Inputs, folds: int) -> None:
+    def __init__(self, folder: Path | None, fitted: FittedStudy, folds: int) -> None:
         self._path = folder / JOURNAL if folder else None
-        settings = inputs.study.model_dump_json(exclude={"calibrate", "sensitivity", "output"})
-        self._search = f"{__version__} {folds} {settings} {_digest(inputs) if folder else ''}"
+        settings = fitted.settings.model_dump_json(exclude={"calibrate", "sensitivity", "output"})
+        self._search = f"{__version__} {folds} {settings} {_digest(fitted) if folder else ''}"
         self.scores: dict[str, Scores | str] = _read(self._path) if self._path else {}
 
     def key(self, trial: Trial) -> str:
@@ -125,8 +124,15 @@ def _read(path: Path) -> dict[str, Scores | str]:
     return known
 
 
-def _digest(inputs: Inputs) -> str:
-    """Of the values themselves, since data given in Python has no checksum."""
-    cells = inputs.space.areas, inputs.space.centres()
-    layers = inputs.maps, inputs.conditions, inputs.zoning
-    return joblib.hash((cells, inputs.scheme, *layers), "sha1")
+def _digest(fitted: FittedStudy) -> str:
+    """Of the values too, since data given in Python has no checksum.
+
+    Sets of zones are left out, as each process has them in an order of its own.
+    """
+    inputs, plan = fitted.inputs, fitted.planner.plans[None]
+    space, lines, zoning = inputs.space, inputs.lot_lines, inputs.zoning
+    cells = space.areas, space.centres(), lines.built, lines.cadastres
+    layers = inputs.scheme, inputs.maps, inputs.conditions, inputs.checksums
+    zones = zoning.zone, zoning.admits, zoning.was_protected
+    room = plan.buildable, plan.capacity, fitted.planner.housing
+    return joblib.hash((cells, layers, zones, room), "sha1")

@@ -160,6 +160,16 @@ def test_the_record_of_another_search_is_not_used(change, tmp_path, scored):
     assert scored.count == 6
 
 
+@pytest.mark.parametrize("key", ["constraints.marsh", "homes.existing"])
+def test_the_record_is_not_used_under_other_constraints_or_homes(key, tmp_path, scored):
+    slope = towns.town()[1]
+    base = study(homes={"class": "houses"})
+    one, other = (base.with_settings({key: towns.raster((slope > s) * 1)}) for s in (0, 1))
+    interrupt(one, tmp_path, scored)
+    other.calibrate(resume=tmp_path, workers=1)
+    assert scored.count == 6
+
+
 def test_the_mugica_design_on_the_command_line(tmp_path):
     out, few = tmp_path / "deep" / "out", ["--set", "calibrate.runs=2", "--set", "run.runs=2"]
     few += ["--set", "zoning.protected_development.residential=0.2", "--set", "title=<b>$x^$"]
