@@ -14,8 +14,10 @@ from parcelca.analysis.ensemble import run_ensemble
 from parcelca.models import MODELS
 from parcelca.runtime.cluster import connected
 from parcelca.runtime.threads import map_parallel, using_cluster
+from parcelca.settings import is_same
 from tests.analysis.test_ensemble import simulation_on
 from tests.engine.cases import grid
+from tests.planning.test_homes import MARSH, homes_study
 from tests.towns import grid_study, parcel_study
 
 pytestmark = [
@@ -45,6 +47,15 @@ def test_ensembles_and_scenarios_are_identical_to_local_ones(client, model):
     assert remote.cells.equals(local.cells)
     assert remote.runs.equals(local.runs)
     assert remote.scenarios["few"].cells.equals(local.scenarios["few"].cells)
+
+
+@pytest.mark.parametrize("study", [grid_study, parcel_study])
+def test_homes_constraints_and_saved_runs_are_identical_to_local_ones(client, study):
+    tables = {"constraints": {"marsh": MARSH}, "output": {"runs": 3}}
+    study = homes_study(study, model="learned").with_settings(tables)
+    local, remote = study.run(workers=1), study.run(scheduler=client)
+    assert remote.cells.equals(local.cells) and remote.indicators.equals(local.indicators)
+    assert is_same(remote.ensemble.first_runs, local.ensemble.first_runs)
 
 
 def test_experiments_are_identical_and_an_address_will_do(client):
