@@ -107,3 +107,10 @@ def test_the_shares_under_polygons_match_shapely(seed):
     found = np.zeros(common.shape)
     found[:, shares.values.to_numpy(int)] = shares.matrix.toarray()
     np.testing.assert_allclose(found, shapely.area(common) / space.areas[:, None], atol=1e-4)
+
+
+def test_a_corner_lies_on_all_four_cells_around_it():
+    lots = [shapely.box(x, y, x + 10, y + 10) for x in (0, 10) for y in (0, 10)]
+    space = ParcelSpace(parcels(lots))
+    _, cells = space.cells_holding(shapely.bounds(space.polygons).max(axis=0)[None, :2])
+    assert sorted(cells) == [0, 1, 2, 3]
