@@ -171,8 +171,10 @@ def edits_in(study, path, data):
                 times = time_edit(session, edit)
                 print_row(name, *map(in_both_units, times))
         area = {"constraints.drawn": session.geometry.frame.from_page([shapely.Polygon(points)])}
-        seconds = cpu_seconds(lambda: session.runner.fitted.run(area, **ONE_THREAD))
-        print_row("`fitted.run` with that protected area", "", in_both_units(seconds))
+        # The first call also explains the model, which the workshop leaves out.
+        for name in ("The first `fitted.run`, with that protected area", "A second one"):
+            seconds = cpu_seconds(lambda: session.runner.fitted.run(area, **ONE_THREAD))
+            print_row(name, "", in_both_units(seconds))
 
 
 def time_edit(session, edit):
