@@ -108,8 +108,9 @@ def patch_areas(
 @kernel
 def patch_numbers(land_use: np.ndarray, touching: Adjacency, skipped: int) -> np.ndarray:
     """Each cell's patch, numbered from 0 within its class. Cells of one class may be skipped."""
-    parent = np.arange(len(land_use), dtype=np.int32)
+    parent = np.empty(len(land_use), np.int32)
     for cell in range(len(land_use)):
+        parent[cell] = cell
         if land_use[cell] == skipped:
             continue
         for link in links(touching, cell):

@@ -80,10 +80,11 @@ class Rings:
         in_blocks = np.minimum(self.radii / self.side + 1e-4, rows + columns)
         squared = in_blocks[:, None] ** 2 - np.arange(int(in_blocks[-1]) + 1) ** 2
         half_widths = np.where(squared < 0, -1, np.sqrt(squared.clip(0))).astype(np.int64)
+        reach = (half_widths >= 0).sum(axis=1)
         found = np.empty((len(blocks), len(self.radii) - 1, len(visible)), np.float32)
 
         def fill(chunk: slice) -> None:
-            _ring_shares(sums, self.places[blocks[chunk]], half_widths, whole, found[chunk])
+            _ring_shares(sums, self.places[blocks[chunk]], half_widths, reach, whole, found[chunk])
 
         map_chunks(fill, len(blocks), 20_000)
         return found
@@ -135,16 +136,18 @@ def _ring_shares(
     sums: np.ndarray,
     places: np.ndarray,
     half_widths: np.ndarray,
+    reach: np.ndarray,
     whole: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """half_widths[disc, rows away]: the blocks that a disc spans to either side, or -1."""
+    """half_widths[disc, rows away]: the blocks that a disc spans to either side, within `reach`."""
     rows, ends, classes = sums.shape
-    discs, reach = np.empty((len(half_widths), classes)), (half_widths >= 0).sum(axis=1)
+    discs = np.empty((len(half_widths), classes))
     for at in range(len(places)):
         row, column = places[at, 0], places[at, 1]
-        discs[:] = 0
         for disc in range(len(discs)):
+            for k in range(classes):
+                discs[disc, k] = 0
             for other in range(max(row - reach[disc] + 1, 0), min(row + reach[disc], rows)):
                 half = half_widths[disc, abs(other - row)]
                 # Unsigned, which spares numba its check for negative indices.

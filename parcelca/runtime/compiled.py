@@ -60,12 +60,11 @@ def on_first_compile(tell: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def compiling_apart(script: str, module: str) -> Iterator[None]:
-    """Once a kernel is not in the cache, have another process compile those of a module.
+    """Unless a module's kernels are in the cache, have another process compile them.
 
     It runs the module `script` for that. numba compiles only one function at a time in each.
     """
-
-    def start() -> None:
+    if not any(any(folder.glob(f"*-{_sources_digest(module)}-*.nbc")) for folder in _folders()):
         paths = os.pathsep.join([str(PACKAGE.parent), *filter(None, sys.path[1:])])
         command, silent = [sys.executable, "-P", "-m", script], subprocess.DEVNULL
         with suppress(OSError):  # This process then compiles them itself.
@@ -76,10 +75,8 @@ def compiling_apart(script: str, module: str) -> Iterator[None]:
                 stdout=silent,
                 stderr=silent,
             )
-
     try:
-        with on_first_compile(start):
-            yield
+        yield
     finally:
         if process := _elsewhere.pop(module, None):
             process.kill()
@@ -108,9 +105,7 @@ class _KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module = function.__module__
         self._kernel = _digest(sys.prefix, PACKAGE, self._module, function.__qualname__)
-        chosen = _numba.config.CACHE_DIR
-        first = Path(chosen, "parcelca") if chosen else PACKAGE / "__pycache__" / "kernels"
-        self._folders = first, Path(user_cache_dir("parcelca", appauthor=False))
+        self._folders = _folders()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         if process := _elsewhere.get(self._module):
@@ -149,6 +144,13 @@ class _KernelCache(caching.NullCache):
             with suppress(OSError):  # Another process may have removed it.
                 if is_replaced or path.stat().st_mtime < time.time() - SECONDS_KEPT_UNUSED:
                     path.unlink()
+
+
+def _folders() -> tuple[Path, Path]:
+    """Of the cache. The second is for a package that cannot be written to."""
+    chosen = _numba.config.CACHE_DIR
+    first = Path(chosen, "parcelca") if chosen else PACKAGE / "__pycache__" / "kernels"
+    return first, Path(user_cache_dir("parcelca", appauthor=False))
 
 
 @cache

@@ -32,6 +32,7 @@ PEOPLE = re.compile(r"\b(race|racial|ethnic|minorit|relig|immigra|foreign|povert
 class Wording(NamedTuple):
     factor: np.ndarray
     """For each feature."""
+    factors: int
     plain: np.ndarray
     """For each feature, the one that a reader takes its words to be about."""
     phrase: np.ndarray
@@ -42,10 +43,12 @@ class Wording(NamedTuple):
 def reasons(odds: Odds, measured: CellFeatures) -> dict[str, pd.Categorical]:
     """`raises` and `lowers`: for each cell, its strongest factors in words, strongest first."""
     start, described = odds.features.evidence.start, odds.describe()
-    factor, _ = pd.factorize(np.array([feature.factor for feature in described]))
+    factor, factors = pd.factorize(np.array([feature.factor for feature in described]))
     texts = _phrases(odds, measured, factor)
     phrase, phrases = pd.factorize(texts.ravel())
-    wording = Wording(factor, _plain_features(odds), phrase.reshape(texts.shape), len(phrases) + 1)
+    wording = Wording(
+        factor, len(factors), _plain_features(odds), phrase.reshape(texts.shape), len(phrases) + 1
+    )
     found, every = np.zeros((2, len(start)), np.int64), odds.cells()
 
     def fill(chunk: slice) -> None:
@@ -77,7 +80,7 @@ def _bins_and_destinations(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The latter are [cell, k]: the chance of becoming k, if the cell changes."""
     classes, bins = odds.features.evidence.start[cells], measured.bins(cells)
-    chance = chances(odds.best.log_odds(classes, bins) + measured.correction(cells), 1)
+    chance = chances(odds.best.log_odds(classes, bins) + measured.correction(cells), 1.0)
     return bins, chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-30)
 
 
@@ -153,9 +156,10 @@ def _strongest(
 ) -> np.ndarray:
     """[raises or lowers, cell]: 1 + the phrase of each reason, as the digits of one number."""
     found, factor = np.zeros((2, len(bins)), np.int64), wording.factor
-    effect, total = np.empty(len(factor)), np.empty(factor.max() + 1)
+    effect, total = np.empty(len(factor)), np.empty(wording.factors)
     for i, m in enumerate(classes):
-        total[:] = 0
+        for f in range(len(total)):
+            total[f] = 0
         for j in range(len(factor)):
             summed = 0.0
             for k in range(tables.shape[3]):
