@@ -5,6 +5,7 @@ How one period's change bears on the next is estimated from three maps or more. 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,15 +86,32 @@ class History:
         return [*gains, Feature("own recent change", "changed recently", "changed recently")]
 
     def bins(self, cells: np.ndarray) -> np.ndarray:
-        """[cell, feature]. A gain is a share of the neighbours that could have made it."""
+        """[cell, feature]. A gain is a share of the neighbours that could have made it.
+
+        Without form, the first far ring counts as much, and the root lets a little go a long way.
+        """
         evidence = self.features.evidence
         before, scheme = evidence.first_map, evidence.scheme
         could = self._around(before, cells) @ scheme.convertible[:, self.targets]
         share = self._around(self.gained, cells)[:, self.targets] / (could + 1)
+        if not self.features.has_form:
+            share = np.sqrt((share + self._gains_farther_off[self.features.rings.block[cells]]) / 2)
         place = np.zeros(scheme.size, np.uint8)
         place[self.targets] = np.arange(1, len(self.targets) + 1)
         former = place[before[cells]] * (before[cells] != evidence.start[cells])
         return np.column_stack([(share.clip(0, 1) * (BINS - 1)).round().astype(np.uint8), former])
+
+    @cached_property
+    def _gains_farther_off(self) -> np.ndarray:
+        """[block, target]"""
+        evidence, rings = self.features.evidence, self.features.rings
+        blocks, scheme = np.arange(len(rings.places)), evidence.scheme
+        before, gained = (
+            rings.shares(land_use, np.ones(scheme.size, bool), blocks)[:, 0]
+            for land_use in (evidence.first_map, self.gained)
+        )
+        could = before @ scheme.convertible[:, self.targets].astype(np.float32)
+        return gained[:, self.targets] / (could + 0.01)
 
     def _around(self, land_use: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """[cell, class]: the similar lots nearby or, without form, the area in typical cells."""
