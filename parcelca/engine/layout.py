@@ -1,5 +1,6 @@
 """Laying the engine's inputs out as the named tuples that kernels take."""
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -185,13 +186,14 @@ def new_scratch(board: Board, flows: np.ndarray) -> Scratch:
     # A queue has room for every slot of its group, but only the part in use takes up memory.
     room = flows * np.diff(board.first_slot)[:, None]
     ends = room.cumsum().reshape(room.shape)
-    local_base, local_slope, potential, threshold = np.zeros((4, len(board.ease)))
+    local_base, local_slope, potential = np.zeros((3, len(board.ease)))
+    remembered = 2 ** math.isqrt(len(board.cell)).bit_length(), len(board.ease)
     return Scratch(
         local_base=local_base,
         local_slope=local_slope,
         potential=potential,
-        drawn_for=np.full(len(board.ease), -1),
-        threshold=threshold,
+        drawn_for=np.full(remembered, -1, np.int32),
+        threshold=np.empty(remembered),
         wanted=np.zeros(len(board.ease), bool),
         updating=np.empty(SLOTS_PER_BATCH, np.int32),
         queue_start=ends - room,

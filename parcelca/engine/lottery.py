@@ -42,13 +42,19 @@ def enter_race(
         if old > 0:
             left = (left - now) * old
         elif left == 0:
-            cell = board.cell[slot]
-            patch = race.patch[cell] if len(race.patch) else cell
-            if patch != scratch.drawn_for[k]:  # The next slot is mostly in the same patch.
-                scratch.drawn_for[k] = patch
-                scratch.threshold[k] = threshold(run.lottery_key, run.number, k, patch)
-            left = scratch.threshold[k]
+            left = _threshold_of(run, scratch, k, board.cell[slot])
         race.due[k, slot], race.rate[k, slot] = now + left / new if new > 0 else left, rate
+
+
+@inner
+def _threshold_of(run: Run, scratch: Scratch, k: int, cell: int) -> float:
+    """The last few are remembered, as the cells of a patch come close after one another."""
+    patch = run.race.patch[cell] if len(run.race.patch) else cell
+    at = np.uint64(patch & (len(scratch.drawn_for) - 1))
+    if scratch.drawn_for[at, k] != patch:
+        scratch.drawn_for[at, k] = patch
+        scratch.threshold[at, k] = threshold(run.lottery_key, run.number, k, patch)
+    return scratch.threshold[at, k]
 
 
 @inner

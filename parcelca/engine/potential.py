@@ -29,7 +29,9 @@ def fill_potentials(
         factor, summand = (1.0, r) if options.add_disturbance else (r, 0.0)
     least = 0.0 if by_rule else LEAST_SCORE
     for k in range(len(scratch.potential)):
-        local = max(scratch.local_base[k] + scratch.local_slope[k] * run.local[slot, k], 0.0)
+        local = scratch.local_base[k]
+        if scratch.local_slope[k]:
+            local = max(local + scratch.local_slope[k] * run.local[slot, k], 0.0)
         potential = max(run.score[row, k], least) * local * factor + summand
         zoning_or_inertia = run.inertia[k] if k == m else is_permitted(run, slot, k)
         scratch.potential[k] = potential * (board.ease[m, k] * zoning_or_inertia)

@@ -318,8 +318,8 @@ def _propose_on_threads(
     def propose(slots: slice) -> Scratch:
         own = scratch._replace(
             potential=_apart(scratch.potential),
-            drawn_for=_apart(scratch.drawn_for),
-            threshold=_apart(scratch.threshold),
+            drawn_for=scratch.drawn_for.copy(),
+            threshold=scratch.threshold.copy(),
             wanted=_apart(scratch.wanted),
             updating=np.empty_like(scratch.updating),
             queue_start=scratch.queue_start + (slots.start - first).clip(0, sizes)[:, None],

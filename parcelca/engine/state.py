@@ -180,8 +180,8 @@ class Scratch(NamedTuple):
     local_base: np.ndarray  # For each class: the local term is base + slope * sum.
     local_slope: np.ndarray
     potential: np.ndarray  # For each class, of the cell at hand.
-    drawn_for: np.ndarray  # For each class, the last patch whose threshold was drawn,
-    threshold: np.ndarray  # and that threshold.
+    drawn_for: np.ndarray  # [a power of two, k]: patches whose threshold was drawn of late,
+    threshold: np.ndarray  # and those thresholds.
     wanted: np.ndarray  # For each class, whether the group at hand may still go to it.
     updating: np.ndarray  # A batch of slots that update.
     queue_start: np.ndarray  # [group, k]: a queue of proposals for each flow.

@@ -14,7 +14,7 @@ from parcelca.models.learned.features import Feature, Features, FeatureSet
 from parcelca.models.learned.history import History, Strengths
 from parcelca.models.learned.transition import Transition
 from parcelca.models.model import Fit, require
-from parcelca.runtime.compiled import kernel
+from parcelca.runtime.compiled import inner, kernel
 from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
@@ -48,8 +48,8 @@ class CellFeatures:
 
     def bins(self, cells: np.ndarray) -> np.ndarray:
         """[cell, feature]"""
-        far = self.far.take(self.block.take(cells), 0)
-        return np.hstack([self.near.take(cells, 0), far, self.own.take(cells, 0)])
+        parts = self.near, self.far, self.own
+        return _join_rows(*parts, self.block, cells.astype(np.int32, copy=False))
 
     def correction(self, cells: np.ndarray) -> np.ndarray:
         """[cell, k]: what the classifiers add to the additive log odds."""
@@ -155,23 +155,47 @@ class Odds:
 
 
 @kernel
-def chances(log_odds: np.ndarray, periods: float) -> np.ndarray:
+def _join_rows(
+    near: np.ndarray, far: np.ndarray, own: np.ndarray, block: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
+    bins = np.empty((len(cells), near.shape[1] + far.shape[1] + own.shape[1]), np.uint8)
+    for i, cell in enumerate(cells):
+        _copy_row(near, cell, bins, i, 0)
+        _copy_row(far, block[cell], bins, i, near.shape[1])
+        _copy_row(own, cell, bins, i, near.shape[1] + far.shape[1])
+    return bins
+
+
+@inner
+def _copy_row(source: np.ndarray, row: int, target: np.ndarray, i: int, first: int) -> None:
+    for j in range(source.shape[1]):  # Unsigned, which spares the check for negative indices.
+        target[i, np.uint64(first + j)] = source[np.uint64(row), j]
+
+
+def chances(log_odds: np.ndarray, periods: float, tilt: np.ndarray | None = None) -> np.ndarray:
     """[cell, k]: the chance of becoming k within so many training periods, at a constant hazard.
+
+    `tilt` is added to all log odds of each cell.
 
     >>> chances(np.log([[0.5, 0.5]]), 2).round(3).tolist()
     [[0.375, 0.375]]
     """
-    found = np.zeros_like(log_odds)
-    for i in range(len(found)):
-        total = 1e-30
-        for k in range(found.shape[1]):
-            if log_odds[i, k] > -np.inf:
-                found[i, k] = math.exp(min(log_odds[i, k], np.float32(MOST_LOG_ODDS)))
-                total += found[i, k]
+    odds = np.exp(np.minimum(log_odds, MOST_LOG_ODDS))
+    factors = np.ones(len(odds), np.float32) if tilt is None else np.exp(tilt)
+    _odds_to_chances(odds, factors, float(periods))
+    return odds
+
+
+@kernel
+def _odds_to_chances(odds: np.ndarray, factors: np.ndarray, periods: float) -> None:
+    for i in range(len(odds)):
+        total = 0.0
+        for k in range(odds.shape[1]):
+            total += odds[i, k]
+        total *= factors[i]
         if total < TINY:  # The start of the series, which spares two slow functions.
-            factor = periods * (1 - (periods + 1) * total / 2)
+            per_odds = periods * (1 - (periods + 1) * total / 2)
         else:
-            factor = -math.expm1(-periods * math.log1p(total)) / total
-        for k in range(found.shape[1]):
-            found[i, k] *= factor
-    return found
+            per_odds = (1 - math.exp(-periods * math.log(1 + total))) / total
+        for k in range(odds.shape[1]):
+            odds[i, k] *= factors[i] * per_odds

@@ -110,12 +110,12 @@ class RunScores:
         if weight and len(cells):
             near = odds.fit.binning.of_numbers(odds.features.near(land_use, cells, now))
             add_differences(self.effects.tables, now, near, bins, np.float32(weight), log_odds)
+        tilt = None
         if self.tilt is not None:
             tilt = self.tilt.take(measured.block.take(cells))
             tilt += tilt_by_size(odds.features.evidence, cells, odds.seed, self.run)
             log_odds *= self.slope
-            log_odds += tilt[:, None]
-        scores[rows] = _with_staying(chances(log_odds, self.of.step), now)
+        scores[rows] = _with_staying(chances(log_odds, self.of.step, tilt), now)
 
 
 @kernel
