@@ -148,9 +148,8 @@ class Simulation:
                     run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
                 current, run.asleep[:] = era, False
             if rescore and (is_new_rule or self._is_rescored(first)):
-                changed, land_use = np.flatnonzero(run.year > 0), self.land.start.copy()
-                land_use[self.cells[changed]] = run.now[changed]
-                run.asleep[rescore(int(self.limits.years[first]), land_use, run.score)] = False
+                year = int(self.limits.years[first])
+                run.asleep[rescore(year, self._map_of(run), run.score)] = False
                 if self.is_large:
                     hand_back_freed()
             state = options, run, ledger, scratch
@@ -161,6 +160,11 @@ class Simulation:
         if self._areas_differ and not self.rule.compete_freely:
             self._exchange_to_meet(run, ledger)
         return self._changes(run, ledger)
+
+    def _map_of(self, run: Run) -> np.ndarray:
+        changed, land_use = np.flatnonzero(run.year > 0), self.land.start.copy()
+        land_use[self.cells[changed]] = run.now[changed]
+        return land_use
 
     def _changes(self, run: Run, ledger: Ledger) -> Changes:
         changed, land = np.flatnonzero(run.now != self._start), self.land

@@ -3,9 +3,8 @@
 How one period's change bears on the next is estimated from three maps or more. Two cannot show it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +54,6 @@ class History:
     targets: np.ndarray
     tables: np.ndarray
     """[m, feature, bin, k]"""
-    gained: np.ndarray
-    """The start's map on the cells that changed in training."""
 
     @classmethod
     def of(
@@ -77,41 +74,44 @@ class History:
             tables[:, j, :, k] = fading * momentum * lasting[j] * np.linspace(0, 1, BINS)
             undone = exchange[k] / np.maximum(moved[k], 1e-9)
             tables[:, -1, j + 1, k] = fading * reversal * undone
-        is_new = (training.before != evidence.start) & evidence.scheme.visible[training.before]
-        return cls(features, targets, tables, np.where(is_new, evidence.start, np.uint8(size - 1)))
+        return cls(features, targets, tables)
 
     def describe(self) -> list[Feature]:
         names = self.features.evidence.scheme.names
         gains = [Feature.of_share(f"new {names[k]} nearby") for k in self.targets]
         return [*gains, Feature("own recent change", "changed recently", "changed recently")]
 
-    def bins(self, cells: np.ndarray) -> np.ndarray:
-        """[cell, feature]. A gain is a share of the neighbours that could have made it.
+    def measurer(self) -> Callable[[np.ndarray], np.ndarray]:
+        """From some cells to their bins, [cell, feature].
 
-        Without form, the first far ring counts as much, and the root lets a little go a long way.
+        A gain is a share of the neighbours that could have made it. Without form, the first far
+        ring counts as much, and the root lets a little go a long way.
         """
-        evidence = self.features.evidence
-        before, scheme = evidence.first_map, evidence.scheme
-        could = self._around(before, cells) @ scheme.convertible[:, self.targets]
-        share = self._around(self.gained, cells)[:, self.targets] / (could + 1)
-        if not self.features.has_form:
-            share = np.sqrt((share + self._gains_farther_off[self.features.rings.block[cells]]) / 2)
+        evidence, rings = self.features.evidence, self.features.rings
+        before, start, scheme = evidence.first_map, evidence.start, evidence.scheme
+        is_new = (before != start) & scheme.visible[before]
+        maps = before, np.where(is_new, start, np.uint8(scheme.unknown))
         place = np.zeros(scheme.size, np.uint8)
         place[self.targets] = np.arange(1, len(self.targets) + 1)
-        former = place[before[cells]] * (before[cells] != evidence.start[cells])
-        return np.column_stack([(share.clip(0, 1) * (BINS - 1)).round().astype(np.uint8), former])
 
-    @cached_property
-    def _gains_farther_off(self) -> np.ndarray:
-        """[block, target]"""
-        evidence, rings = self.features.evidence, self.features.rings
-        blocks, scheme = np.arange(len(rings.places)), evidence.scheme
-        before, gained = (
-            rings.shares(land_use, np.ones(scheme.size, bool), blocks)[:, 0]
-            for land_use in (evidence.first_map, self.gained)
-        )
-        could = before @ scheme.convertible[:, self.targets].astype(np.float32)
-        return gained[:, self.targets] / (could + 0.01)
+        def share(held: np.ndarray, gained: np.ndarray, prior: float) -> np.ndarray:
+            return gained[:, self.targets] / (held @ scheme.convertible[:, self.targets] + prior)
+
+        far = None
+        if not self.features.has_form:
+            everything = np.ones(scheme.size, bool), np.arange(len(rings.places))
+            held, gained = (rings.shares(land_use, *everything)[:, 0] for land_use in maps)
+            far = share(held, gained, 0.01)
+
+        def bins(cells: np.ndarray) -> np.ndarray:
+            held, gained = (self._around(land_use, cells) for land_use in maps)
+            gains = share(held, gained, 1)
+            if far is not None:
+                gains = np.sqrt((gains + far[rings.block[cells]]) / 2)
+            levels = (gains.clip(0, 1) * (BINS - 1)).round().astype(np.uint8)
+            return np.column_stack([levels, place[before[cells]] * (before[cells] != start[cells])])
+
+        return bins
 
     def _around(self, land_use: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """[cell, class]: the similar lots nearby or, without form, the area in typical cells."""
@@ -138,11 +138,11 @@ def estimate_strengths(
         each = [History.of(features[n], period.years, *unit) for unit in ((1, 0), (0, 1))]
         if each[0] is None or each[1] is None:
             continue
-        tables = np.array([each[0].tables, each[1].tables])
+        tables, measure = np.array([each[0].tables, each[1].tables]), each[0].measurer()
         for some, log_odds in sets:
             if not (some.is_own and len(rows := np.flatnonzero(some.period == n))):
                 continue
-            bins = each[0].bins(some.cells[rows])
+            bins = measure(some.cells[rows])
             effects = tables[:, some.sources[0], np.arange(bins.shape[1]), bins].sum(axis=2)
             for nth, k in enumerate(some.targets):
                 counts = np.isin(some.outcome[rows], (0, nth + 1))

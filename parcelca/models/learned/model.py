@@ -193,7 +193,7 @@ class Learned(Model):
         values = features.columns(evidence.start, cells, evidence.start)
         columns = dict(zip(features.names(), values, strict=True))
         if history := History.of(features, 1, 0, 0):
-            *gains, former = history.bins(cells).T
+            *gains, former = history.measurer()(cells).T
             shares = [*(gain / (BINS - 1) for gain in gains), former > 0]
             columns |= dict(zip((f.factor for f in history.describe()), shares, strict=True))
         return columns

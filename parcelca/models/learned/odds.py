@@ -129,14 +129,16 @@ class Odds:
             units=np.zeros((len(start), evidence.scheme.size), np.int16),
         )
 
+        history = self.history and self.history.measurer()
+
         def fill(chunk: slice) -> None:
             some = cells[chunk]
             found.near[some] = binning.of_numbers(features.near(start, some, start[some]))
             if own:
                 values = [values[some] for _, values in own]
                 found.own[some, : len(own)] = binning.of_columns(values, first=first_own)
-            if self.history:
-                found.own[some, len(own) :] = self.history.bins(some)
+            if history:
+                found.own[some, len(own) :] = history(some)
             correction = self.correction(start[some], found.bins(some))
             found.units[some] = np.rint(correction.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS) / UNIT)
 
