@@ -211,7 +211,8 @@ def _by_position(lots: gpd.GeoDataFrame, rows: gpd.GeoDataFrame) -> tuple[np.nda
 def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.DataFrame:
     """A row for each group: the main building's values, the earliest years and the sums."""
     maps = [source for source in study.land_use.values() if source.data is None]
-    dates = {*join.earliest, *(m.year_built for m in maps if m.year_built in rows.columns)}
+    built = sorted({str(m.year_built) for m in maps if m.year_built in rows.columns})
+    dates = {*join.earliest, *built}
     use = _use_among(rows, study)
     years = pd.DataFrame({n: read_years(column_of(rows, n)) for n in sorted(map(str, dates))})
     amounts = pd.DataFrame({name: amounts_in(rows, name) for name in join.sum}, rows.index)
@@ -232,6 +233,10 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     rank["is_open"] = scheme.having("open")[number] | (rank["use"] == "")
     # A use that no class lists is a class of its own.
     rank["class"] = np.where(number == scheme.unknown, scheme.size + position, number)
+    # The year of a barn or a shed is not that in which the land was built on.
+    on_open_land = scheme.having("open")[number] & (rank["use"] != "")
+    for name in built:
+        pairs = _without_later(pairs, years[name].mask(on_open_land), study.run.simulate[0])
     rank = rank.loc[pairs.index].assign(group=pairs["group"].to_numpy(), row=pairs.index)
     alike = rank.groupby(["group", "use"])["size"]
     # Twenty flats outweigh the one larger shop below them.
@@ -243,7 +248,11 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     if use and are_buildings:
         merged[use] = merged[use].astype(object).mask(is_blank(merged[use]), BUILDING)
     for name in years:
-        merged[name] = years[name][pairs.index].groupby(pairs["group"].to_numpy()).min()
+        of_buildings, of_all = (
+            dated[pairs.index].groupby(pairs["group"].to_numpy()).min()
+            for dated in (years[name].mask(on_open_land), years[name])
+        )
+        merged[name] = of_buildings.fillna(of_all) if name in built else of_all
     homes = pairs[pairs["is_home"]]
     sums = amounts.assign(**{JOINED_ROWS: 1}).loc[homes.index].groupby(homes["group"].to_numpy())
     merged = merged.assign(**sums.sum(min_count=1).reindex(merged.index, fill_value=0))
@@ -251,6 +260,13 @@ def _merged(rows: Any, pairs: pd.DataFrame, join: Join, study: StudyFile) -> pd.
     # Rows without any use, as of sheds, count as one.
     of_class = (is_alike & (rank["use"] != "")).groupby(rank["group"].to_numpy()).sum().clip(1)
     return merged.assign(**{ROWS_OF_CLASS: of_class})
+
+
+def _without_later(pairs: pd.DataFrame, built: pd.Series, start: int) -> pd.DataFrame:
+    """What was added to a built lot after the start must change neither its use nor its sums."""
+    years = built[pairs.index].to_numpy(float)
+    first = pd.Series(years).groupby(pairs["group"].to_numpy()).transform("min").to_numpy()
+    return pairs[~((first <= start) & (years > start))]
 
 
 def _mismatch(

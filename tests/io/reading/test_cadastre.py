@@ -98,6 +98,19 @@ def test_the_main_use_has_most_floor_area_whatever_the_order_of_rows(tmp_path, f
         assert uses(joined(tmp_path, {"file": "roll.csv", "on": "lot", "main": "floor"}))[1] == main
 
 
+def test_what_was_added_to_a_built_lot_after_the_start_is_erased(tmp_path):
+    barn = pd.DataFrame([("004", "vacant", 1900, 0, 50, "Ivy")], columns=ROLL.columns)
+    save(pd.concat([ROLL.replace({"floor": {300: 900}}), barn]), tmp_path / "roll.csv")
+    cells = {"file": lots(), "join": {"file": "roll.csv", "on": "lot", "sum": "homes"}}
+    cells["join"]["main"] = "floor"
+    then, today = (
+        read(cells, tmp_path, **TABLES, run={"simulate": [year, 2030]}) for year in (2010, 2020)
+    )
+    assert (uses(then, 2010)[1], column(then, "homes")[1]) == ("house", 2)
+    assert (uses(today)[1], column(today, "homes")[1]) == ("shop", 5)
+    assert (uses(then, 2010)[4], uses(then)[4], column(then, "homes")[4]) == ("vacant", "house", 1)
+
+
 @pytest.mark.parametrize("spell", [int, float, " {} ".format, "000{}".format])
 def test_keys_match_as_numbers_or_text(tmp_path, spell):
     roll = ROLL.assign(key=ROLL["lot"].map(spell)).drop(columns="lot")
