@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any, TypeVar, cast
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -63,6 +63,7 @@ class _Memo:
 
     def __init__(self) -> None:
         self.entry = lru_cache(MOST_ANSWERS)(self._new_entry)
+        self.under = WeakKeyDictionary[Conditions, _Memo]()
 
     @staticmethod
     def _new_entry(_key: Hashable, is_weak: bool) -> tuple[Any, MutableMapping[int, Any]]:
@@ -137,12 +138,13 @@ class Evidence:
         """`make()`, worked out once for all fits and runs on this evidence.
 
         The key names the work and all that bears on it, and the answer must not be changed. Work
-        `under` other conditions than the study's own is not kept, and a bulky answer only while
-        it is in use. A copy made by `dataclasses.replace` shares only the neighbour graph.
+        `under` other conditions than the study's own is kept only while these are in use, and a
+        bulky answer only while it is. A copy by `dataclasses.replace` shares only the graph.
         """
+        memo = self._memo
         if under is not None and under is not self.conditions:
-            return make()
-        lock, kept = self._memo.entry(key, is_bulky)
+            memo = memo.under.setdefault(under, _Memo())
+        lock, kept = memo.entry(key, is_bulky)
         with lock:
             if (answer := kept.get(0, kept)) is kept:
                 answer = kept[0] = make()

@@ -97,7 +97,13 @@ class Adapter:
         """The outlook as the model sees it. What is odd in other drivers goes into `notes`."""
         conditions, demand = self.evidence.conditions, outlook.demand
         if outlook.conditions is not self.study.conditions:
-            conditions = self._conditions(outlook.conditions, self.study.space, notes)
+
+            def as_seen() -> tuple[Conditions, list[str]]:
+                said: list[str] = []
+                return self._conditions(outlook.conditions, self.study.space, said), said
+
+            conditions, said = self.evidence.shared("as seen", as_seen, under=outlook.conditions)
+            notes += said
         if demand is not None:
             size = self.signature.scheme.size
             total = np.bincount(self._seen_as, np.nan_to_num(demand), size)

@@ -1,5 +1,6 @@
 import pickle
 import time
+import weakref
 
 from parcelca.models.evidence import MOST_ANSWERS, Conditions, Evidence
 from parcelca.runtime.threads import map_threads, using_workers
@@ -36,6 +37,15 @@ def test_a_copy_in_another_process_keeps_no_answers():
     evidence = bare_evidence()
     evidence.shared("key", lambda: 1)
     assert pickle.loads(pickle.dumps(evidence)).shared("key", lambda: 2) == 2
+
+
+def test_work_under_other_conditions_is_kept_apart_and_goes_with_them():
+    evidence, other = bare_evidence(), Conditions({})
+    answer = weakref.ref(evidence.shared("key", lambda: {1}, under=other))
+    assert evidence.shared("key", lambda: {2}, under=other) == {1}
+    assert evidence.shared("key", lambda: {3}) == {3}
+    del other
+    assert answer() is None
 
 
 def test_a_bulky_answer_is_kept_only_while_it_is_in_use():
