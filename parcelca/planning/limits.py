@@ -139,7 +139,7 @@ def fit_flows(
 
     `supply` is each class's area that can change. Classes whose request is NaN make up the
     balance together, and none of them gains.
-    This is iterative proportional fitting of the whole transition table.
+    This is iterative proportional fitting of the whole transition table, with longer steps.
 
     >>> expected, supply = np.array([[0, 10.0], [10, 0]]), np.array([100.0, 100])
     >>> fit_flows(expected, supply, np.array([-9.0, 9]), expected > 0).round().tolist()
@@ -164,15 +164,31 @@ def _fitted(
     is_open = np.isnan(request)
     wanted = np.where(is_open, 0, supply + request).clip(0)
     rest = max(supply.sum() - wanted.sum(), 0)
+    member = np.eye(len(table))  # The classes that give as needed move as one.
+    member[is_open] = member[is_open.argmax()]
     for _ in range(MOST_SWEEPS):
         ends = table.sum(axis=0)
         wanted[is_open] = _ratio(ends[is_open] * rest, ends[is_open].sum())
-        table *= _ratio(wanted, ends)
+        plain = _ratio(wanted, ends)
+        bold = member @ _balancing(member.T @ table @ member, (wanted - supply) @ member)
+        table *= np.where(plain > 1, np.maximum(plain, bold), np.minimum(plain, bold))
         table *= _ratio(supply, table.sum(axis=1))[:, None]
         if np.abs(table.sum(axis=0) - wanted).max() <= 1e-10 * supply.sum():
             break
     np.fill_diagonal(table, 0)
     return table
+
+
+def _balancing(table: np.ndarray, net: np.ndarray) -> np.ndarray:
+    """Half the step, for each column, after which its class would have its net change.
+
+    It looks only at the land that moves. Where that is little, a plain sweep hardly changes it.
+    """
+    moved = table - np.diag(table.diagonal())
+    gain, loss = moved.sum(axis=0) + 1e-30, moved.sum(axis=1) + 1e-30
+    # The root of gain * factor - loss / factor = net.
+    larger = (np.sqrt(net**2 + 4 * gain * loss) + abs(net)) / 2
+    return np.sqrt(np.where(net > 0, larger / gain, loss / larger).clip(1 / 4, 4))
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -107,6 +107,14 @@ def test_fitted_flows_add_up_to_the_request(seed, classes):
     np.testing.assert_allclose(fit_flows(real, supply, request, others), real, atol=1e-3)
 
 
+@pytest.mark.parametrize("asked", [0, 0.1, 1, 300])
+@pytest.mark.parametrize("lost", [0, 20])
+def test_flows_meet_a_demand_that_is_tiny_beside_the_standing_class(asked, lost):
+    expected, supply = np.array([[0, 0, 125.0], [0, 0, 125], [lost, 0, 0]]), np.full(3, 36_000.0)
+    flows = fit_flows(expected, supply, np.array([np.nan, np.nan, asked]), expected > 0)
+    assert flows[:, 2].sum() - flows[2].sum() == pytest.approx(asked, abs=1e-4)
+
+
 CLEAN = "year,houses,works\n2022,10.5,0\n2030,4,2\n"
 TABLES = {
     "clean": CLEAN,
