@@ -29,9 +29,10 @@ def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_a
     ends = np.cumsum([0, *map(len, slots)])
     keys = np.empty((2, ends[-1]), np.float32 if simulation.is_large else float)
     for k, (potentials, counts) in enumerate(np.split(keys, ends[1:-1], axis=1)):
-        potentials[:], counts[:] = simulation.potentials(slots[k], k), ensemble.counts[slots[k], k]
+        by_era = simulation.potentials(slots[k], k)
+        potentials[:], counts[:] = by_era.sum(axis=0), ensemble.counts[slots[k], k]
         if lottery:
-            counts += lottery.lacking_runs * lottery.frequencies(slots[k], k, potentials)
+            counts += lottery.lacking_runs * lottery.frequencies(slots[k], k, by_era)
     ranks = np.empty(ends[-1], np.float32)
     ranks[np.lexsort(keys)] = np.arange(1, len(ranks) + 1, dtype=np.float32)
     columns = ranks, ensemble.cells[np.concatenate(slots)], ends.astype(np.int32)
@@ -39,7 +40,7 @@ def ranks_of_changes(ensemble: Ensemble, simulation: Simulation) -> sparse.csr_a
 
 
 class _Expectation:
-    """The frequencies that a lottery's potentials at the start lead one to expect.
+    """The frequencies that a lottery's potentials lead one to expect.
 
     Its few runs are mostly luck, so they are made up to a hundred with these. Where change is
     rare, they are made up to as many as change the usual cell twenty times.
@@ -58,14 +59,14 @@ class _Expectation:
         self.lacking_runs = max(ENOUGH_RUNS, ENOUGH_CHANGES / self.usual, runs) - runs
 
     def frequencies(self, slots: np.ndarray, k: int, potentials: np.ndarray) -> np.ndarray:
-        return -np.expm1(-potentials * self.rates[self.groups[slots], k])
+        return -np.expm1(-(potentials * self.rates[:, self.groups[slots], k]).sum(axis=0))
 
     def passed_over(self, k: int) -> np.ndarray:
         """Likely slots that no run gave to a class, if the runs are too few to try them all."""
         ensemble, land = self.ensemble, self.simulation.land
-        if not (1 < len(ensemble.runs) < 1 / self.usual and self.rates[:, k].any()):
+        if not (1 < len(ensemble.runs) < 1 / self.usual and self.rates[..., k].any()):
             return np.zeros(0, np.int32)
-        is_open = land.always_admits[:, k][land.zone[ensemble.cells]]
+        is_open = ~land.may_be_opened[:, k][land.zone[ensemble.cells]]
         left = np.flatnonzero(is_open & (ensemble.counts[:, k] == 0)).astype(np.int32)
 
         def likely(part: slice) -> np.ndarray:
@@ -75,16 +76,17 @@ class _Expectation:
         return np.concatenate(map_chunks(likely, len(left), 1_000_000))
 
     def _frequency_per_potential(self) -> np.ndarray:
-        """[group, k]: a flow's mean area over the sum of its cells' areas times potentials."""
-        land, count = self.simulation.land, len(self.ensemble.cells)
-        flows = self.ensemble.regional_flows.reshape(-1, land.classes)
-        stride = count // CELLS_IN_SAMPLE + 1
-        slots, sums = np.arange(0, count, stride), np.zeros(flows.shape)
-        cells = self.ensemble.cells[slots]
-        for k in np.flatnonzero(flows.any(axis=0)).tolist():
-            areas = stride * land.buildable[cells] * land.may_admit[land.zone[cells], k]
-            weights = areas * self.simulation.potentials(slots, k)
-            sums[:, k] = np.bincount(self.groups[slots], weights, len(flows))
+        """[era, group, k]: a flow's mean area over the sum of its cells' areas times potentials."""
+        ensemble, land, years = self.ensemble, self.simulation.land, self.simulation.era_years
+        gains = np.add.reduceat(ensemble.gains[1:], years[:-1] - years[0])
+        shares = gains / np.maximum(gains.sum(axis=0), 1e-9)
+        flows = (ensemble.regional_flows * shares[:, :, None]).reshape(len(gains), -1, land.classes)
+        stride = len(ensemble.cells) // CELLS_IN_SAMPLE + 1
+        slots, sums = np.arange(0, len(ensemble.cells), stride), np.zeros(flows.shape)
+        areas = stride * land.buildable[ensemble.cells[slots]]
+        for k in np.flatnonzero(flows.any(axis=(0, 1))).tolist():
+            for era, potentials in enumerate(self.simulation.potentials(slots, k)):
+                sums[era, :, k] = np.bincount(self.groups[slots], areas * potentials, sums.shape[1])
         return np.divide(flows, sums, out=np.zeros(flows.shape), where=sums > 0)
 
 
@@ -147,7 +149,11 @@ def _years_after_start(chosen: Changes, ensemble: Ensemble, land: Land) -> np.nd
     The mean years themselves would crowd into the middle of the period.
     """
     group = land.region_of(chosen.cells).astype(int) * land.classes + chosen.classes
-    order = np.lexsort((ensemble.year_of_change()[chosen.cells], group))
+    mean_years = ensemble.year_of_change()[chosen.cells]
+    if (is_undated := np.isnan(mean_years)).any() and not is_undated.all():  # No run changed them.
+        rng = np.random.default_rng(0)
+        mean_years[is_undated] = rng.choice(mean_years[~is_undated], is_undated.sum())
+    order = np.lexsort((mean_years, group))
     groups, starts = np.unique(group[order], return_index=True)
     pace = ensemble.gains.reshape(len(ensemble.gains), -1).cumsum(axis=0)
     years = np.zeros(len(order), int)

@@ -52,31 +52,31 @@ def uniform(key: np.uint64, step: int, purpose: int, cell: int) -> float:
 
 
 @inner
-def stratified(key: np.uint64, run: int, k: int, cell: int) -> float:
-    """A number strictly between 0 and 1, uniform in each run and independent between cells.
+def stratified(key: np.uint64, run: int, k: int, tile: int) -> float:
+    """A number strictly between 0 and 1, uniform in each run and independent between tiles.
 
     In every ten runs it falls once in each tenth of its range, and likewise in twenty and in a
     hundred. So frequencies have far less noise than with independent runs.
     """
     tens, hundreds = run // 10, run // 100
     # The strides keep an unfinished ten or hundred spread out too.
-    tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, cell))) % 10
-    first = int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, cell))
+    tenth = (3 * run + int(10 * uniform(key, 3 * tens, k, tile))) % 10
+    first = int(10 * uniform(key, 3 * (10 * hundreds + tenth) + 1, k, tile))
     hundredth = (first + 5 * (tens % 2) + tens // 2 * 2 % 5) % 10
-    return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, cell)) / 100, 1 - 2.0**-53)
+    return min((10 * tenth + hundredth + uniform(key, 3 * run + 2, k, tile)) / 100, 1 - 2.0**-53)
 
 
 @inner
-def threshold(key: np.uint64, run: int, k: int, cell: int) -> float:
-    """What a cell's chances of becoming k must add up to. It is exponential, with a mean of 1."""
-    return -math.log(stratified(key, run, k, cell))
+def threshold(key: np.uint64, run: int, k: int, tile: int) -> float:
+    """What the chances of a tile's cells to become k must add up to: exponential, with mean 1."""
+    return -math.log(stratified(key, run, k, tile))
 
 
 @kernel
-def thresholds(key: np.uint64, run: int, k: int, cells: np.ndarray) -> np.ndarray:
-    found = np.empty(len(cells))
-    for nth, cell in enumerate(cells):
-        found[nth] = threshold(key, run, k, cell)
+def thresholds(key: np.uint64, run: int, k: int, tiles: np.ndarray) -> np.ndarray:
+    found = np.empty(len(tiles))
+    for nth, tile in enumerate(tiles):
+        found[nth] = threshold(key, run, k, tile)
     return found
 
 

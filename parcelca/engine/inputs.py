@@ -131,16 +131,19 @@ class Land:
     def classes(self) -> int:
         return len(self.visible)
 
+    def admits_under(self, plan: int | None) -> np.ndarray:
+        """[zone, k], by a key of `rooms`."""
+        return self.admits if plan is None else self.later_admits[plan]
+
+    @property
+    def may_be_opened(self) -> np.ndarray:
+        """[zone, k]: the protected land of which class k may take a share."""
+        return np.outer(self.protected, self.protected_share > 0)
+
     @property
     def may_admit(self) -> np.ndarray:
         """[zone, k]: whether class k may take land there in any year of any run."""
-        opened = np.outer(self.protected, self.protected_share > 0)
-        return np.logical_or.reduce([self.admits, opened, *self.later_admits.values()])
-
-    @property
-    def always_admits(self) -> np.ndarray:
-        """[zone, k]: whether class k may take land there in every year."""
-        return np.logical_and.reduce([self.admits, *self.later_admits.values()])
+        return np.logical_or.reduce([self.admits, self.may_be_opened, *self.later_admits.values()])
 
     def timeless(self) -> "Land":
         """For a single step that stands for all years: what is ever allowed is allowed."""
@@ -184,6 +187,7 @@ class Rule:
     rescorer: Callable[[np.ndarray, int], Rescore] | None = None
     """From the scored cells and a run's number to what refreshes their scores."""
     periods_per_rescore: int = 1
+    """How many periods a refresh lasts."""
     rescores_all: bool = False
     """Whether the first refresh of a run writes every score, so that none need be kept for it."""
     later: dict[int, "Rule"] = field(default_factory=dict)
@@ -209,7 +213,7 @@ class Rule:
     """Without a demand, a last period that is shorter updates only that share of the cells."""
     steps_per_period: int = 1
     selection: Selection = Selection.RANKED
-    patch: np.ndarray | None = None
+    tile: np.ndarray | None = None
     """For each cell, as int32. In a lottery, cells of one number draw the same threshold."""
     expected_flows: np.ndarray | None = None
     """[m, k]: the square metres that the model expects to change over the whole run. If given,

@@ -176,10 +176,10 @@ def unused(ledger: Ledger) -> Ledger:
 
 def new_race(rule: Rule, board: Board) -> Race:
     classes, slots = len(board.ease), len(board.cell) if rule.selection == Selection.LOTTERY else 0
-    patch = np.zeros(0, np.int32) if rule.patch is None else rule.patch
+    tile = np.zeros(0, np.int32) if rule.tile is None else rule.tile
     # Only the parts of the classes that grow are written to, and take up memory.
     rate, due = (np.zeros((classes, slots), dtype) for dtype in (np.uint16, np.float32))
-    return Race(patch, np.zeros((len(board.smallest), classes)), rate, due)
+    return Race(tile, np.zeros((len(board.smallest), classes)), rate, due)
 
 
 def new_scratch(board: Board, flows: np.ndarray) -> Scratch:

@@ -2,7 +2,7 @@
 
 Each flow has a clock, which runs until the step's demand is met. A cell keeps the time at which
 it is due on that clock, so nothing is worked out for it until its potential changes. The cells of
-a patch draw the same threshold.
+a tile draw the same threshold.
 """
 
 import math
@@ -48,18 +48,18 @@ def enter_race(
 
 @inner
 def _threshold_of(run: Run, scratch: Scratch, k: int, cell: int) -> float:
-    """The last few are remembered, as the cells of a patch come close after one another."""
-    patch = run.race.patch[cell] if len(run.race.patch) else cell
-    at = np.uint64(patch & (len(scratch.drawn_for) - 1))
-    if scratch.drawn_for[at, k] != patch:
-        scratch.drawn_for[at, k] = patch
-        scratch.threshold[at, k] = threshold(run.lottery_key, run.number, k, patch)
+    """The last few are remembered, as the cells of a tile come close after one another."""
+    tile = run.race.tile[cell] if len(run.race.tile) else cell
+    at = np.uint64(tile & (len(scratch.drawn_for) - 1))
+    if scratch.drawn_for[at, k] != tile:
+        scratch.drawn_for[at, k] = tile
+        scratch.threshold[at, k] = threshold(run.lottery_key, run.number, k, tile)
     return scratch.threshold[at, k]
 
 
 @inner
 def _in_two_bytes(rate: float) -> np.uint16:
-    """A float32's exponent and first 8 digits. That is within 0.2%, and saves a large array."""
+    """A float32's exponent and next 8 bits. That is within 0.2%, and saves a large array."""
     return np.uint16((np.float32(rate).view(np.uint32) + np.uint32(2**14)) >> np.uint32(15))
 
 

@@ -1,15 +1,14 @@
 """The loop in Python: from period to period where anything changes between them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from parcelca.engine import layout
 from parcelca.engine.buffers import no_stale_buffers
 from parcelca.engine.chance import demand_draw, lottery_key, run_key
+from parcelca.engine.eras import Era, plan_eras
 from parcelca.engine.inputs import Land, Limits, Rule, Selection
 from parcelca.engine.protected import open_protected_land
 from parcelca.engine.reserves import Supply
@@ -70,27 +69,6 @@ class Changes:
         return end
 
 
-class _Era(NamedTuple):
-    """The rule and zoning of some years."""
-
-    rule: Rule
-    score: np.ndarray | None
-    """None if each run makes its own."""
-    permitted: np.ndarray
-    buildable: np.ndarray
-    plan: int | None
-    """Its key in `Land.rooms`."""
-
-
-class _Stretch(NamedTuple):
-    """Periods, from and up to, that run without a return to Python."""
-
-    first: int
-    last: int
-    options: Options
-    era: _Era
-
-
 class Simulation:
     """A rule on some land under a demand. `run` may be called from many threads at once."""
 
@@ -98,7 +76,7 @@ class Simulation:
         if limits.is_none:
             rule = replace(rule, compete_freely=True)
         self.land, self.rule, self.limits = land, rule, limits
-        options, ease = layout.options_of(rule, limits), rule.ease(land)
+        ease = rule.ease(land)
         self._flows = layout.flows_of(limits, ease, rule.compete_freely)
         self._board = layout.board_of(land, self._flows, ease)
         self._supply = None
@@ -115,7 +93,7 @@ class Simulation:
         links = np.diff(self._influence.seen_by.start).mean()
         if self._influence.unit and not (self.is_large and links <= FEW_LINKS):
             self._local = layout.local_sums(land, rule, self._influence, self.cells)
-        self._stretches = self._plan(options)
+        self._eras = plan_eras(land, rule, limits, self.cells)
         self._sites = SiteLayout(land, limits, self.cells) if land.housing else None
         areas = land.buildable[self.cells]
         self._areas_differ = len(areas) > 0 and areas.max() > 1.1 * areas.min()
@@ -131,35 +109,37 @@ class Simulation:
         spread = thread_count() > 1 and len(self.cells) >= 2 * LEAST_SLOTS_PER_THREAD
         run, ledger = self._new_run(seed, number), self._new_ledger(seed, number)
         scratch, stale = layout.new_scratch(board, self._flows), no_stale_buffers()
-        clock, current, rescore = np.zeros(len(CLOCK), np.int64), None, None
-        for first, last, options, era in self._stretches:
-            is_new_rule = current is None or era.rule is not current.rule
-            if is_new_rule:
-                rescore = era.rule.rescorer and era.rule.rescorer(self.cells, number)
-                if era.score is None:
-                    run = run._replace(score=np.empty(run.local.shape, np.float32))
-                else:
-                    run = run._replace(score=era.score.copy() if rescore else era.score)
-            if era is not current:
-                permitted = self._with_protected(era.permitted, run, ledger)
-                run = run._replace(permitted=permitted, buildable=era.buildable)
-                if self._sites and (current is None or era.plan != current.plan):
-                    plans = (current or era).plan, era.plan
-                    run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
-                current, run.asleep[:] = era, False
-            if rescore and (is_new_rule or self._is_rescored(first)):
-                year = int(self.limits.years[first])
-                run.asleep[rescore(year, self._map_of(run), run.score)] = False
-                if self.is_large:
-                    hand_back_freed()
-            state = options, run, ledger, scratch
-            while clock[PERIOD] < last:
-                stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
-                if clock[HANDED_OVER]:
-                    _propose_on_threads(board, *state, clock)
+        clock, before, rescore = np.zeros(len(CLOCK), np.int64), None, None
+        for era in self._eras:
+            if is_new_rule := before is None or era.scoring is not before.scoring:
+                rescorer = era.scoring.rule.rescorer
+                rescore = rescorer and rescorer(self.cells, number)
+                run = run._replace(score=era.scoring.for_run())
+            run, before = self._entering(era, before, run, ledger), era
+            for first, last, options, is_rescored in era.stretches:
+                if rescore and (is_new_rule or is_rescored):
+                    year, is_new_rule = int(self.limits.years[first]), False
+                    run.asleep[rescore(year, self._map_of(run), run.score)] = False
+                    if self.is_large:
+                        hand_back_freed()
+                state = options, run, ledger, scratch
+                while clock[PERIOD] < last:
+                    stale = run_periods(board, self._influence, *state, stale, clock, last, spread)
+                    if clock[HANDED_OVER]:
+                        _propose_on_threads(board, *state, clock)
         if self._areas_differ and not self.rule.compete_freely:
             self._exchange_to_meet(run, ledger)
         return self._changes(run, ledger)
+
+    def _entering(self, era: Era, before: Era | None, run: Run, ledger: Ledger) -> Run:
+        """The run under an era's zoning."""
+        permitted = self._with_protected(era.permitted, run, ledger)
+        run = run._replace(permitted=permitted, buildable=era.buildable)
+        if self._sites and (before is None or era.plan != before.plan):
+            plans = (before or era).plan, era.plan
+            run = run._replace(sites=self._sites.enter(run, *plans, run.now == self._start))
+        run.asleep[:] = False
+        return run
 
     def _map_of(self, run: Run) -> np.ndarray:
         changed, land_use = np.flatnonzero(run.year > 0), self.land.start.copy()
@@ -189,51 +169,25 @@ class Simulation:
         """Where each cell stands in `self.cells`; -1 if it cannot change."""
         return self._board.slot[cells]
 
+    @property
+    def era_years(self) -> np.ndarray:
+        """The first year, then the end of each span that has one rule and one zoning."""
+        return self.limits.years[[0, *(era.stretches[-1].last for era in self._eras)]]
+
     def potentials(self, slots: np.ndarray, k: int) -> np.ndarray:
-        """The potentials of some slots for a class, at the start and without chance."""
-        options = self._stretches[0].options._replace(disturbance=-1.0)
-        everywhere = np.ones((1, self.land.classes), bool)
-        run = self._new_run(0, 0)._replace(score=self._first_scores, permitted=everywhere)
-        scratch = layout.new_scratch(self._board, self._flows)
-        state = self._board, self._influence, options, run, scratch
-        return undisturbed_potentials(*state, slots.astype(np.int32), int(k))
-
-    @cached_property
-    def _first_scores(self) -> np.ndarray:
-        rule, kept, *_ = self._stretches[0].era
-        return layout.scores_of(rule, self.cells, self.land.classes) if kept is None else kept
-
-    def _is_rescored(self, period: int) -> bool:
-        """A period that a deadline or new zoning cuts in two keeps its scores."""
-        elapsed, rule = self.limits.years[period] - self.limits.years[0], self.rule
-        return bool(rule.rescorer and elapsed % (rule.period_years * rule.periods_per_rescore) == 0)
-
-    def _plan(self, options: Options) -> list[_Stretch]:
-        land, years = self.land, self.limits.years
-        scores: dict[int | None, np.ndarray] = {}
-        eras: dict[tuple[int | None, int | None], _Era] = {}
-        stretches: list[_Stretch] = []
-        for period, end in enumerate(years[1:].tolist()):
-            key = ruled, zoned = _latest(self.rule.later, end), _latest(land.later_admits, end)
-            rule = self.rule if ruled is None else self.rule.later[ruled]
-            if not (ruled in scores or (rule.rescorer and rule.rescores_all)):
-                scores[ruled] = layout.scores_of(rule, self.cells, land.classes)
-            if key not in eras:
-                admits = land.admits if zoned is None else land.later_admits[zoned]
-                permitted = layout.permitted_of(admits, land.zone[self.cells])
-                buildable = layout.buildable_of(land.rooms()[zoned], self.cells)
-                eras[key] = _Era(rule, scores.get(ruled), permitted, buildable, zoned)
-            share = (end - years[period]) / rule.period_years if self.limits.is_none else 1.0
-            own = options._replace(synchrony=float(options.synchrony * share))
-            before = stretches[-1] if stretches and not self._is_rescored(period) else None
-            if before and before.era is eras[key] and before.options == own:
-                stretches[-1] = before._replace(last=period + 1)
-            else:
-                stretches.append(_Stretch(period, period + 1, own, eras[key]))
-        return stretches
+        """[era, slot]: for a class, on the map of the start and without chance."""
+        options = self._eras[0].stretches[0].options._replace(disturbance=-1.0)
+        run, scratch = self._new_run(0, 0), layout.new_scratch(self._board, self._flows)
+        found, zones = np.empty((len(self._eras), len(slots))), self.land.zone[self.cells[slots]]
+        for row, era in zip(found, self._eras, strict=True):
+            run = run._replace(score=era.scoring.at_start())
+            state = self._board, self._influence, options, run, scratch
+            row[:] = undisturbed_potentials(*state, slots.astype(np.int32), int(k))
+            row *= (self.land.admits_under(era.plan) | self.land.may_be_opened)[:, k][zones]
+        return found
 
     def _new_run(self, seed: int, number: int) -> Run:
-        slots, classes, era = len(self.cells), self.land.classes, self._stretches[0].era
+        slots, classes = len(self.cells), self.land.classes
         is_lottery = self.rule.selection == Selection.LOTTERY
         steps = len(self.limits.years) * self.rule.steps_per_period
         if self._local is None:
@@ -246,8 +200,8 @@ class Simulation:
             lottery_key=lottery_key(seed) if is_lottery or self._sites else np.uint64(0),
             race=layout.new_race(self.rule, self._board),
             score=np.zeros((0, classes), np.float32),
-            permitted=era.permitted,
-            buildable=era.buildable,
+            permitted=np.ones((1, classes), bool),
+            buildable=self._eras[0].buildable,
             sites=self._sites.unused(steps) if self._sites else NO_SITES,
             local=local,
             now=self._start.copy(),
@@ -278,8 +232,9 @@ class Simulation:
                 cells = self.cells[slots]
                 slots = slots[room.buildable[cells] == self.land.buildable[cells]]
             now, start, zone = run.now[slots], self._start[slots], self.land.zone[self.cells[slots]]
+            admits = np.logical_and.reduce([self.land.admits, *self.land.later_admits.values()])
             leaving = slots[(now == k) & (start != k)][::-1][:MOST_TO_EXCHANGE, None]
-            joining = slots[(now == start) & self.land.always_admits[zone, k]][:MOST_TO_EXCHANGE]
+            joining = slots[(now == start) & admits[zone, k]][:MOST_TO_EXCHANGE]
             old, new = (self.land.buildable[self.cells[some]] for some in (leaving, joining))
             meets = abs(gaps[region, k] + old - new) <= TOLERANCE * due[region, k]
             pairs = np.argwhere(meets & (self._start[leaving] == self._start[joining]))
@@ -304,10 +259,6 @@ class Simulation:
             )
             permitted[slots[opened], k] = True
         return permitted
-
-
-def _latest(years: Iterable[int], up_to: int) -> int | None:
-    return max((year for year in years if year <= up_to), default=None)
 
 
 def _propose_on_threads(

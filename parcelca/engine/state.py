@@ -112,7 +112,7 @@ class Sites(NamedTuple):
 class Race(NamedTuple):
     """One run's lottery. Under another selection it has no slots."""
 
-    patch: np.ndarray  # For each cell; empty if each draws for itself.
+    tile: np.ndarray  # For each cell; empty if each draws for itself.
     clock: np.ndarray  # [group, k]
     rate: np.ndarray  # [k, slot]: the potential at the last update, in two bytes.
     due: np.ndarray  # [k, slot]: on the clock. Without a rate, what is left of the threshold, or 0.
@@ -180,7 +180,7 @@ class Scratch(NamedTuple):
     local_base: np.ndarray  # For each class: the local term is base + slope * sum.
     local_slope: np.ndarray
     potential: np.ndarray  # For each class, of the cell at hand.
-    drawn_for: np.ndarray  # [a power of two, k]: patches whose threshold was drawn of late,
+    drawn_for: np.ndarray  # [a power of two, k]: tiles whose threshold was drawn of late,
     threshold: np.ndarray  # and those thresholds.
     wanted: np.ndarray  # For each class, whether the group at hand may still go to it.
     updating: np.ndarray  # A batch of slots that update.

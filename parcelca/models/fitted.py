@@ -91,7 +91,7 @@ class FittedModel:
         rule = replace(adapter.rule(rule), **model.dynamics(adapter.study.scheme, rule.synchrony))
         if rule.selection == Selection.LOTTERY and model.patches:
             key = "tiles", self.fit, repr(model)
-            rule = replace(rule, patch=adapter.evidence.shared(key, lambda: self._tiles(adapter)))
+            rule = replace(rule, tile=adapter.evidence.shared(key, lambda: self._tiles(adapter)))
         is_gaining = seen.gaining(self.signature.scheme)
         notes += [text for text, k in self.fit.notes if k is None or is_gaining[k]]
 

@@ -195,8 +195,7 @@ class Lnca(Model):
         return columns
 
     def _rings(self, evidence: Evidence) -> Rings:
-        key = "rings", *self.rings
-        return evidence.shared(key, lambda: Rings.build(evidence.space, self.rings))
+        return Rings.of(evidence.space, self.rings)
 
     def _local(self, evidence: Evidence) -> tuple[dict[int, Suitability], list[Note]]:
         """P_local by class, and notes on the fit."""

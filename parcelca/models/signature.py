@@ -127,7 +127,7 @@ class Adapter:
                 nonlocal seen
                 if len(seen) < len(cells):
                     seen = np.zeros((len(cells), size), np.float32)
-                    for k, column in enumerate(seen_as):
+                    for k, column in enumerate(() if rule.rescores_all else seen_as):
                         np.maximum(seen[:, column], scores[:, k], out=seen[:, column])
                 rows = inner(year, seen_as.take(land_use), seen)
                 scores[rows] = seen[rows][:, seen_as] * counts[land_use[cells[rows]]]

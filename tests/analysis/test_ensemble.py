@@ -168,12 +168,27 @@ def test_the_consensus_of_too_few_runs_takes_likely_cells_that_none_changed():
     assert np.bincount(agreed.years - 2001).tolist() == [25] * 4
 
 
-def test_but_not_those_that_were_closed_for_some_years_nor_after_a_single_run():
+def test_the_consensus_of_one_run_takes_no_other_cells():
+    ensemble, agreed = rare_change(1)
+    assert sorted(agreed.cells) == sorted(ensemble.first_runs[0].cells)
+
+
+@pytest.mark.parametrize("runs", [5, 100])
+@pytest.mark.parametrize(("opens", "taken"), [(2002, 1), (2004, 0)])
+def test_the_consensus_counts_the_years_in_which_land_is_open(runs, opens, taken):
     admits, zone = np.array([[1, 1], [0, 0]], bool), (np.arange(10_000) < 100).astype(np.uint8)
     zoning = {"zone": zone, "admits": admits, "protected": np.zeros(2, bool)}
-    for ensemble, agreed in (
-        rare_change(5, **zoning, later_admits={2004: np.ones((2, 2), bool)}),
-        rare_change(1),
-    ):
-        assert len(agreed.cells) == 100
-        assert (ensemble.frequency_of_change()[agreed.cells] > 0).all()
+    _, agreed = rare_change(runs, **zoning, later_admits={opens: np.ones((2, 2), bool)})
+    assert len(agreed.cells) == 100
+    assert (agreed.cells < 100).mean() == pytest.approx(taken, abs=0.1)
+
+
+def test_the_consensus_follows_a_later_rule_by_its_share_of_the_growth():
+    land, cells = land_of(grid(100, 100), np.zeros(10_000, int), 2), np.arange(10_000)
+    early, late = (
+        rule_of(np.column_stack([0 * cells, level * (1 + liked)]), selection=Selection.LOTTERY)
+        for level, liked in ((1e-3, cells < 100), (1e-6, cells >= 9_900))
+    )
+    rule, hectares = replace(early, later={2002: late}), 0.01 * land.areas.sum() / 10_000
+    simulation = Simulation(land, rule, demand_of(land, rule, [NAN, hectares], years=4))
+    assert agreed_on(run_ensemble(simulation, 20, 1), simulation, 1).cells.min() >= 9_900

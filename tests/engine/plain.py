@@ -219,7 +219,7 @@ class PlainRun:
         if is_race and any(self.is_open(self.region[i], self.now[i], k) for k in self.classes):
             for k in self.classes:
                 self.rates[i, k] = weights[k]
-                patch = i if self.rule.patch is None else self.rule.patch[i]
+                patch = i if self.rule.tile is None else self.rule.tile[i]
                 self.thresholds.setdefault((i, k), -math.log(lot(self.lottery_key, k, patch)))
         for k in np.flatnonzero(weights > 0):
             if not (self.may_become(i, k) and self.is_open(self.region[i], self.now[i], k)):

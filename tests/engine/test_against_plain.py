@@ -154,5 +154,5 @@ def test_land_is_kept_for_a_confined_class(space, schedule, selection):
 def test_a_lottery_with_patches(schedule):
     space = grid(11, 12)
     patch = (np.arange(space.size) // 3).astype(np.int32)
-    land, rule = case(space, selection=Selection.LOTTERY, schedule=schedule, patch=patch)
+    land, rule = case(space, selection=Selection.LOTTERY, schedule=schedule, tile=patch)
     assert_same_as_plain(land, replace(rule, steps_per_period=1), GAINS)

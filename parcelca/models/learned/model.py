@@ -177,7 +177,7 @@ class Learned(Model):
         rule = Rule(
             scores.at_start,
             scores.rescorer,
-            periods_per_rescore=scores.years_between_looks,
+            periods_per_rescore=scores.years_per_rescore,
             rescores_all=True,
             expected_flows=_flows(evidence, outlook),
         )

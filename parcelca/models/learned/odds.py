@@ -19,8 +19,9 @@ from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
-TINY = 1e-3
+SMALL_ODDS = 1e-3
 UNIT = MOST_LOG_ODDS / 30_000
+"""The log odds in which corrections are counted, so that they fit two bytes."""
 
 
 class Effects(NamedTuple):
@@ -195,7 +196,7 @@ def _odds_to_chances(odds: np.ndarray, factors: np.ndarray, periods: float) -> N
         for k in range(odds.shape[1]):
             total += odds[i, k]
         total *= factors[i]
-        if total < TINY:  # The start of the series, which spares two slow functions.
+        if total < SMALL_ODDS:  # The start of the series, which spares two slow functions.
             per_odds = periods * (1 - (periods + 1) * total / 2)
         else:
             per_odds = (1 - math.exp(-periods * math.log(1 + total))) / total

@@ -39,7 +39,7 @@ class Scores:
         return 1 / (self.years * self.steps_per_year)
 
     @property
-    def years_between_looks(self) -> int:
+    def years_per_rescore(self) -> int:
         """Twice in a training period is as good as every year: the fit knows no finer time."""
         return min(max(self.years // 2, 1), MOST_YEARS_UNSEEN) if self.changes_once else 1
 
@@ -58,7 +58,7 @@ class Scores:
         classes = self.odds.features.evidence.start[cells]
         log_odds = self.odds.best.log_odds(classes, self.measured.bins(cells))
         log_odds += self.measured.correction(cells)
-        return _with_staying(chances(log_odds, self.step), classes)
+        return _filled_up_by_staying(chances(log_odds, self.step), classes)
 
     def rescorer(self, cells: np.ndarray, run: int) -> Rescore:
         return RunScores(self, cells, run)
@@ -115,11 +115,11 @@ class RunScores:
             tilt = self.tilt.take(measured.block.take(cells))
             tilt += tilt_by_size(odds.features.evidence, cells, odds.seed, self.run)
             log_odds *= self.slope
-        scores[rows] = _with_staying(chances(log_odds, self.of.step, tilt), now)
+        scores[rows] = _filled_up_by_staying(chances(log_odds, self.of.step, tilt), now)
 
 
 @kernel
-def _with_staying(chance: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _filled_up_by_staying(chance: np.ndarray, classes: np.ndarray) -> np.ndarray:
     for i in range(len(chance)):
         left = 1.0
         for k in range(chance.shape[1]):

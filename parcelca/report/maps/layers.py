@@ -204,8 +204,7 @@ def frequency(mapped: ResultMap, k: int | None = None) -> Layer:
 def consensus(mapped: ResultMap) -> Layer:
     return _changes(mapped, mapped.result.simulated)._replace(
         title=f"The consensus for {mapped.last}",
-        sentence=f"One future that meets the demand with the {wording.unit(mapped.result)}s that "
-        "changed most often.",
+        sentence=f"The demand, met with the likeliest {wording.unit(mapped.result)}s.",
         amounts=mapped.column("buildable_ha"),
     )
 

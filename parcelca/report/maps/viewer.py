@@ -79,7 +79,7 @@ def _menu(
     agreed, example = layers.consensus(base), layers.example(base)
     yield "Land use", f"Consensus for {base.last}", [(0, "", agreed)]
     yield "Land use", "One possible future", [(0, "", example)]
-    panes = [(0, "Run 1", example), (0, "Consensus: what changed most often", agreed)]
+    panes = [(0, "Run 1", example), (0, "Consensus: the likeliest changes", agreed)]
     yield "Land use", "Run beside consensus", panes
     if "observed" in base.result.columns:
         yield "Land use", f"Observed in {base.last}", [(0, "", layers.land_use(base, "observed"))]
