@@ -29,16 +29,19 @@ LEARNED = {"model": {"name": "learned"}}
 def more_runs(data):
     pairs, mean = time_pairs_job(data), time_filter_job(data)
     print_heading("More runs of `learned`", "Seconds", "Times the library job")
-    jobs = [("easthampton", 1000, pairs, "shapely"), ("milan", 1, mean, "scipy")]
-    for name, runs, library_job, library in [*jobs, ("wuhan", 1, mean, "scipy")]:
-        simulation = (
-            Study.from_file(data / name / "study.toml", LEARNED).fit(**ONE_THREAD).simulation()
-        )
+    # Over three years, Wuhan's surroundings are not measured again.
+    longer = {"run.simulate": [2010, 2016], "demand.source": "trend"}
+    for title, name, changes, runs, library_job, library in (
+        ("1,000 on Easthampton", "easthampton", {}, 1000, pairs, "shapely"),
+        ("1 on Milan", "milan", {}, 1, mean, "scipy"),
+        ("1 on Wuhan", "wuhan", {}, 1, mean, "scipy"),
+        ("1 on Wuhan, over six years", "wuhan", longer, 1, mean, "scipy"),
+    ):
+        study = Study.from_file(data / name / "study.toml", LEARNED | changes)
+        simulation = study.fit(**ONE_THREAD).simulation()
         simulation.run(0)
         taken = cpu_seconds(lambda s=simulation, n=runs: run_ensemble(s, n, 1), repeats=2)
-        print_row(
-            f"{runs:,} on {name.title()}", f"{taken:.2f}", f"{taken / library_job:.1f} ({library})"
-        )
+        print_row(title, f"{taken:.2f}", f"{taken / library_job:.1f} ({library})")
 
 
 def wetlands_over(bounds, crs, count):
