@@ -85,11 +85,9 @@ class Check:
 
 
 def _check_model_against_demand(inputs: Inputs) -> None:
-    model, demand = inputs.study.model, inputs.demand
-    is_free = demand is None or model.compete_freely
-    selection = Selection[
-        (model.selection_without_demand() if is_free else model.selection).upper()
-    ]
+    demand = inputs.demand
+    model = inputs.study.model.under(has_demand=demand is not None)
+    selection, is_free = Selection[model.selection.upper()], demand is None or model.compete_freely
     in_homes, by_region = bool(demand and demand.homes_class >= 0), bool(demand and demand.regions)
     with prefix_errors("model"):
         check_dynamics(Schedule[model.schedule.upper()], selection, is_free, in_homes, by_region)

@@ -177,7 +177,7 @@ class Simulation:
     def potentials(self, slots: np.ndarray, k: int) -> np.ndarray:
         """[era, slot]: for a class, on the map of the start and without chance."""
         options = self._eras[0].stretches[0].options._replace(disturbance=-1.0)
-        run, scratch = self._new_run(0, 0), layout.new_scratch(self._board, self._flows)
+        run, scratch = self._unstarted, layout.new_scratch(self._board, self._flows)
         found, zones = np.empty((len(self._eras), len(slots))), self.land.zone[self.cells[slots]]
         for row, era in zip(found, self._eras, strict=True):
             run = run._replace(score=era.scoring.at_start())
@@ -185,6 +185,11 @@ class Simulation:
             row[:] = undisturbed_potentials(*state, slots.astype(np.int32), int(k))
             row *= (self.land.admits_under(era.plan) | self.land.may_be_opened)[:, k][zones]
         return found
+
+    @cached_property
+    def _unstarted(self) -> Run:
+        """Only to be read. On a large map, making one sums all neighbourhoods."""
+        return self._new_run(0, 0)
 
     def _new_run(self, seed: int, number: int) -> Run:
         slots, classes = len(self.cells), self.land.classes

@@ -81,10 +81,8 @@ class FittedModel:
 
     def bind(self, adapter: Adapter, outlook: Outlook, notes: list[str]) -> Binding:
         """The engine's rule for a study and an outlook, both in the study's own terms."""
-        model = self.settings
+        model = self.settings.under(has_demand=outlook.demand is not None)
         notes += adapter.notes
-        if outlook.demand is None or model.compete_freely:
-            model = model.model_copy(update={"selection": model.selection_without_demand()})
         seen = adapter.outlook(outlook, notes)
         rule, explain = model.bind(self.fit, adapter.evidence, seen)
         require(rule.period_years > 0)

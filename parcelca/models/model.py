@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -166,6 +166,12 @@ class Model(Settings):
             "selection": Selection[self.selection.upper()],
             "compete_freely": self.compete_freely,
         }
+
+    def under(self, has_demand: bool) -> Self:
+        """These settings, with another selection if there is no demand to share out."""
+        if has_demand and not self.compete_freely:
+            return self
+        return self.model_copy(update={"selection": self.selection_without_demand()})
 
     def selection_without_demand(self) -> SelectionName:
         return self.selection

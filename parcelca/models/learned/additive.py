@@ -167,6 +167,6 @@ def _loss(part: Part, b: np.ndarray) -> float:
 def _derivatives(part: Part, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     design, changed, weights = part
     p = expit(design @ b)
-    # The curvature only aims the steps, so single precision will do, at half the cost.
+    # Single precision halves the cost, and its error is far below the least penalty.
     scaled = np.multiply(design, np.sqrt(weights * p * (1 - p))[:, None], dtype=np.float32)
     return (weights * (changed - p)) @ design, scaled.T @ scaled
