@@ -1,41 +1,23 @@
-"""The second learner: a classifier, fitted once without each fold. The copies vote together.
+"""A forest as plain arrays, which can be saved: how it votes, and how the default one grows.
 
-Trees are kept as arrays, which can be saved, and which need no turns at scikit-learn.
+That one has extremely randomised trees (Geurts, Ernst and Wehenkel 2006).
 """
 
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from parcelca.errors import InputError
-from parcelca.models.learned.training import FOLDS, TrainingSet
 from parcelca.models.model import require
-from parcelca.runtime.compiled import kernel
+from parcelca.runtime.compiled import inner, kernel
 
-CELLS_PER_BLOCK = 2_048
+FEWEST_IN_LEAF = 12
+LEVELS = 255
+"""Trees grow on features of one byte."""
+FEATURES_AT_ONCE = 32
+"""Rows are padded to a multiple of this, so that the processor takes each in a few steps."""
+CELLS_PER_BLOCK = 8_192
 """Their features stay in the cache while each tree is walked."""
-
-_TURN = threading.RLock()
-
-
-@contextmanager
-def _alone_and_silent() -> Iterator[None]:
-    """scikit-learn swaps the warning filters, which all threads share, so calls take turns."""
-    with _TURN, warnings.catch_warnings(action="ignore"):
-        yield
-
-
-def default_forest(cells: int) -> Any:
-    """Extremely randomised trees: fewer where each has many `cells` to score."""
-    from sklearn.ensemble import ExtraTreesClassifier
-
-    trees = int(np.clip(5_000_000 // cells, 6, 40))
-    return ExtraTreesClassifier(trees, min_samples_leaf=12, max_features=0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,30 +45,20 @@ class Forest:
         require(((least <= self.right) & (self.right < most)).all())
 
     @classmethod
-    def of(cls, members: list[Any], outcomes: int) -> "Forest":
-        """From fitted trees or forests of scikit-learn, which builds them depth first."""
-        trees = [(e.tree_, m.classes_) for m in members for e in getattr(m, "estimators_", [m])]
-        starts = np.cumsum([0, *(tree.node_count for tree, _ in trees)])
-        feature = np.concatenate([tree.feature for tree, _ in trees])
-        threshold = np.concatenate([tree.threshold for tree, _ in trees])
-        right = np.concatenate(
-            [t.children_right + s for (t, _), s in zip(trees, starts, strict=False)]
-        )
-        right[feature < 0] = np.arange(np.count_nonzero(feature < 0))
-        votes = np.vstack(
-            [t.value[t.feature < 0, 0] @ np.eye(outcomes)[known] for t, known in trees]
-        )
-        # Features have single precision, so a threshold rounded down splits them as before.
-        single = threshold.astype(np.float32)
-        single = np.where(single > threshold, np.nextafter(single, np.float32(-np.inf)), single)
-        roots, feature, right = (a.astype(np.int32) for a in (starts[:-1], feature, right))
-        return cls(roots, feature, single, right, votes.astype(np.float32))
+    def of_trees(cls, trees: Sequence[Sequence[np.ndarray]]) -> "Forest":
+        """From each tree's feature, threshold, right child and votes, all of them by node."""
+        sizes = [len(tree[0]) for tree in trees]
+        feature, threshold, right, votes = map(np.concatenate, zip(*trees, strict=True))
+        roots, is_leaf = np.cumsum([0, *sizes[:-1]]), feature < 0
+        right = np.where(is_leaf, is_leaf.cumsum() - 1, right + np.repeat(roots, sizes))
+        roots, feature, right = (a.astype(np.int32) for a in (roots, feature, right))
+        return cls(roots, feature, threshold, right, votes[is_leaf].astype(np.float32))
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
         """[cell, outcome]"""
         require(self.feature.max() < matrix.shape[1])
         nodes = self.roots, self.feature, self.threshold, self.right, self.votes
-        return _vote(*nodes, np.ascontiguousarray(matrix, np.float32)) / len(self.roots)
+        return _vote(*nodes, np.ascontiguousarray(matrix.T, np.float32)) / len(self.roots)
 
 
 @kernel
@@ -96,82 +68,162 @@ def _vote(
     threshold: np.ndarray,
     right: np.ndarray,
     votes: np.ndarray,
-    matrix: np.ndarray,
+    columns: np.ndarray,
 ) -> np.ndarray:
-    total = np.zeros((len(matrix), votes.shape[1]))
-    for first in range(0, len(matrix), CELLS_PER_BLOCK):
+    """The cells go down a tree together, which spares a wrong guess of the way at each node."""
+    count = columns.shape[1]
+    total, cells = np.zeros((count, votes.shape[1])), np.arange(count, dtype=np.uint32)
+    waiting = np.empty((len(right), 3), np.int64)
+    for block in range(0, count, CELLS_PER_BLOCK):
         for root in roots:
-            for cell in range(first, min(first + CELLS_PER_BLOCK, len(matrix))):
-                node = root
-                while feature[node] >= 0:
-                    goes_right = matrix[cell, feature[node]] > threshold[node]
-                    node = right[node] if goes_right else node + 1
-                for outcome in range(votes.shape[1]):
-                    total[cell, outcome] += votes[right[node], outcome]
+            depth = _put(waiting, 0, root, block, min(block + CELLS_PER_BLOCK, count))
+            while depth:
+                depth -= 1
+                node, first, last = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+                while feature[node] >= 0 and first < last:
+                    middle = _partition(cells, first, last, columns[feature[node]], threshold[node])
+                    depth = _put(waiting, depth, right[node], middle, last)
+                    node, last = node + 1, middle
+                for outcome in range(votes.shape[1] if first < last else 0):
+                    vote = votes[right[node], outcome]
+                    for at in range(np.uint64(first), np.uint64(last)):
+                        total[cells[at], outcome] += vote
     return total
 
 
-class Committee:
-    """Fitted copies of any other classifier. They work like a `Forest`, but cannot be saved."""
-
-    def __init__(self, members: list[Any], outcomes: int) -> None:
-        self._members, self._outcomes = members, outcomes
-
-    def probabilities(self, matrix: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(matrix), self._outcomes))
-        with _alone_and_silent():
-            for member in self._members if len(matrix) else ():
-                total[:, member.classes_] += np.nan_to_num(member.predict_proba(matrix))
-        return total / len(self._members)
+@inner
+def _put(waiting: np.ndarray, depth: int, node: int, first: int, last: int) -> int:
+    """Add a node and the span of its rows to a stack."""
+    waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = node, first, last
+    return depth + 1
 
 
-def fit_voters(
-    classifier: Any, matrix: np.ndarray, examples: TrainingSet, seed: int
-) -> tuple[Forest | Committee, np.ndarray]:
-    """The copies together, and each example's probabilities from the copy that did not see it.
+@inner
+def _partition(rows: np.ndarray, first: int, last: int, values: np.ndarray, limit: float) -> int:
+    """Move the rows whose values are not above the limit to the front. Returns where they end."""
+    middle = np.uint64(first)
+    for at in range(np.uint64(first), np.uint64(last)):
+        row = rows[at]
+        rows[at], rows[middle] = rows[middle], row
+        middle += np.uint64(values[row] <= limit)
+    return np.int64(middle)  # type: ignore[return-value]
 
-    These are NaN in a fold without which there was only one outcome to learn.
+
+def grow_trees(
+    count: int,
+    matrix: np.ndarray,
+    outcome: np.ndarray,
+    weights: np.ndarray,
+    outcomes: int,
+    seed: int,
+) -> list[tuple[np.ndarray, ...]]:
+    """For `Forest.of_trees`, from features between 0 and 1.
+
+    A node cuts a random half of the features at random, and takes the best by Gini's index.
     """
-    outcome, outcomes, members = examples.outcome, len(examples.targets) + 1, []
-    together = Forest.of if _is_plain_forest(classifier) else Committee
-    held_out = np.full((len(matrix), outcomes), np.nan)
-    for fold in range(FOLDS):
-        seen = examples.fold != fold
-        if len(np.unique(outcome[seen])) < 2:
-            continue
-        state = int(np.random.SeedSequence([seed, fold]).generate_state(1)[0])
-        try:
-            with _alone_and_silent():
-                fitted = _fitted(
-                    classifier, matrix[seen], outcome[seen], examples.weights[seen], state
-                )
-        except (ValueError, TypeError) as error:
-            name = type(classifier).__name__
-            raise InputError(f"the learner {name} could not be fitted: {error}") from None
-        members.append(fitted)
-        held_out[~seen] = together([fitted], outcomes).probabilities(matrix[~seen])
-    return together(members, outcomes), held_out
+    rng, (rows, features) = np.random.default_rng(seed), matrix.shape
+    levels = np.pad(np.rint(matrix * LEVELS), [(0, 0), (0, -features % FEATURES_AT_ONCE)])
+    cases = levels.astype(np.uint8, "C"), outcome.astype(np.uint8), weights.astype(np.float32)
+    tries = rows // FEWEST_IN_LEAF + 1  # A leaf that was tried in vain has rows enough for two.
+    draws = (2 * rng.random((tries, features), np.float32) for _ in range(count))
+    return [_grow(*cases, outcomes, each) for each in draws]
 
 
-def _is_plain_forest(classifier: Any) -> bool:
-    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-    from sklearn.tree import DecisionTreeClassifier
+@kernel
+def _grow(
+    levels: np.ndarray, outcome: np.ndarray, weights: np.ndarray, outcomes: int, draws: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """draws[try, feature]: its fraction is how far along its range a feature is cut."""
+    most, width = 2 * len(draws), levels.shape[1]
+    feature, right = np.empty(most, np.int32), np.empty(most, np.int32)
+    threshold, votes = np.empty(most, np.float32), np.zeros((most, outcomes))
+    cuts, high = np.empty(width, np.uint8), np.empty(width, np.uint8)
+    left, counts = np.empty((outcomes, width), np.float32), np.empty(width, np.float32)
+    rows, waiting = np.arange(len(levels), dtype=np.uint32), np.empty((most, 3), np.int64)
+    depth, node, tries = _put(waiting, 0, -1, 0, len(rows)), 0, 0
+    while depth:
+        depth -= 1
+        parent, first, last = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+        if parent >= 0:
+            right[parent] = node
+        own, whole, best = rows[first:last], 0.0, -1
+        for row in own:
+            votes[node, outcome[row]] += weights[row]
+            whole += weights[row]
+        if len(own) >= 2 * FEWEST_IN_LEAF and votes[node, outcome[own[0]]] < whole:
+            _draw_cuts(levels, own, draws[tries], cuts, high)
+            _weigh_left(levels, own, outcome, weights, cuts, left, counts)
+            best = _best_cut(left, counts, votes[node], len(own), draws[tries])
+            tries += 1
+        feature[node], threshold[node], right[node] = best, 0, 0
+        if best >= 0:
+            threshold[node] = (cuts[best] + 0.5) / LEVELS
+            middle = _partition(rows, first, last, levels[:, best], cuts[best])
+            depth = _put(waiting, _put(waiting, depth, node, middle, last), -1, first, middle)
+        for k in range(outcomes):
+            votes[node, k] /= whole
+        node += 1
+    return feature[:node], threshold[:node], right[:node], votes[:node]
 
-    kinds = ExtraTreesClassifier, RandomForestClassifier, DecisionTreeClassifier
-    return type(classifier) in kinds and classifier.max_leaf_nodes is None  # Else best first.
+
+@inner
+def _draw_cuts(
+    levels: np.ndarray, rows: np.ndarray, draws: np.ndarray, cuts: np.ndarray, high: np.ndarray
+) -> None:
+    """Set the cuts to each feature's least level among the rows, and then move them up."""
+    for j in range(len(cuts)):
+        cuts[j], high[j] = LEVELS, 0
+    for row in rows:
+        for j in range(len(cuts)):
+            level = levels[row, j]
+            cuts[j], high[j] = min(cuts[j], level), max(high[j], level)
+    for j in range(len(draws)):
+        cuts[j] += int((draws[j] - int(draws[j])) * (high[j] - cuts[j]))
 
 
-def _fitted(
-    classifier: Any, matrix: np.ndarray, outcome: np.ndarray, weights: np.ndarray, state: int
-) -> Any:
-    from sklearn.base import clone
-    from sklearn.calibration import CalibratedClassifierCV
-    from sklearn.utils.validation import has_fit_parameter
+@inner
+def _weigh_left(
+    levels: np.ndarray,
+    rows: np.ndarray,
+    outcome: np.ndarray,
+    weights: np.ndarray,
+    cuts: np.ndarray,
+    left: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """left[outcome, feature] and counts[feature]: the weight and the rows up to each cut."""
+    for j in range(len(cuts)):
+        counts[j] = 0
+        for k in range(len(left)):
+            left[k, j] = 0
+    for row in rows:
+        k, weight = outcome[row], weights[row]
+        for j in range(len(cuts)):
+            is_left = np.float32(levels[row, j] <= cuts[j])
+            left[k, j] += weight * is_left
+            counts[j] += is_left
 
-    copy = clone(classifier)
-    unseeded = (k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None)
-    copy.set_params(**dict.fromkeys(unseeded, state))
-    weighted = {"sample_weight": weights} if has_fit_parameter(copy, "sample_weight") else {}
-    if not hasattr(copy, "predict_proba"):
-        copy = CalibratedClassifierCV(copy, cv=2)
-    return copy.fit(matrix, outcome, **weighted)
+
+@inner
+def _best_cut(
+    left: np.ndarray, counts: np.ndarray, whole: np.ndarray, rows: int, draws: np.ndarray
+) -> int:
+    """The feature that leaves both sides purest and large enough, or -1.
+
+    Those whose draw is 1 or more are taken only if no other will do.
+    """
+    best, most = -1, 0.0
+    for j in range(len(draws)):
+        if FEWEST_IN_LEAF <= counts[j] <= rows - FEWEST_IN_LEAF:
+            low, high, low_squares, high_squares = 0.0, 0.0, 0.0, 0.0
+            for k in range(len(whole)):
+                below, above = left[k, j], max(whole[k] - left[k, j], 0.0)
+                low += below
+                high += above
+                low_squares += below * below
+                high_squares += above * above
+            purity = low_squares / low + high_squares / high
+            purity += (low + high) * (draws[j] < 1)  # More than any purity.
+            if purity > most:
+                best, most = j, purity
+    return best

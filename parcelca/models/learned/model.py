@@ -17,20 +17,13 @@ from parcelca.models.learned.bins import BINS, Binning, Values
 from parcelca.models.learned.doubts import estimate_doubt_of_place
 from parcelca.models.learned.explanation import explanation_tables
 from parcelca.models.learned.features import Features, FeatureSet
-from parcelca.models.learned.forest import default_forest
 from parcelca.models.learned.history import History, Strengths, estimate_strengths, expected_flows
 from parcelca.models.learned.odds import LearnedFit, Odds
 from parcelca.models.learned.reasons import reasons, without_cells
 from parcelca.models.learned.scores import Scores
 from parcelca.models.learned.training import TrainingSet, count_events, gather_training_sets
-from parcelca.models.learned.transition import (
-    ALONE,
-    Learner,
-    Transition,
-    Trial,
-    boost,
-    fit_transition,
-)
+from parcelca.models.learned.transition import Transition, Trial, boost, fit_transition
+from parcelca.models.learned.voters import ALONE, Learner
 from parcelca.models.model import Binding, Columns, Explanation, Model, Note, SelectionName
 from parcelca.runtime.threads import map_threads
 from parcelca.settings import Share
@@ -210,10 +203,10 @@ class Learned(Model):
 
     def _learner(self, evidence: Evidence, chosen: FeatureSet) -> Learner | None:
         if not isinstance(self.learner, str):
-            return Learner(type(self.learner).__name__, self.learner, ALONE)
+            return Learner.of(self.learner)
         if self.learner == "additive" or (self.learner == "auto" and not chosen.has_form):
             return None
-        return Learner("forest", default_forest(evidence.space.size), FOREST_SHARES[self.learner])
+        return Learner.forest(evidence.space.size, FOREST_SHARES[self.learner])
 
 
 def _columns(some: TrainingSet, features: dict[int, Features]) -> list[Values]:

@@ -1,7 +1,7 @@
 """The odds of going from one class to some others, by a regression and trees together."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -10,26 +10,17 @@ from scipy.special import log_softmax, softmax
 from parcelca.models.learned.additive import Regression, Terms, best_regression
 from parcelca.models.learned.bins import add_effects
 from parcelca.models.learned.boosting import BoostedTrees
-from parcelca.models.learned.forest import Committee, Forest, fit_voters
+from parcelca.models.learned.forest import Forest
 from parcelca.models.learned.training import LEAST_EVENTS, TrainingSet
+from parcelca.models.learned.voters import ALONE, Committee, Learner
 from parcelca.models.model import require
 
 STANDING_SLOPE = 0.5
 """Where classes stand tells them apart far more sharply than anything foretells change."""
-ALONE = 0.98
-"""A classifier's share when it is the learner. The rest settles its ties and zeros."""
 BOOSTED_SHARE = 0.7
 """Of the log odds. Folds cannot choose it, since they share the quirks of their maps."""
 FEWEST_FOR_BOOSTING = 100
 """Of the examples of a change, and of those of staying."""
-
-
-class Learner(NamedTuple):
-    """A classifier, and its share beside the additive model."""
-
-    name: str
-    classifier: Any
-    share: float
 
 
 class Trial(NamedTuple):
@@ -108,7 +99,7 @@ def fit_transition(
     )
     forest = None
     if learner is not None:
-        forest, voted = fit_voters(learner.classifier, terms.plain(bins), examples, seed)
+        forest, voted = learner.fit_by_fold(terms.plain(bins), examples, seed)
         trials.append(_trial_with(learner, held_out, voted, examples))
     transition = Transition(
         sources=examples.sources,

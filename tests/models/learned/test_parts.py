@@ -3,14 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.tree import DecisionTreeClassifier
 
 from parcelca.models.learned.additive import best_regression
 from parcelca.models.learned.bins import Binning
-from parcelca.models.learned.forest import Forest
 from parcelca.models.learned.history import expected_flows
 from parcelca.models.learned.training import FOLDS
 
@@ -47,14 +44,3 @@ def test_net_flows_grow_with_time_and_exchange_with_its_root():
     np.testing.assert_allclose(expected_flows(one_way, supply, 1), [[0, 5e5], [0, 0]])
     np.testing.assert_allclose(expected_flows(one_way, supply, 2), [[0, 7.5e5], [0, 0]])
     np.testing.assert_allclose(expected_flows(exchange, supply, 4), [[0, 7.5e5], [7.5e5, 0]])
-
-
-@pytest.mark.parametrize("learner", [ExtraTreesClassifier(7), DecisionTreeClassifier(max_depth=4)])
-def test_trees_as_arrays_vote_as_in_scikit_learn(learner):
-    rng = np.random.default_rng(0)
-    x = rng.integers(0, 64, (3000, 5)).astype(np.float32) / 63
-    outcome = np.where(x[:, 0] + rng.normal(0, 0.3, 3000) > x[:, 1], 3, rng.integers(0, 2, 3000))
-    learner = learner.set_params(random_state=0).fit(x[:500], outcome[:500], rng.random(500))
-    votes = Forest.of([learner], 4).probabilities(x)
-    np.testing.assert_allclose(votes[:, [0, 1, 3]], learner.predict_proba(x), atol=1e-6)
-    assert not votes[:, 2].any()
