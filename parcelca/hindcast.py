@@ -94,7 +94,8 @@ def _hindcast_study(forecast: Inputs) -> StudyFile:
 
 
 def _hindcast_inputs(forecast: Inputs, study: StudyFile) -> Inputs:
-    if study.cells.split_above_ha:  # Which parcels were cut tells which ones stayed open.
+    # Which parcels were cut tells which stayed open, and a joined use may be of a later building.
+    if study.cells.split_above_ha or study.cells.join:
         return read_inputs(study)
     maps = {year: forecast.map_in(year) for year in study.land_use}
     return update_inputs(replace(_without_graphs(forecast), maps=maps), study)

@@ -99,6 +99,28 @@ def test_earlier_maps_are_turned_back_by_the_year_built(cells):
     assert tested.metrics == by_hand.metrics
 
 
+def test_what_was_added_to_a_lot_after_the_tests_start_does_not_reach_it(tmp_path):
+    maps, slope = towns.town(shape=(20, 20))
+    built = np.select([maps[y] != FIELD for y in maps], [1950, 2005, 2015], np.nan)
+    roll = pd.DataFrame({"use": maps[2020].ravel(), "built": built.ravel(), "floor": 1})
+    added = roll.query(f"built == 1950 and use == {HOUSES}")[::2]
+    added = added.assign(use=towns.WORKS, built=2015, floor=9)
+    pd.concat([roll, added]).to_csv(tmp_path / "roll.csv", index_label="pixel")
+    layer = towns.squares(slope.shape, slope=slope)
+    join = {"file": tmp_path / "roll.csv", "on": "pixel", "main": "floor"}
+
+    def study(years, changes):
+        land_use = {year: {"column": "use", "year_built": "built"} for year in years}
+        return towns.parcel_study(layer, land_use=land_use, cells=cells, **changes)
+
+    cells = {"file": layer, "id": "pixel", "join": join}
+    by_hand = study([2000, 2010, 2020], BY_HAND).run()
+    forecast = study([2000, 2010, 2020], FORECAST).run()
+    assert forecast.hindcast.metrics == by_hand.metrics
+    for result, use in ((forecast, "works"), (forecast.hindcast, "houses")):
+        assert set(result.cells.set_index("pixel").loc[added.index, "start"]) == {use}
+
+
 def test_the_test_runs_on_the_lot_lines_of_its_own_start(tmp_path, capsys):
     built = [1985, 1995, 2005, *[2015] * 6, 1985, np.nan]
     boxes = shapely.box(np.arange(11) * 40, -40, [*range(40, 440, 40), 900], 0)
