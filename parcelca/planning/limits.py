@@ -23,6 +23,7 @@ def limits_for(
     if demand is None:
         return Limits.none(years, land.classes)
     convertible, regions = conversions(ease), demand.low.shape[1]
+    leads_to = np.linalg.matrix_power(convertible | np.eye(land.classes, dtype=bool), land.classes)
     is_asked = ((demand.low > 0) | (demand.high > 0)).any(axis=(0, 1))
     takers = is_asked if expected_flows is None else convertible.sum(axis=0) > 0
     open_areas = land.buildable * (land.may_admit @ takers)[land.zone]
@@ -39,14 +40,15 @@ def limits_for(
         for span, region in np.ndindex(change.shape[:2]):
             if not demand.covers(span, region):
                 continue
-            asked = change[span, region]
-            balanced = _balanced(asked, left[region])
+            able = left[region] * (leads_to @ (change[span, region] > 0))
+            asked = _with_losses_passed_on(change[span, region], able)
+            balanced = _balanced(asked, able)
             if rates is not None:
                 expected = rates[region] * left[region, :, None] * np.diff(demand.years)[span]
                 flows = fit_flows(expected, left[region], asked, convertible)
                 tables[span, region] = limits_table(flows.sum(axis=0), UNLIMITED, flows)
             elif (change[:, region] < 0).any():
-                tables[span, region] = _limits(balanced, left[region], convertible)
+                tables[span, region] = _limits(balanced, able, convertible)
             else:
                 losses = np.where(np.isnan(asked), UNLIMITED, 0)
                 tables[span, region] = limits_table(balanced.clip(0), losses, UNLIMITED)
@@ -69,6 +71,18 @@ def _admitted_shares(land: Land, open_areas: np.ndarray, regions: int) -> np.nda
         parts = open_areas * admits[land.zone, k], open_areas
         shares[:, k] = _ratio(*(np.bincount(land.groups(), part, len(shares)) for part in parts))
     return shares.reshape(regions, land.classes, land.classes)
+
+
+def _with_losses_passed_on(change: np.ndarray, supply: np.ndarray) -> np.ndarray:
+    """What a class is asked to lose beyond its supply, the other losers do.
+
+    >>> _with_losses_passed_on(np.array([-4.0, -2, 6]), np.array([1.0, 9, 0])).tolist()
+    [-1.0, -5.0, 6.0]
+    """
+    losses = np.where(change < 0, -change, 0)
+    if (losses <= supply).all():
+        return change
+    return np.where(change < 0, -_share_out(losses.sum(), losses, supply), change)
 
 
 def _balanced(change: np.ndarray, supply: np.ndarray) -> np.ndarray:

@@ -38,6 +38,26 @@ def test_a_trend_is_scaled_to_calendar_years():
     assert column(result, "allocated_ha") == pytest.approx(expected, abs=0.13)
 
 
+@pytest.mark.parametrize("model", ["learned", "acca"])
+@pytest.mark.parametrize("flows", [True, False])
+@pytest.mark.parametrize("by", ["cost", "zoning"])
+def test_what_a_class_may_not_lose_the_other_losers_give(model, flows, by):
+    start = np.tile(np.repeat([1, 2, 3], 10), (10, 1))
+    maps = {2000 + 10 * n: start.copy() for n in range(3)}
+    for n in (1, 2):
+        maps[2000 + 10 * n][:, 10 - n : 20 + n] = 2
+    classes = {"wood": {"codes": [1]}, "town": {"codes": [2]}, "farm": {"codes": [3]}}
+    study = grid_study(
+        maps, classes=classes, model=model, run={"simulate": [2010, 2020], "runs": 2}
+    )
+    closed = {
+        "cost": {"model.cost": {"wood": {"town": 1, "farm": 1}}},
+        "zoning": {"zoning": {"file": raster(start), "protected": [1]}},
+    }
+    result = study.with_settings(closed[by] | {"demand.flows": flows}).run()
+    assert column(result, "allocated_ha") == {"wood": 0, "town": 5, "farm": -5}
+
+
 def test_a_markov_chain_slows_down_as_the_land_runs_out():
     fields = [(MAPS[year] == FIELD).sum() for year in (2010, 2020)]
     rate, stays = 101 / fields[0], fields[1] / fields[0]
