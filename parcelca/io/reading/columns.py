@@ -11,7 +11,7 @@ import pandas as pd
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import match_labels
 from parcelca.factors.drivers import MOST_LEVELS
-from parcelca.io.reading.spreadsheet import ERROR_VALUE, decimal_mark, parse_number
+from parcelca.io.reading.spreadsheet import ERROR_VALUE, FROM_FULL_WIDTH, decimal_mark, parse_number
 
 
 def column_of(layer: pd.DataFrame, name: str | None) -> Any:
@@ -86,7 +86,7 @@ def as_measurements(values: pd.Index) -> np.ndarray | None:
     >>> as_measurements(pd.Index(["0,5", "12", "#DIV/0!"])), as_measurements(pd.Index(["1", "2"]))
     (array([ 0.5, 12. ,  nan]), None)
     """
-    text = values.astype(str).str.strip(" \xa0$€£¥%")
+    text = values.astype(str).str.translate(FROM_FULL_WIDTH).str.strip(" \xa0$€£¥%")
     dates = text.str.extract(r"^((?:1[5-9]|20)\d\d)[-/][01]\d[-/][0-3]\d(?:$|[ T])", expand=False)
     if (dates.notna() | (text == "")).all():
         return dates.astype(float).to_numpy()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.errors import InputError, listed
+from parcelca.io.reading.spreadsheet import FROM_FULL_WIDTH
 
 YEAR = r"(?<!\d)(1\d{3}|20\d\d)(?:(?:0\d|1[0-2])(?:\d\d){0,4})?(?!\d)"
 """On its own, or at the head of a date such as 20040131."""
@@ -22,7 +23,7 @@ def read_years(column: pd.Series) -> np.ndarray:
     [1987.0, 1900.0, 2004.0, 2004.0, nan, nan, nan]
     """
     position, values = pd.factorize(column)
-    text = pd.Series(values, dtype=object).astype(str).str.strip()
+    text = pd.Series(values, dtype=object).astype(str).str.translate(FROM_FULL_WIDTH).str.strip()
     text = text.mask(text.str.fullmatch(UNKNOWN_AGE))
     years = text.str.replace(GROUPED, r"\1\2", regex=True).str.extract(YEAR)[0]
     years, numbers = years.astype(float), pd.to_numeric(text, errors="coerce").astype(float)

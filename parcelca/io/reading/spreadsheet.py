@@ -20,6 +20,8 @@ WORKBOOKS = (".xlsx", ".xlsm")
 TOP_ROWS = 30
 """Those that show a table's width and its delimiter."""
 GROUPING = r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))"
+FROM_FULL_WIDTH = {0xFF00 + n: 0x20 + n for n in range(1, 95)}
+"""Digits and marks, as East Asian keyboards type them."""
 ERROR_VALUE = r"#[^\W\d]\S*|#+|#[¡¿]\S+|Err:\d+"
 """What a formula leaves when it fails, such as #DIV/0!, in any language."""
 
@@ -81,7 +83,8 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     (',', '.', None)
     """
     for cell in cells:
-        for number in re.findall(r"[\d.,]*\d", cell) if isinstance(cell, str) else ():
+        text = cell.translate(FROM_FULL_WIDTH) if isinstance(cell, str) else ""
+        for number in re.findall(r"[\d.,]*\d", text):
             marks = re.findall("[.,]", number)
             if len(marks) > 1 and len(set(marks)) == 1:
                 return "." if marks[0] == "," else ","
@@ -98,7 +101,7 @@ def parse_number(cell: object, decimal: str) -> float | None:
     """
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
-    text = re.sub(GROUPING, "", str(cell)).replace("\u2212", "-")
+    text = re.sub(GROUPING, "", str(cell).translate(FROM_FULL_WIDTH)).replace("\u2212", "-")
     point, group = (",", r"\.") if decimal == "," else (r"\.", ",")
     digits = rf"(?={point}?\d)(\d*|\d{{1,3}}({group}\d{{3}})+)({point}\d*)?"
     if not re.fullmatch(rf"[+-]?{digits}([eE][+-]?\d\d?)?", text):

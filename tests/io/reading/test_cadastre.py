@@ -134,6 +134,16 @@ def test_amounts_in_thousands_are_read_though_none_reaches_a_million(tmp_path, t
     assert column(inputs, "value") == [-1, 6500, 0, 900, 1000, -1]
 
 
+def test_full_width_years_and_amounts_are_read(tmp_path):
+    wide = str.maketrans("0123456789,.", "".join(chr(0xFEE0 + ord(c)) for c in "0123456789,."))
+    values = [f"{10 * n:,}.0".translate(wide) for n in ROLL["floor"]]
+    built = [str(year).translate(wide) for year in ROLL["built"]]
+    save(ROLL.assign(value=values, built=built), tmp_path / "roll.csv")
+    inputs = joined(tmp_path, {"file": "roll.csv", "on": "lot", "sum": "value"})
+    assert column(inputs, "value") == [-1, 6500, 0, 900, 1000, -1]
+    assert column(inputs, "built") == [-1, 2004, -1, 1990, 2018, -1]
+
+
 def test_points_that_may_mark_thousands_are_refused_unless_commas_part_the_values(tmp_path):
     roll, join = ROLL.assign(homes="2.000"), {"file": "roll.csv", "on": "lot", "sum": "homes"}
     roll.to_csv(tmp_path / "roll.csv", index=False)
