@@ -15,6 +15,8 @@ from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 MIDDLE_90 = 0.05, 0.95
 BASE = "base"
 NEW_HOMES, HECTARES_BUILT, REDEVELOPED = "new_homes", "hectares_built", "homes_by_redevelopment"
+HECTARES_CHANGED = "hectares_changed"
+"""Stands in for the hectares built where no class is urban."""
 COLUMNS = ["scenario", "indicator", "unit", "mean", "low", "high"]
 COLUMNS += ["difference", "difference_low", "difference_high"]
 
@@ -25,28 +27,32 @@ class Indicators:
 
     land: Land
     is_built: np.ndarray
-    """For each class, whether its gains are building."""
+    """For each class, whether its gains count."""
+    total: str
+    """The name of their sum."""
     losses: dict[int, str]
     inside: dict[str, list[np.ndarray]]
     """By indicator and for each plan, the share of each cell's buildable land that lies in it."""
 
     @classmethod
     def of(cls, land: Land, plans: Sequence[Plan], scheme: ClassScheme) -> "Indicators":
-        is_built = scheme.having("urban") if scheme.having("urban").any() else scheme.takes.copy()
+        is_built, total = scheme.having("urban"), HECTARES_BUILT
+        if not is_built.any():
+            is_built, total = scheme.takes.copy(), HECTARES_CHANGED
         if land.housing:
             is_built[land.housing.k] = True
         inside = {
             name: [p.buildable.inside[name] / np.maximum(p.room.buildable, 1e-9) for p in plans]
             for name in plans[0].buildable.inside
         }
-        return cls(land, is_built, _losses(scheme), inside)
+        return cls(land, is_built, total, _losses(scheme), inside)
 
     def __call__(self, run: Changes) -> dict[tuple[str, str], float]:
         """By indicator and unit."""
         land, homes = self.land, run.homes
         hectares = run.areas_on(land) / SQUARE_METRES_PER_HA
         built = hectares * self.is_built[run.classes]
-        found = {(HECTARES_BUILT, "ha"): built.sum()}
+        found = {(self.total, "ha"): built.sum()}
         if homes is not None:
             found = {(NEW_HOMES, "homes"): homes["homes"].sum(), **found}
             if any(room.redevelop.any() for room in land.rooms().values()):
@@ -65,7 +71,7 @@ class Indicators:
 
 def built_in_names(scheme: ClassScheme) -> set[str]:
     """Of the indicators that need no entry in the study."""
-    return {NEW_HOMES, HECTARES_BUILT, REDEVELOPED, *_losses(scheme).values()}
+    return {NEW_HOMES, HECTARES_BUILT, HECTARES_CHANGED, REDEVELOPED, *_losses(scheme).values()}
 
 
 def _losses(scheme: ClassScheme) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """Sentences and tables that the terminal, the maps and the report share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parcelca.analysis.allocation import missing_homes, scarce_land, shortfalls
-from parcelca.analysis.indicators import HECTARES_BUILT, NEW_HOMES, REDEVELOPED
+from parcelca.analysis.indicators import HECTARES_BUILT, HECTARES_CHANGED, NEW_HOMES, REDEVELOPED
 from parcelca.config.schema import StudyFile
 from parcelca.engine.simulation import Changes
 from parcelca.errors import listed
@@ -245,16 +245,19 @@ def built(result: Reportable) -> str:
     return "built" if result.inputs.scheme.having("urban")[: len(grows)][grows].all() else "changed"
 
 
-def name_indicator(name: str, unit: str) -> str:
+def name_indicator(name: str, unit: str, names: Iterable[str]) -> str:
+    """`names` are those of all the indicators.
+
+    >>> name_indicator("farm_lost", "ha", []), name_indicator("flood", "ha", [HECTARES_CHANGED])
+    ('Farm lost, ha', 'Flood: ha changed')
     """
-    >>> name_indicator("farm_lost", "ha"), name_indicator("flood_plain", "ha")
-    ('Farm lost, ha', 'Flood plain: ha built')
-    """
-    if name in (NEW_HOMES, HECTARES_BUILT, REDEVELOPED):
+    if name in (NEW_HOMES, HECTARES_BUILT, HECTARES_CHANGED, REDEVELOPED):
         return "Homes on built land" if name == REDEVELOPED else plain(name)
     if unit == "homes":
         return f"{plain(name)}: new homes"
-    return f"{plain(name)}, ha" if name.endswith("_lost") else f"{plain(name)}: ha built"
+    if name.endswith("_lost"):
+        return f"{plain(name)}, ha"
+    return f"{plain(name)}: ha {'changed' if HECTARES_CHANGED in set(names) else 'built'}"
 
 
 def joined(words: list[str]) -> str:

@@ -109,7 +109,7 @@ def compare_indicators(base: Result, results: Sequence[Result]) -> dict[str, lis
         values = own[["mean", "low", "high"]].to_numpy()
         decimals = 1 if unit == "ha" and values.max() < WHOLE_HECTARES else 0
         change = _figure(decimals, *own.iloc[-1, -3:], sign="+")
-        rows[wording.name_indicator(name, unit)] = [
+        rows[wording.name_indicator(name, unit, table["indicator"])] = [
             *(_figure(decimals, *row) for row in values),
             change,
         ]

@@ -123,7 +123,7 @@ def test_an_indicator_counts_what_is_built_on_protected_land():
     assert indicator(run(study), "front", "ha")["mean"] == pytest.approx(0.5)
 
 
-def test_without_an_urban_class_all_change_is_built_with_or_without_homes():
+def test_without_an_urban_class_all_change_is_counted_and_not_called_building(tmp_path):
     classes = {name: {"role": "dynamic"} for name in ("field", "houses", "works")}
     study = street_study(
         street(Lot(20, 50, "houses"), Lot(20, 50, "works"), *[Lot(100, 100)] * 2),
@@ -131,5 +131,8 @@ def test_without_an_urban_class_all_change_is_built_with_or_without_homes():
         demand={"gain_ha": {"houses": 1, "works": 1}},
         scenarios={"homes": {"homes": {"class": "houses"}}},
     )
-    built = run(study).indicators.query("indicator == 'hectares_built'")
-    assert built["mean"].tolist() == pytest.approx([2, 2])
+    result = run(study)
+    changed = result.indicators.query("indicator == 'hectares_changed'")
+    assert changed["mean"].tolist() == pytest.approx([2, 2])
+    page = (result.save(tmp_path) / "report.html").read_text()
+    assert "Hectares changed" in page and "Hectares built" not in page

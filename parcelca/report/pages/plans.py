@@ -32,7 +32,9 @@ def indicator_section(result: Reportable) -> Section:
         )
         rows.append(
             {
-                "Indicator": wording.name_indicator(row["indicator"], row["unit"]),
+                "Indicator": wording.name_indicator(
+                    row["indicator"], row["unit"], table["indicator"]
+                ),
                 "Scenario": _name_scenario(row["scenario"]),
                 "Mean": word(row["mean"]),
                 "Range": _range(word(row["low"]), word(row["high"])),
