@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+lazy from resource import RLIM_INFINITY  # Windows lacks it.
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 REMEDY = "Raise the limit, lower the radius or the workers, or use fewer cells."
@@ -36,8 +37,8 @@ def spare_under_ulimit(process: psutil.Process) -> float:
         return float("inf")
     used = process.memory_info()
     caps = [(psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)]
-    spare = [cap - taken for kind, taken in caps if (cap := process.rlimit(kind)[0]) > 0]
-    return min(spare, default=float("inf"))
+    soft = [(process.rlimit(kind)[0], taken) for kind, taken in caps]
+    return min((cap - taken for cap, taken in soft if cap != RLIM_INFINITY), default=float("inf"))
 
 
 def fork_watchdog() -> None:

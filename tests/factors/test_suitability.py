@@ -43,7 +43,7 @@ def test_estimates_and_errors_match_an_independent_fit():
     drivers = {name: drivers[name] for name in ("slope", "noise")}
     _, table = fitted(drivers, grew, significance=1)
     x = np.column_stack([np.ones(10_000), *drivers.values()])
-    other = LogisticRegression(C=1e9, fit_intercept=False, tol=1e-9).fit(x, grew)
+    other = LogisticRegression(alpha=1e-9, fit_intercept=False, tol=1e-9).fit(x, grew)
     p = other.predict_proba(x)[:, 1]
     errors = np.sqrt(np.diag(np.linalg.inv(x.T @ (x * (p * (1 - p))[:, None]))))
     np.testing.assert_allclose(table["coefficient"], other.coef_[0], atol=1e-3)

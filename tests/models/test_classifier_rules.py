@@ -66,7 +66,7 @@ def test_strengths_are_those_of_a_lasso_regression():
     try_rules(rules, np.array([0, 0, 25.0, 25, 25]), Cases(facts, outcome, np.ones(2_000)), 200)
     # liblinear penalises the intercept too, unless it is scaled up.
     lasso = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 1e3, "tol": 1e-9}
-    expected = LogisticRegression(C=1 / 25, max_iter=9_999, **lasso).fit(facts.T, outcome)
+    expected = LogisticRegression(alpha=25, max_iter=9_999, **lasso).fit(facts.T, outcome)
     assert rules.strength[2:] == pytest.approx(expected.coef_[0], abs=0.01)
     assert rules.strength[4] == 0
 

@@ -28,7 +28,7 @@ def test_the_regression_and_its_cross_validation_agree_with_scikit_learn():
     chosen, tried = best_regression(np.column_stack([np.ones(1500), x]), changed, weights, fold)
 
     def refitted(rows):
-        return LogisticRegression(C=1 / chosen.penalty).fit(x[rows], changed[rows], weights[rows])
+        return LogisticRegression(alpha=chosen.penalty).fit(x[rows], changed[rows], weights[rows])
 
     np.testing.assert_allclose(chosen.coefficients[1:], refitted(fold >= 0).coef_[0], atol=2e-3)
     held_out = np.empty(1500)
