@@ -1,12 +1,11 @@
 """Where `parcelca` and `python -m parcelca` start."""
 
 from parcelca.runtime.limits import fork_watchdog
+lazy from parcelca import cli
 
 
 def main() -> None:
     fork_watchdog()
-    from parcelca import cli
-
     cli.main()
 
 

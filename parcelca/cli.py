@@ -11,16 +11,23 @@ from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from parcelca.errors import InputError, Problems
 from parcelca.version import __version__
-
-if TYPE_CHECKING:
-    from parcelca import Calibration, Comparison, Result, Sensitivity, Study
+lazy from parcelca import Calibration, Comparison, Result, Sensitivity, Study
+lazy from parcelca.config.studyfile import parse_setting
+lazy from parcelca.io.reading.files import named_paths
+lazy from parcelca.io.writing.folder import check_free
+lazy from parcelca.io.writing.outputs import USUAL_FILES
+lazy from parcelca.models.archive import check_replaceable
+lazy from parcelca.runtime.compiled import compiling_apart
+lazy from parcelca.sample import ensure_sample_town
+lazy from parcelca.workshop.server import listen_on, serve
+lazy from parcelca.workshop.session import open_workshop
 
 
 class _Commands(TyperGroup):
@@ -74,12 +81,8 @@ class _Options:
     def execution(self) -> dict[str, Any]:
         return {"workers": self.workers, "scheduler": self.scheduler, "progress": not self.quiet}
 
-    def open_study(self, path: Path, out: Path, files: Collection[str]) -> "Study":
+    def open_study(self, path: Path, out: Path, files: Collection[str]) -> Study:
         """The study, once it is clear that the files can be written."""
-        from parcelca import Study
-        from parcelca.io.reading.files import named_paths
-        from parcelca.io.writing.folder import check_free
-
         study = Study.from_file(path, _changes(self.model, self.sets))
         if path.resolve() == (out / "best.toml").resolve():
             raise InputError(
@@ -91,7 +94,7 @@ class _Options:
 
     def write_results(
         self,
-        result: "Result | Calibration[Study] | Comparison | Sensitivity",
+        result: Result | Calibration[Study] | Comparison | Sensitivity,
         out: Path,
         pictures: str,
     ) -> None:
@@ -109,8 +112,6 @@ def _simulating_command(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def call(**given: Any) -> None:
-        from parcelca.runtime.compiled import compiling_apart
-
         options = _Options(**{name: given.pop(name) for name in shared})
         apart = compiling_apart("parcelca.engine.warm_up", "parcelca.engine.steps")
         with nullcontext() if options.workers == 1 else apart:
@@ -160,8 +161,6 @@ def init(
     quiet: Quiet = False,
 ) -> None:
     """Look at some layers, and write a commented study file to start from."""
-    from parcelca import Study
-
     path = out if out.suffix.lower() == ".toml" else out / "study.toml"
     Study.from_layers(
         *files,
@@ -189,8 +188,6 @@ def check(
     quiet: Quiet = False,
 ) -> None:
     """List every problem in the inputs at once, and simulate nothing."""
-    from parcelca import Study
-
     found = Study.from_file(study, _changes(model, sets)).check(workers=workers)
     if not quiet:
         found.summary()
@@ -217,9 +214,6 @@ def fit(
     quiet: Quiet = False,
 ) -> None:
     """Fit the model and save it, to be applied to this town or another."""
-    from parcelca import Study
-    from parcelca.models.archive import check_replaceable
-
     chosen = Study.from_file(study, _changes(model, sets))
     check_replaceable(out)
     fitted = chosen.fit(workers=workers, progress=not quiet)
@@ -233,8 +227,6 @@ def fit(
 @_simulating_command
 def run(options: _Options, study: StudyPath, out: Out = Path("out")) -> None:
     """Fit a model, simulate the ensemble, validate it and write the results."""
-    from parcelca.io.writing.outputs import USUAL_FILES
-
     result = options.open_study(study, out, USUAL_FILES).run(**options.execution)
     options.write_results(result, out, "maps")
 
@@ -242,8 +234,6 @@ def run(options: _Options, study: StudyPath, out: Out = Path("out")) -> None:
 @_simulating_command
 def calibrate(options: _Options, study: StudyPath, out: Out = Path("calibration")) -> None:
     """Search the model's settings on the training years. An interrupted search resumes."""
-    from parcelca import Calibration
-
     chosen = options.open_study(study, out, Calibration.FILES)
     options.write_results(chosen.calibrate(resume=out, **options.execution), out, "plots")
     if not options.quiet:
@@ -253,8 +243,6 @@ def calibrate(options: _Options, study: StudyPath, out: Out = Path("calibration"
 @_simulating_command
 def sensitivity(options: _Options, study: StudyPath, out: Out = Path("sensitivity")) -> None:
     """Drop each driver, and vary neighbourhood, cell size, schedule, selection and surface."""
-    from parcelca import Sensitivity
-
     chosen = options.open_study(study, out, Sensitivity.FILES)
     options.write_results(chosen.sensitivity(**options.execution), out, "plots")
 
@@ -269,8 +257,6 @@ def compare(
     out: Out = Path("comparison"),
 ) -> None:
     """Run parcels and grids side by side, and score them on the same ground."""
-    from parcelca import Comparison
-
     chosen = options.open_study(study, out, Comparison.FILES)
     options.write_results(chosen.compare(cell_size, **options.execution), out, "maps")
 
@@ -292,10 +278,6 @@ def workshop(
     workers: Workers = None,
 ) -> None:
     """Open a page on which to draw ideas, and see at once where the town then grows."""
-    from parcelca import Study
-    from parcelca.workshop.server import listen_on, serve
-    from parcelca.workshop.session import open_workshop
-
     chosen = Study.from_file(study, _changes(model, sets))
     with listen_on(port) as listener, open_workshop(chosen, study, out, workers) as session:
 
@@ -319,8 +301,6 @@ def demo(
     ] = None,
 ) -> None:
     """Write a synthetic sample study into DIR and run it. DIR/homes.toml is a forecast."""
-    from parcelca.sample import ensure_sample_town
-
     study = ensure_sample_town(folder)
     run(options, study, out or folder / "out")
     if not options.quiet:
@@ -329,8 +309,6 @@ def demo(
 
 
 def _changes(model: str | None, sets: list[str] | None) -> dict[str, Any]:
-    from parcelca.config.studyfile import parse_setting
-
     return dict([*([("model", {"name": model})] if model else []), *map(parse_setting, sets or [])])
 
 

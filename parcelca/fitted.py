@@ -71,7 +71,7 @@ class FittedStudy:
         self._model, self._graph, self.seconds = model, graph, dict[str, float]()
 
     @classmethod
-    def of(cls, inputs: Inputs, graph: Any = None) -> "FittedStudy":
+    def of(cls, inputs: Inputs, graph: Any = None) -> FittedStudy:
         """The model is fitted when it is first needed. `graph` is the user's own neighbourhood."""
         study, inputs = inputs.study, with_classes_of_tracts(inputs)
         evidence = evidence_in(inputs, study.run.simulate[0], study.train, graph)
@@ -169,7 +169,7 @@ class FittedStudy:
             fitted = self.with_changes({"scenarios": {"scenario": {}}} | keys, stages)
             return fitted._simulate_scenario("scenario", stages)
 
-    def with_changes(self, changes: Mapping[str, Any] | None, stages: Stages) -> "FittedStudy":
+    def with_changes(self, changes: Mapping[str, Any] | None, stages: Stages) -> FittedStudy:
         if not changes:
             return self
         old = self.settings
@@ -185,17 +185,17 @@ class FittedStudy:
 
     # What follows is for the experiments, which also vary what needs a new fit.
 
-    def fit_now(self, stages: Stages) -> "FittedStudy":
+    def fit_now(self, stages: Stages) -> FittedStudy:
         with stages.stage("fit"):
             self._model = self.model
         self.seconds = dict(stages.seconds)
         return self
 
-    def vary(self, study: StudyFile) -> "FittedStudy":
+    def vary(self, study: StudyFile) -> FittedStudy:
         """The same cells and maps under other settings, with a new fit if these need one."""
         return self.with_inputs(update_inputs(self.inputs, study))
 
-    def with_inputs(self, inputs: Inputs) -> "FittedStudy":
+    def with_inputs(self, inputs: Inputs) -> FittedStudy:
         model, settings = self._model, inputs.study.model
         if model and is_same(model.settings.fit_settings, settings.fit_settings):
             return FittedStudy(inputs, self.adapter, replace(model, settings=settings), self._graph)
@@ -329,7 +329,7 @@ class FittedStudy:
         with prefix_errors(f"scenarios.{name}"):
             return self.simulate_variant(self.with_inputs(self.inputs.scenarios[name]), stages)
 
-    def simulate_variant(self, scenario: "FittedStudy", stages: Stages, **options: Any) -> Result:
+    def simulate_variant(self, scenario: FittedStudy, stages: Stages, **options: Any) -> Result:
         """With the forecast's test, and a note if the model ignores what differs from this."""
         result = self._with_test(scenario.simulate(stages, **options))
         cells = self.on_past_lines[0], scenario.on_past_lines[0]

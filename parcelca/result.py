@@ -1,16 +1,16 @@
 """What running a study gives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
 
 from parcelca.analysis.allocation import by_class
 from parcelca.analysis.columns import Columns, RunColumns, sum_up_pieces, table_of
@@ -31,9 +31,8 @@ from parcelca.saving import write_result
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.pieces import PieceSpace
 from parcelca.transferred import Transferred
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from parcelca.report.maps.drawing import draw_map
+lazy from parcelca.report.maps.prints import animate, print_map
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -278,10 +277,6 @@ class Result:
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
         """
-        import matplotlib.pyplot as plt
-
-        from parcelca.report.maps.drawing import draw_map
-
         ax = ax or plt.subplots(figsize=(11, 7.2), layout="constrained")[1]
         draw_map(ax, self, layer)
         return ax
@@ -298,16 +293,12 @@ class Result:
         paper : {"A4", "A3", "A2", "A1", "A0", "letter", "tabloid"}
             The size. The sheet is upright if that makes the map larger.
         """
-        from parcelca.report.maps.prints import print_map
-
         with replacing_file(Path(path)) as unfinished:
             print_map(self, unfinished, layer, paper)
         return Path(path)
 
     def animate(self, path: str | Path) -> Path:
         """Write a GIF to `path`: year by year, the share of runs in which each cell has changed."""
-        from parcelca.report.maps.prints import animate
-
         with replacing_file(Path(path)) as unfinished:
             animate(self, unfinished)
         return Path(path)

@@ -9,6 +9,7 @@ from parcelca.io.writing.qgis_styles import column_styles, run_styles
 from parcelca.io.writing.reportable import Reportable
 from parcelca.runtime.stages import Stages
 from parcelca.space.grid import GridSpace
+lazy from parcelca.report.pages.run import write_report
 
 
 def write_result(result: Reportable, folder: Path, report: bool) -> None:
@@ -26,8 +27,6 @@ def write_result(result: Reportable, folder: Path, report: bool) -> None:
         outputs.write_tables(result, folder)
     if report:
         with stages.stage("report"):
-            from parcelca.report.pages.run import write_report
-
             write_report(result, folder)
     outputs.write_provenance(result, result.seconds | stages.seconds, folder / "provenance.json")
     for name, scenario in result.scenarios.items():

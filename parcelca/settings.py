@@ -47,7 +47,7 @@ def is_same(one: Any, other: Any) -> bool:
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         return list(one) == list(other) and all(is_same(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(is_same, one, other))
+        return len(one) == len(other) and all(map(is_same, one, other, strict=True))
     if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
         return all(
             np.array_equal(part(one), part(other)) for part in (np.ma.getdata, np.ma.getmask)

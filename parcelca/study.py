@@ -1,7 +1,5 @@
 """A study, and all that can be done with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A result on other cells than those that it was simulated on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

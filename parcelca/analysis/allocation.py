@@ -200,7 +200,7 @@ def district_table(
     agreed = area_by(keys, mean.shape, land.buildable[simulated.cells])
     homes_class = land.housing.k if land.housing else -1
     is_shown = most.any(axis=0) | (np.arange(land.classes) == homes_class)
-    d, k = np.nonzero(np.outer(np.bincount(district) > 0, is_shown))
+    d, k = np.argwhere(np.outer(np.bincount(district) > 0, is_shown)).T
     hectares = {"consensus_ha": agreed, "mean_ha": mean, "least_ha": least, "most_ha": most}
     hectares |= dict(zip(("low_ha", "high_ha"), ensemble.district_ranges, strict=True))
     table = pd.DataFrame(

@@ -194,7 +194,7 @@ class Sums(NamedTuple):
     least: np.ndarray  # and the least and most of them in one run.
     most: np.ndarray
 
-    def joined(self, other: "Sums") -> "Sums":
+    def joined(self, other: Sums) -> Sums:
         joins = np.add, np.add, np.add, np.add, np.minimum, np.maximum
         return Sums(*(join(a, b) for join, a, b in zip(joins, self, other, strict=True)))
 

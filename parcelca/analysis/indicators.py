@@ -35,7 +35,7 @@ class Indicators:
     """By indicator and for each plan, the share of each cell's buildable land that lies in it."""
 
     @classmethod
-    def of(cls, land: Land, plans: Sequence[Plan], scheme: ClassScheme) -> "Indicators":
+    def of(cls, land: Land, plans: Sequence[Plan], scheme: ClassScheme) -> Indicators:
         is_built, total = scheme.having("urban"), HECTARES_BUILT
         if not is_built.any():
             is_built, total = scheme.takes.copy(), HECTARES_CHANGED

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from parcelca.analysis.ensemble import Ensemble
 from parcelca.engine.simulation import Changes
-
-Score = TypeVar("Score")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,7 @@ class Members:
             homes["cell"], homes["homes"] = lots, homes["homes"] * shares
         return replace(self.changes(run), areas=areas, homes=homes)
 
-    def scoring(
+    def scoring[Score](
         self, score: Callable[[Sequence[Changes]], Score]
     ) -> Callable[[Sequence[Changes]], Score]:
         """What scores runs on lots, made to take runs on tracts."""

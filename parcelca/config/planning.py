@@ -172,7 +172,7 @@ class HomesTable(Settings):
             raise ValueError("give both building_value and land_value, or neither.")
         return self
 
-    def without_rules(self) -> "HomesTable":
+    def without_rules(self) -> HomesTable:
         return self.model_copy(update={"zones": {}, "rules": None})
 
 

@@ -110,7 +110,7 @@ class StudyFile(Settings):
     _folder: Path = PrivateAttr(default_factory=Path)
 
     @classmethod
-    def of(cls, tables: Mapping[str, Any], folder: Path) -> "StudyFile":
+    def of(cls, tables: Mapping[str, Any], folder: Path) -> StudyFile:
         """From plain tables, whose relative paths start at `folder`."""
         study = cls.model_validate(dict(tables), context=folder)
         study._tables, study._folder = tables, folder
@@ -205,7 +205,7 @@ class StudyFile(Settings):
                 raise ValueError(f"{where}: other roads need a study that is fitted with [roads].")
         return self
 
-    def in_scenario(self, name: str) -> "StudyFile":
+    def in_scenario(self, name: str) -> StudyFile:
         """The study as a scenario has it."""
         scenario = self.scenarios[name]
         differences = {key: getattr(scenario, key) for key in scenario.model_fields_set}
@@ -217,20 +217,20 @@ class StudyFile(Settings):
         }
         return self.model_copy(update=differences | own)
 
-    def from_year(self, year: int) -> "StudyFile":
+    def from_year(self, year: int) -> StudyFile:
         """The study with the layers and rules of one of its changes."""
         change = self.changes[year]
         drivers = {name: change.drivers.get(name, entry) for name, entry in self.drivers.items()}
         layers = {key: getattr(change, key) for key in change.model_fields_set}
         return self.model_copy(update=layers | {"drivers": drivers})
 
-    def bare(self) -> "StudyFile":
+    def bare(self) -> StudyFile:
         """The study with nothing but its cells and maps."""
         nothing = {"drivers": {}, "demand": DemandTable(source="none"), "changes": {}}
         layers = dict.fromkeys(("roads", "regions", "basemap"))
         return self.without_plans().model_copy(update=layers | nothing)
 
-    def without_plans(self) -> "StudyFile":
+    def without_plans(self) -> StudyFile:
         return self.model_copy(
             update={"zoning": None, "constraints": {}, "homes": None, "indicators": {}}
         )
@@ -248,7 +248,7 @@ class StudyFile(Settings):
         is_observed = any(study.demand.kind == "observed" for _, study in self._cases())
         return max(self.run.simulate[is_observed], *self.train or [0])
 
-    def _cases(self) -> list[tuple[str, "StudyFile"]]:
+    def _cases(self) -> list[tuple[str, StudyFile]]:
         return [("", self), *((f"scenarios.{n}: ", self.in_scenario(n)) for n in self.scenarios)]
 
     @property

@@ -145,7 +145,7 @@ class Land:
         """[zone, k]: whether class k may take land there in any year of any run."""
         return np.logical_or.reduce([self.admits, self.may_be_opened, *self.later_admits.values()])
 
-    def timeless(self) -> "Land":
+    def timeless(self) -> Land:
         """For a single step that stands for all years: what is ever allowed is allowed."""
         admits = np.logical_or.reduce([self.admits, *self.later_admits.values()])
         land = replace(self, admits=admits, later_admits={}, later_rooms={})
@@ -190,7 +190,7 @@ class Rule:
     """How many periods a refresh lasts."""
     rescores_all: bool = False
     """Whether the first refresh of a run writes every score, so that none need be kept for it."""
-    later: dict[int, "Rule"] = field(default_factory=dict)
+    later: dict[int, Rule] = field(default_factory=dict)
     """By the first year of change that it governs, a rule whose score and rescorer take over."""
 
     neighbourhood: Neighbourhood | None = None
@@ -245,19 +245,19 @@ class Limits:
     """Each class's requested change over the whole run, whether or not there is land for it."""
     deadlines: np.ndarray
     """The years by which a demand is due in full."""
-    high: "Limits | None" = None
+    high: Limits | None = None
     """If given, each run draws a demand between this one and that."""
     homes_class: int = -1
     """If there is one, its gains are homes instead of square metres, and no loss is limited."""
 
     @classmethod
-    def none(cls, years: np.ndarray, classes: int) -> "Limits":
+    def none(cls, years: np.ndarray, classes: int) -> Limits:
         """The rule decides how much changes."""
         limits = np.full((len(years), 1, classes + 1, classes + 1), UNLIMITED)
         return cls(years, limits, np.full(classes, np.nan), years[-1:])
 
     @classmethod
-    def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> "Limits":
+    def of_flows(cls, years: np.ndarray, flows: np.ndarray) -> Limits:
         """Square metres [region, m, k] or [m, k], released evenly."""
         flows = flows.reshape(-1, *flows.shape[-2:])
         totals = np.array([limits_table(f.sum(axis=0), UNLIMITED, f) for f in flows])
@@ -267,7 +267,7 @@ class Limits:
     @classmethod
     def released_evenly(
         cls, years: np.ndarray, knots: np.ndarray, tables: np.ndarray, net: np.ndarray
-    ) -> "Limits":
+    ) -> Limits:
         """From a table [region, m, k] for the span between each two knots, which are years."""
         elapsed = ((years[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
         limits = np.tensordot(elapsed, tables, axes=1)
@@ -278,14 +278,14 @@ class Limits:
     def is_none(self) -> bool:
         return bool(np.isnan(self.net).all())
 
-    def drawn(self, u: float) -> "Limits":
+    def drawn(self, u: float) -> Limits:
         """The demand at a point of its range, from 0 to 1."""
         if self.high is None:
             return self
         limits = np.minimum((1 - u) * self.areas + u * self.high.areas, UNLIMITED)
         return replace(self, areas=limits, net=(1 - u) * self.net + u * self.high.net, high=None)
 
-    def at_once(self) -> "Limits":
+    def at_once(self) -> Limits:
         """The mean totals in a single period."""
         mean = self.drawn(0.5)
         ends = [0, -1]

@@ -5,7 +5,7 @@ still need (Hall's condition). So other classes may take just what that land has
 """
 
 from dataclasses import dataclass
-from itertools import chain, combinations, islice
+from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ class Supply:
     has_homes: bool
 
     @classmethod
-    def of(cls, land: Land, board: Board, flows: np.ndarray, limits: Limits) -> "Supply | None":
+    def of(cls, land: Land, board: Board, flows: np.ndarray, limits: Limits) -> Supply | None:
         """None if no class is confined, or none can take what another needs."""
         growing, admits = np.flatnonzero(flows.any(axis=0)), land.timeless().admits
         is_zoned = (admits[:, growing] != admits[:, growing[:1]]).any()
@@ -69,7 +69,7 @@ class Supply:
             pool, need = area * ((source == m) | (m == ANY_CLASS)), totals[:, m, :-1].copy()
             whole = np.bincount(region, pool * (takers > 0), len(totals))
             growing = np.flatnonzero(need.any(axis=0)).tolist()
-            sets = chain.from_iterable(combinations(growing, n) for n in range(1, len(growing)))
+            sets = (*combinations(growing, n) for n in range(1, len(growing)))
             open_to = {}
             for members in islice(sets, max(MOST_SETS, len(growing))):
                 bits = np.uint64(sum(1 << k for k in members))

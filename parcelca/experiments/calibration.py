@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,10 +53,7 @@ class Version:
         return np.nan if isinstance(self.scores, str) else float(self.scores[score].mean())
 
 
-Best = TypeVar("Best")
-
-
-class Calibration(Experiment, Generic[Best]):
+class Calibration[Best](Experiment):
     """The versions that a search tried, and the best of them. `Study.calibrate` gives one.
 
     Attributes

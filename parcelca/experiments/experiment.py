@@ -1,19 +1,16 @@
 """What all experiments give: a table, notes and a page."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pandas as pd
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.figure import Figure
 
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.outputs import write_csv
 from parcelca.report.sections import Page, draw_charts, write_page
 from parcelca.report.terminal import print_page
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Experiment:
@@ -31,8 +28,6 @@ class Experiment:
 
     def plot(self) -> Figure:
         """Draw the report's charts on one figure."""
-        import matplotlib.pyplot as plt
-
         charts = [(s.title, s.chart) for s in self._page.sections if s.chart]
         return draw_charts(plt.figure(), charts)
 

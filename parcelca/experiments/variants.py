@@ -56,7 +56,7 @@ class Variant:
     value: float | None = None
     fitting: Fitting = Fitting()
     running: Running = Running()
-    against: "Variant | None" = None
+    against: Variant | None = None
     """What its change is measured from."""
 
 

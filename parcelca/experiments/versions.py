@@ -21,11 +21,13 @@ from parcelca.io.inputs import Inputs
 from parcelca.io.loading import update_inputs
 from parcelca.models.model import Model
 from parcelca.runtime.stages import Stages
-from parcelca.runtime.threads import Answer, Item, map_parallel
+from parcelca.runtime.threads import map_parallel
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 
-def map_tasks(work: Callable[[Item], Answer], tasks: Iterable[Item]) -> Iterator[Answer]:
+def map_tasks[Item, Answer](
+    work: Callable[[Item], Answer], tasks: Iterable[Item]
+) -> Iterator[Answer]:
     """Do independent tasks side by side, and yield their answers in order."""
     # Fits silence their libraries, but on threads they undo each other's filters. What then
     # slips through is recorded, and so never shown.

@@ -23,7 +23,7 @@ class Encoding:
     """For each numeric driver, values and their ranks, if it is ranked."""
 
     @classmethod
-    def fit(cls, drivers: Drivers, cells: np.ndarray, *, ranked: bool = False) -> "Encoding":
+    def fit(cls, drivers: Drivers, cells: np.ndarray, *, ranked: bool = False) -> Encoding:
         """Learn the levels and ranks from some cells.
 
         Ranks run from -1 to 1, which tames skewed drivers and values beyond the fitted range.

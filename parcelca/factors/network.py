@@ -15,7 +15,7 @@ class Network:
     """Weights and biases."""
 
     @classmethod
-    def fit(cls, learner: Any, inputs: np.ndarray, outcome: np.ndarray, classes: int) -> "Network":
+    def fit(cls, learner: Any, inputs: np.ndarray, outcome: np.ndarray, classes: int) -> Network:
         """Train an `MLPClassifier` or a `LogisticRegression`. Classes not in `outcome` get 0."""
         learnt = np.unique(outcome)
         layers = [(np.zeros((inputs.shape[1], 1)), np.zeros(1))]

@@ -44,9 +44,7 @@ class PatchSizes:
             raise ValueError("its patches have no sizes")
 
     @classmethod
-    def of(
-        cls, areas: np.ndarray, classes: list[int], open_area: float, years: int
-    ) -> "PatchSizes":
+    def of(cls, areas: np.ndarray, classes: list[int], open_area: float, years: int) -> PatchSizes:
         """From the square metres of each patch.
 
         >>> found = PatchSizes.of(np.array([100.0, 100, 800]), [1], 1e4, 10)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
+lazy from statsmodels.discrete.discrete_model import Logit
+lazy from statsmodels.stats.sandwich_covariance import cov_cluster
 
 from parcelca.factors.drivers import Drivers, Encoding
 from parcelca.factors.sampling import stratified_sample
@@ -109,9 +111,6 @@ def _fit_with_prior(
     Each term gets one extra row with half an event: the log-F(1, 1) prior of Greenland and
     Mansournia 2015. It keeps a zone where nothing ever changed from an infinite coefficient.
     """
-    from statsmodels.discrete.discrete_model import Logit
-    from statsmodels.stats.sandwich_covariance import cov_cluster
-
     design = np.column_stack([np.ones(len(matrix)), matrix])
     prior = np.eye(design.shape[1])[1:]
     events = np.append(outcome, np.full(len(prior), 0.5))
@@ -142,7 +141,7 @@ class Suitability:
         significance: float = 0.05,
         seed: int = 0,
         parents: np.ndarray | None = None,
-    ) -> "Suitability":
+    ) -> Suitability:
         """Fit on `cells`, of which some `grew` and some did not."""
         rows, oversampling = sample_outcomes(grew, 1.0, seed)
         encoding = Encoding.fit(drivers, cells[rows])

@@ -17,7 +17,7 @@ from parcelca.space.cellspace import CellSpace
 FEW_BLOCKS = 10_000
 """Up to this many, a block is as small as a typical cell."""
 MOST_BLOCKS = 4_000_000
-_LATEST: "WeakKeyDictionary[CellSpace, Rings]" = WeakKeyDictionary()
+_LATEST: WeakKeyDictionary[CellSpace, Rings] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Rings:
     """Each cell's square metres."""
 
     @classmethod
-    def of(cls, space: CellSpace, radii: Sequence[float]) -> "Rings":
+    def of(cls, space: CellSpace, radii: Sequence[float]) -> Rings:
         """As `build`, but all periods on one space share them."""
         rings = _LATEST.get(space)
         if rings is None or not np.array_equal(rings.radii, radii):
@@ -44,7 +44,7 @@ class Rings:
         return rings
 
     @classmethod
-    def build(cls, space: CellSpace, radii: Sequence[float]) -> "Rings":
+    def build(cls, space: CellSpace, radii: Sequence[float]) -> Rings:
         """`radii` are the rising borders of the rings, so there is one more than rings."""
         edges, cell_side = np.array(radii, float), float(np.sqrt(np.median(space.areas)))
         steps = _cell_steps(space, cell_side, int(edges[-1] / cell_side))

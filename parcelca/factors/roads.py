@@ -36,7 +36,7 @@ class RoadNetwork:
     """The segments that reach no target."""
 
     @classmethod
-    def build(cls, lines: np.ndarray, speeds: np.ndarray, targets: np.ndarray) -> "RoadNetwork":
+    def build(cls, lines: np.ndarray, speeds: np.ndarray, targets: np.ndarray) -> RoadNetwork:
         """Join shapely `lines` where they share a vertex or nearly end on each other.
 
         Lines that merely cross are a bridge and the road below.

@@ -42,9 +42,9 @@ class Inputs:
     demand_rows: DemandRows | None = None
     demand: Demand | None = None
     """None if the model decides."""
-    later: dict[int, "Inputs"] = field(default_factory=dict)
+    later: dict[int, Inputs] = field(default_factory=dict)
     """By the year from which their conditions and zoning hold."""
-    scenarios: dict[str, "Inputs"] = field(default_factory=dict)
+    scenarios: dict[str, Inputs] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was read."""
     constraints: dict[str, Cover] = field(default_factory=dict)

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 from scipy.special import softmax
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.neural_network import MLPClassifier
 
 from parcelca.engine.inputs import Rule
 from parcelca.factors.drivers import Drivers, Encoding
@@ -114,9 +116,6 @@ class Acca(Model):
         return Binding(rule, explain)
 
     def _learner(self) -> Any:
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.neural_network import MLPClassifier
-
         if self.learner == "logistic":
             return LogisticRegression(max_iter=1_000)
         return MLPClassifier(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequenc
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
@@ -16,7 +16,6 @@ from parcelca.factors.roads import RoadNetwork
 from parcelca.space.cellspace import CellSpace, Window
 from parcelca.space.neighbourhood import Neighbourhood
 
-Answer = TypeVar("Answer")
 MOST_ANSWERS = 32
 """A long search would otherwise keep an array for every value that it tried."""
 
@@ -70,7 +69,7 @@ class _Memo:
         """A lock, and a box for the answer."""
         return Lock(), WeakValueDictionary() if is_weak else {}
 
-    def __reduce__(self) -> tuple[type["_Memo"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[_Memo], tuple[()]]:
         return _Memo, ()  # A copy in another process starts empty.
 
 
@@ -87,7 +86,7 @@ class Evidence:
     """For each cell, whether it was closed in the training years."""
     ages: np.ndarray | None = None
     """For each cell, the years from its building to the start, if that is known."""
-    periods: Sequence["Period"] = ()
+    periods: Sequence[Period] = ()
     """For a model that learns from all history, the latest first."""
     own_neighbourhood: Neighbourhood | None = None
     """The user's graph, which stands in for any that a model asks for."""
@@ -127,7 +126,7 @@ class Evidence:
         """The median cell's square metres."""
         return float(np.median(self.space.areas))
 
-    def shared(
+    def shared[Answer](
         self,
         key: Hashable,
         make: Callable[[], Answer],

@@ -70,7 +70,7 @@ class FittedModel:
         return Path(path)
 
     @classmethod
-    def load(cls, settings: Model, path: Path) -> "FittedModel":
+    def load(cls, settings: Model, path: Path) -> FittedModel:
         """The fit in a file, under the settings that `model_of` has read from it."""
         saved = read_archive(path)
         with reading_model(path):

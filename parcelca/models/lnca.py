@@ -59,7 +59,7 @@ class LargeNeighbourhood:
         significance: float,
         seed: int,
         parents: np.ndarray,
-    ) -> "LargeNeighbourhood":
+    ) -> LargeNeighbourhood:
         """Fit on a `sample` of `cells`, of which some `grew` and some did not."""
         rows, oversampling = sample_outcomes(grew, sample, seed)
         blocks, at = rings.blocks_of(cells[rows])

@@ -43,7 +43,7 @@ class Signature:
     typical_area: float
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Signature":
+    def of(cls, evidence: Evidence) -> Signature:
         drivers: dict[str, NumericDriver | CategoricalDriver] = {}
         for name, values in evidence.conditions.drivers.items():
             if isinstance(values, pd.Categorical):

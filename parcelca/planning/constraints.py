@@ -25,7 +25,7 @@ class Buildable:
     """By indicator, the part of `areas` that lies in it; for a closed cell, of `unconstrained`."""
 
     @classmethod
-    def whole(cls, areas: np.ndarray) -> "Buildable":
+    def whole(cls, areas: np.ndarray) -> Buildable:
         return cls(areas, np.zeros(len(areas), bool), areas)
 
     @classmethod
@@ -35,7 +35,7 @@ class Buildable:
         constraints: Mapping[str, Cover],
         protection: Sequence[Cover],
         indicators: Mapping[str, Cover],
-    ) -> "Buildable":
+    ) -> Buildable:
         def left_by(*covers: Cover) -> np.ndarray:
             if not any(len(cover.cells) for cover in covers):
                 return space.areas

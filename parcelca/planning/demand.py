@@ -27,7 +27,7 @@ class Demand:
     @classmethod
     def whole(
         cls, years: tuple[int, int], low: np.ndarray, high: np.ndarray | None = None
-    ) -> "Demand":
+    ) -> Demand:
         """A change by class, for all years and the whole area."""
         return cls(np.array(years), low[None, None], (low if high is None else high)[None, None])
 
@@ -49,7 +49,7 @@ class Demand:
         total = np.nansum(self.mean, axis=(0, 1))
         return np.where(np.isnan(self.mean).any(axis=(0, 1)) & (total <= 0), np.nan, total)
 
-    def in_homes(self, k: int, scheme: ClassScheme) -> "Demand":
+    def in_homes(self, k: int, scheme: ClassScheme) -> Demand:
         """With the entries of a class taken as homes. How much land these need is not known."""
         change = np.array([self.low, self.high])
         gives = scheme.gives & ~(change > 0).any(axis=(0, 1, 2))
@@ -57,7 +57,7 @@ class Demand:
         change[..., gives] = np.nan
         return replace(self, low=change[0], high=change[1], homes_class=k)
 
-    def with_totals(self, totals: np.ndarray, scheme: ClassScheme) -> "Demand":
+    def with_totals(self, totals: np.ndarray, scheme: ClassScheme) -> Demand:
         """With other totals [low or high, k] for some classes; NaN leaves a class as it is.
 
         A class keeps its spread over the years and regions, or else takes that of all gains.
@@ -76,7 +76,7 @@ class Demand:
                 change[end, ..., k] = totals[end, k] * spread / spread.sum()
         return self._with_losses_to_match(change, named, scheme)
 
-    def with_gains_of(self, other: "Demand", classes: np.ndarray, scheme: ClassScheme) -> "Demand":
+    def with_gains_of(self, other: Demand, classes: np.ndarray, scheme: ClassScheme) -> Demand:
         """With what some classes gain in a demand for the same regions, in its years."""
         years = np.union1d(self.years, other.years)
         change, kept = self._by_span(years), other._by_span(years)
@@ -91,7 +91,7 @@ class Demand:
 
     def _with_losses_to_match(
         self, change: np.ndarray, fixed: np.ndarray, scheme: ClassScheme
-    ) -> "Demand":
+    ) -> Demand:
         """Scale the losses of the classes that are not `fixed` to the gains.
 
         Where another class gives as needed, they keep their size unless that is too much.

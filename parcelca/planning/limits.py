@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from parcelca.engine.inputs import UNLIMITED, Land, Limits, conversions, limits_table
 from parcelca.planning.demand import Demand
@@ -122,8 +123,6 @@ def _route(
     Without them one loser could fill the only gainer that another is allowed to supply. A flow
     beyond its proportional part costs more, and so does a detour through a third class.
     """
-    from scipy.optimize import linprog
-
     total, classes = gains.sum(), np.eye(len(gains))
     m, k = np.tile(np.nonzero(convertible), 2)
     is_extra = np.arange(len(m)) >= len(m) // 2

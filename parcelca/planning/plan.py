@@ -71,7 +71,7 @@ class Plan:
         admits = (zoning.admits[:, None] & allows).reshape(-1, scheme.size)
         return kind, admits, np.arange(len(admits)) % len(Obstacle) == Obstacle.PROTECTED
 
-    def is_alike(self, other: "Plan", scheme: ClassScheme, start: np.ndarray) -> bool:
+    def is_alike(self, other: Plan, scheme: ClassScheme, start: np.ndarray) -> bool:
         """Whether both let the same happen on the land that can change."""
         cells, found = scheme.gives[start], []
         for plan in (self, other):

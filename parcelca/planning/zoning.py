@@ -49,7 +49,7 @@ class Zoning:
     """The zones that areas are rezoned to, and the zone that each is like."""
 
     @classmethod
-    def none(cls, cells: int, scheme: ClassScheme) -> "Zoning":
+    def none(cls, cells: int, scheme: ClassScheme) -> Zoning:
         """Everything is allowed everywhere."""
         zone, admits = np.zeros(cells, np.uint8), np.ones((1, scheme.size), bool)
         shares = np.zeros(scheme.size)
@@ -66,7 +66,7 @@ class Zoning:
         only: Mapping[str, Collection[str]],
         protected_share: Mapping[str, float],
         rezonings: Sequence[Rezoned] = (),
-    ) -> "Zoning":
+    ) -> Zoning:
         """`parts` divides the cells by sets of zones. `only` confines classes to some zones.
 
         A fit leaves a cell out if one of its zones was closed, or if such zones cover half of it.

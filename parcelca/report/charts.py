@@ -1,22 +1,18 @@
 """The charts of all pages. Each draws on a figure that it is given, and so loads no matplotlib."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from textwrap import fill
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import FigureBase
 
 from parcelca.io.writing.palette import DISTINCT, MUTED
 from parcelca.report import wording
 from parcelca.report.sections import Chart
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import FigureBase
 
 ORANGE, BLUE, *_ = DISTINCT
 GREY, FAINT = "#777777", "#e6e8eb"

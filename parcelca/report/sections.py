@@ -1,28 +1,30 @@
 """Every page is a list of sections with text, a table and a chart. One template writes them all."""
 
-from __future__ import annotations
-
 import base64
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
+lazy from matplotlib.figure import Figure, FigureBase
 
 from parcelca.report.maps.packing import map_script, map_style
 from parcelca.version import __version__
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure, FigureBase
+lazy from parcelca.report.maps.drawing import house_style
 
 WIDTH_INCHES = 11
 
 
+type Draw = Callable[[FigureBase], None]
+"""As a field's own annotation, it would import matplotlib at once."""
+
+
 class Chart(NamedTuple):
-    draw: Callable[[FigureBase], None]
+    draw: Draw
     inches: float
     """Its height."""
     sets_margins: bool = False
@@ -65,8 +67,6 @@ class Page(NamedTuple):
 
 def write_page(page: Page, path: Path, viewer: dict[str, Any] | None = None) -> None:
     """One file that works offline, in which all text is escaped. `viewer` adds a live map."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     loader = PackageLoader("parcelca.report")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -78,8 +78,6 @@ def write_page(page: Page, path: Path, viewer: dict[str, Any] | None = None) -> 
 
 def draw_charts(figure: Figure, charts: Sequence[tuple[str, Chart]]) -> Figure:
     """Draw charts one below the other on an empty figure, each under its title if it has one."""
-    from parcelca.report.maps.drawing import house_style
-
     heights = [chart.inches + (0.3 if title else 0) for title, chart in charts] or [1]
     figure.set_size_inches(WIDTH_INCHES, sum(heights))
     if not all(chart.sets_margins for _, chart in charts):
@@ -94,10 +92,6 @@ def draw_charts(figure: Figure, charts: Sequence[tuple[str, Chart]]) -> Figure:
 
 
 def _render_svg(chart: Chart) -> bytes:
-    from matplotlib.figure import Figure
-
-    from parcelca.report.maps.drawing import house_style
-
     with house_style({"svg.fonttype": "none"}), io.BytesIO() as image:
         figure = draw_charts(Figure(), [("", chart)])
         figure.savefig(image, format="svg", dpi=160, metadata={"Date": None})

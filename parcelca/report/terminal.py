@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
+lazy from IPython.display import display
 
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
@@ -48,8 +49,6 @@ def progress_bar(*, shown: bool) -> Iterator[Stages]:
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with on_first_compile(lambda: console.print(COMPILING, soft_wrap=True)):
         if console.is_jupyter:  # There rich's own live display would need ipywidgets.
-            from IPython.display import display
-
             output = display(bar := Progress(*columns, disable=True), display_id=True)
             try:
                 yield _ShownStages(bar, lambda: output.update(bar))

@@ -21,7 +21,7 @@ SECONDS_FOR_A_WORKER = 30
 
 
 @contextmanager
-def connected(scheduler: Any) -> Iterator["Cluster"]:
+def connected(scheduler: Any) -> Iterator[Cluster]:
     """From an address or a `Client`. A client that was given stays open."""
     with nullcontext(scheduler) if isinstance(scheduler, Client) else _client(scheduler) as client:
         try:

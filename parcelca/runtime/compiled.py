@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -23,7 +23,6 @@ from numba.misc.appdirs import user_cache_dir
 
 from parcelca.version import __version__
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 PACKAGE = Path(__file__).parents[1]
 SECONDS_KEPT_UNUSED = 90 * 24 * 3600
 _numba: Any = numba
@@ -31,7 +30,7 @@ _elsewhere: dict[str, subprocess.Popen[bytes]] = {}
 """By module, the process that compiles its kernels."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, so threads run it in parallel."""
     if _numba.config.DISABLE_JIT:  # Compiled code overflows and divides by zero in silence.
         return np.errstate(all="ignore")(function)
@@ -40,7 +39,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate or return arrays.
 
     In return numba counts no references, which on named tuples of arrays would cost more than

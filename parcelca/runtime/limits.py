@@ -13,7 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-lazy from resource import RLIM_INFINITY  # Windows lacks it.
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 REMEDY = "Raise the limit, lower the radius or the workers, or use fewer cells."
@@ -38,7 +37,8 @@ def spare_under_ulimit(process: psutil.Process) -> float:
     used = process.memory_info()
     caps = [(psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)]
     soft = [(process.rlimit(kind)[0], taken) for kind, taken in caps]
-    return min((cap - taken for cap, taken in soft if cap != RLIM_INFINITY), default=float("inf"))
+    # No limit reads as the largest unsigned number, and not as psutil's RLIM_INFINITY.
+    return min((cap - taken for cap, taken in soft if 0 < cap < sys.maxsize), default=float("inf"))
 
 
 def fork_watchdog() -> None:

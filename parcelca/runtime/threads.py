@@ -6,12 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import joblib
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 class Remote(Protocol):
@@ -39,7 +36,7 @@ def using_cluster(cluster: Remote | None) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _setting(variable: ContextVar[Item], value: Item) -> Iterator[None]:
+def _setting[Item](variable: ContextVar[Item], value: Item) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -52,7 +49,7 @@ def thread_count() -> int:
     return _workers.get() or _count_cores()
 
 
-def map_parallel(
+def map_parallel[Item, Answer](
     work: Callable[[Item], Answer], tasks: Iterable[Item], threads_each: int = 1
 ) -> Iterator[Answer]:
     """As `map_threads`, but on the cluster if there is one: for tasks that only return answers."""
@@ -61,7 +58,7 @@ def map_parallel(
     return _in_order(partial(cluster.submit, work), tasks, 4 * cluster.threads)
 
 
-def map_threads(
+def map_threads[Item, Answer](
     work: Callable[[Item], Answer], items: Iterable[Item], threads_each: int = 1
 ) -> Iterator[Answer]:
     """Yield `work(item)` in order, holding no more than a few answers at a time."""
@@ -80,7 +77,9 @@ def map_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) -> Iterator[Any]:
+def _in_order[Item](
+    submit: Callable[[Item], Any], items: Iterable[Item], ahead: int
+) -> Iterator[Any]:
     """joblib's generators and `Executor.map` run on while answers pile up unread. This waits."""
     waiting: deque[Any] = deque()
     for item in items:
@@ -91,7 +90,7 @@ def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], ahead: int) 
         yield waiting.popleft().result()
 
 
-def map_chunks(work: Callable[[slice], Answer], count: int, size: int) -> list[Answer]:
+def map_chunks[Answer](work: Callable[[slice], Answer], count: int, size: int) -> list[Answer]:
     """Do `work` on consecutive slices of `range(count)`; on one empty slice if it is empty."""
     if count <= size:
         return [work(slice(0, count))]

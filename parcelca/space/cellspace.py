@@ -125,7 +125,7 @@ class CellSpace(Nodes):
     def cells_holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of a point, given in metres, and a cell in which it lies."""
 
-    def uncut(self) -> tuple["CellSpace", np.ndarray | slice]:
+    def uncut(self) -> tuple[CellSpace, np.ndarray | slice]:
         """The space before any cell was cut into pieces, and each cell's place in it."""
         return self, slice(None)
 

@@ -26,19 +26,19 @@ class Cover:
     """Polygons in metres, or a raster of 0 and 1. None if it was given cell by cell."""
 
     @classmethod
-    def of_shares(cls, shares: np.ndarray, source: np.ndarray | Raster | None = None) -> "Cover":
+    def of_shares(cls, shares: np.ndarray, source: np.ndarray | Raster | None = None) -> Cover:
         cells = np.flatnonzero(shares > NOISE).astype(np.int32)
         return cls(cells, np.where(shares[cells] > 1 - NOISE, 1.0, shares[cells]), source)
 
     @classmethod
-    def of_polygons(cls, space: CellSpace, polygons: np.ndarray) -> "Cover":
+    def of_polygons(cls, space: CellSpace, polygons: np.ndarray) -> Cover:
         """They are in metres, and may overlap."""
         parts = polygon_parts(shapely.make_valid(polygons))
         shares = space.cover(space.projection.layer(parts)) if len(parts) else np.zeros(0)
         return cls.of_shares(shares, parts)
 
     @classmethod
-    def of_pixels(cls, space: CellSpace, mask: Raster) -> "Cover":
+    def of_pixels(cls, space: CellSpace, mask: Raster) -> Cover:
         numbers = replace(mask, values=mask.values.astype(np.float32))
         return cls.of_shares(np.nan_to_num(space.raster_mean(numbers)), mask)
 

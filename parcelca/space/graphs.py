@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+lazy import networkx as nx
+lazy from libpysal.graph import Graph
 
 from parcelca.errors import InputError, listed
 
@@ -113,8 +115,6 @@ def libpysal_edges(graph: Any) -> Edges:
 
 
 def to_networkx(edges: Edges, *, directed: bool) -> Any:
-    import networkx as nx
-
     assert edges.distance is not None
     graph = nx.DiGraph() if directed else nx.Graph()
     graph.add_nodes_from(edges.ids.tolist())
@@ -126,8 +126,6 @@ def to_networkx(edges: Edges, *, directed: bool) -> Any:
 
 
 def to_libpysal(edges: Edges) -> Any:
-    from libpysal.graph import Graph
-
     # libpysal stores an isolate as a link to itself, of weight 0.
     isolates = np.setdiff1d(np.arange(len(edges.ids)), edges.source)
     source, target = np.append(edges.source, isolates), np.append(edges.target, isolates)

@@ -1,7 +1,5 @@
 """Which cells each cell sees, and from how far, as flat arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -55,7 +55,7 @@ class PieceSpace(ParcelSpace):
         count[is_cut] = [len(pieces) for pieces in cuts]
         parent = np.repeat(np.arange(parents.size), count)
         polygons = parents.polygons[parent]
-        polygons[is_cut[parent]] = [piece for pieces in cuts for piece in pieces]
+        polygons[is_cut[parent]] = [*pieces for pieces in cuts]
         number = np.arange(len(parent)) - (np.cumsum(count) - count)[parent] + 1
         order = np.lexsort(places_of(polygons)[::-1])
 

@@ -37,7 +37,7 @@ class Projection:
     """A point among the cells, in their CRS."""
 
     @classmethod
-    def around(cls, crs: Any, x: float, y: float) -> "Projection":
+    def around(cls, crs: Any, x: float, y: float) -> Projection:
         """Keep `crs` if it is true to scale at a point; otherwise centre an equal-area one."""
         if crs is None:
             raise InputError(NO_CRS)

@@ -22,7 +22,7 @@ class Shares:
     @classmethod
     def of_pieces(
         cls, cells: int, cell: np.ndarray, value: np.ndarray | pd.Series, share: np.ndarray
-    ) -> "Shares":
+    ) -> Shares:
         """Sum pieces, each a share of a cell with one value. Missing values cover nothing."""
         code, values = pd.factorize(value, sort=True)
         known = code >= 0
@@ -31,14 +31,14 @@ class Shares:
         return cls(matrix, pd.Index(values))
 
     @classmethod
-    def of_rows(cls, cells: int, cell_of_row: np.ndarray, values: Any) -> "Shares":
+    def of_rows(cls, cells: int, cell_of_row: np.ndarray, values: Any) -> Shares:
         """Split each cell evenly among its rows that have a value."""
         column = pd.Series(values)
         rows = np.flatnonzero((cell_of_row >= 0) & column.notna().to_numpy())
         cell = cell_of_row[rows]
         return cls.of_pieces(cells, cell, column.iloc[rows], 1 / np.bincount(cell)[cell])
 
-    def renamed(self, names: Sequence[str | None]) -> "Shares":
+    def renamed(self, names: Sequence[str | None]) -> Shares:
         """Give each value a name. Values of one name add up, and those without one are dropped."""
         code, values = pd.factorize(np.array(names, object), sort=True)
         kept = np.flatnonzero(code >= 0)
@@ -46,11 +46,11 @@ class Shares:
         places = kept.astype(np.int32), code[kept].astype(np.int32)
         return Shares(self.matrix @ sparse.csr_array((ones, places), shape), pd.Index(values))
 
-    def of_values(self, positions: np.ndarray) -> "Shares":
+    def of_values(self, positions: np.ndarray) -> Shares:
         """Only some of the values, in the order given."""
         return Shares(self.matrix[:, positions], self.values[positions])
 
-    def rarest_first(self) -> "Shares":
+    def rarest_first(self) -> Shares:
         """The values by rising extent and then by their first cell, so no name settles a tie."""
         if np.diff(self.matrix.indptr).max() <= 1:
             return self

@@ -28,7 +28,7 @@ class Stretches(NamedTuple):
     outward: np.ndarray
 
     @classmethod
-    def of(cls, lots: np.ndarray, outlines: np.ndarray) -> "Stretches":
+    def of(cls, lots: np.ndarray, outlines: np.ndarray) -> Stretches:
         """`outlines` are the lots' own, as `_straightened` gives them."""
         parts, lot = shapely.get_parts(shapely.segmentize(outlines, STEP), return_index=True)
         rings, part = shapely.get_rings(parts, return_index=True)

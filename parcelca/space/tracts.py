@@ -35,7 +35,7 @@ class TractSpace(ParcelSpace):
         lots: ParcelSpace,
         group: np.ndarray,
         outlines: dict[int, shapely.Geometry],
-        whole: "tuple[TractSpace, np.ndarray] | None" = None,
+        whole: tuple[TractSpace, np.ndarray] | None = None,
     ) -> None:
         numbers, first, tract = np.unique(group, return_index=True, return_inverse=True)
         polygons, merged = lots.polygons[first], np.searchsorted(numbers, list(outlines))

@@ -49,12 +49,12 @@ class Transfer:
     overlap: sparse.csr_array
 
     @classmethod
-    def between(cls, source: CellSpace, target: CellSpace) -> "Transfer":
+    def between(cls, source: CellSpace, target: CellSpace) -> Transfer:
         """From any space to any other, in any CRS."""
         return cls(source, target, _overlap(source, target))
 
     @classmethod
-    def onto_grid(cls, source: CellSpace, cell_size: float) -> "Transfer":
+    def onto_grid(cls, source: CellSpace, cell_size: float) -> Transfer:
         """To square cells of so many metres: those that the source covers by half or more."""
         too_large = (
             f"the study area fills no cell of {cell_size:g} m by half. Choose smaller cells."
@@ -70,7 +70,7 @@ class Transfer:
         grid = GridSpace(Raster(mask, whole.transform, whole.projection.crs))
         return cls(source, grid, overlap[np.flatnonzero(kept)])
 
-    def reversed(self) -> "Transfer":
+    def reversed(self) -> Transfer:
         """The way back."""
         return Transfer(self.target, self.source, self.overlap.T.tocsr())
 

@@ -84,11 +84,11 @@ class Folder:
             return Saved.model_validate(found)
         except InputError:
             raise
-        except (OSError, ValueError, TypeError, KeyError, ValidationError):
+        except OSError, ValueError, TypeError, KeyError, ValidationError:
             raise InputError(f"{path} is no saved workshop, or is damaged. {REMEDY}") from None
 
     def save(
-        self, history: History, space: CellSpace, tables: Mapping[str, Any], layers: "Layers"
+        self, history: History, space: CellSpace, tables: Mapping[str, Any], layers: Layers
     ) -> None:
         crs, bounds = space.projection.crs.to_string(), tuple(space.bounds)
         saved = Saved(

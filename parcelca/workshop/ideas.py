@@ -88,7 +88,7 @@ class Terms(NamedTuple):
     counts_homes: bool
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "Terms":
+    def of(cls, inputs: Inputs) -> Terms:
         return cls(inputs.study.run.simulate[1], inputs.homes is not None)
 
 
@@ -101,7 +101,7 @@ class Case(NamedTuple):
     """The demand, as a multiple of the base's."""
 
     @property
-    def base(self) -> "Case":
+    def base(self) -> Case:
         return Case(self.terms)
 
 
@@ -130,7 +130,7 @@ class Board:
         idea = self.idea(number) if number else Idea("")
         return Case(self.terms, tuple(idea.drawings.values()), idea.growth)
 
-    def after(self, edit: Edit, position: int) -> "Board":
+    def after(self, edit: Edit, position: int) -> Board:
         match edit:
             case RunUntil():
                 return replace(self, terms=self.terms._replace(until=edit.year))
@@ -152,7 +152,7 @@ class Board:
         ideas = self.ideas | {edit.idea: _edited(self.idea(edit.idea), edit, position)}
         return replace(self._counting_homes() if has_density else self, ideas=ideas)
 
-    def _counting_homes(self) -> "Board":
+    def _counting_homes(self) -> Board:
         return replace(self, terms=self.terms._replace(counts_homes=True))
 
 
@@ -187,14 +187,14 @@ class History:
             board = board.after(edit, position)
         return board
 
-    def after(self, edit: Edit) -> "History":
+    def after(self, edit: Edit) -> History:
         if len(self.done) >= MOST_EDITS:
             raise InputError(f"A workshop holds {MOST_EDITS:,} edits. Start another with --out.")
         is_idle = self.board.after(edit, len(self.done)) == self.board
         return self if is_idle else History(self.terms, (*self.done, edit))
 
-    def undo(self) -> "History":
+    def undo(self) -> History:
         return History(self.terms, self.done[:-1], self.undone + self.done[-1:])
 
-    def redo(self) -> "History":
+    def redo(self) -> History:
         return History(self.terms, self.done + self.undone[-1:], self.undone[:-1])

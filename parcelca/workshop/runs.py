@@ -80,7 +80,7 @@ class Runner:
         self._workers, self._reading, self._is_closed = workers, RLock(), False
         self._thread = Thread(target=self._work, daemon=True)
 
-    def __enter__(self) -> "Runner":
+    def __enter__(self) -> Runner:
         self._thread.start()
         return self
 

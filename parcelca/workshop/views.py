@@ -34,7 +34,7 @@ class Asked(BaseModel):
     def numbers(self) -> list[int]:
         return [self.idea, self.beside] if isinstance(self.beside, int) else [self.idea]
 
-    def on(self, board: Board) -> "Asked":
+    def on(self, board: Board) -> Asked:
         """Another page may have deleted an idea."""
         idea = self.idea if self.idea in board.ideas else max(board.ideas)
         is_valid = isinstance(self.beside, str) or self.beside in {0, *board.ideas} - {idea}

@@ -64,8 +64,7 @@ def test_strengths_are_those_of_a_lasso_regression():
     condition = np.vstack([np.full((2, 3), ANY), np.where(np.eye(3), 1, ANY)]).astype(np.uint8)
     rules = Rules(condition, np.array([0, 1, 1, 1, 1]), np.zeros(5))
     try_rules(rules, np.array([0, 0, 25.0, 25, 25]), Cases(facts, outcome, np.ones(2_000)), 200)
-    # liblinear penalises the intercept too, unless it is scaled up.
-    lasso = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 1e3, "tol": 1e-9}
+    lasso = {"l1_ratio": 1, "solver": "saga", "random_state": 0, "tol": 1e-9}
     expected = LogisticRegression(alpha=25, max_iter=9_999, **lasso).fit(facts.T, outcome)
     assert rules.strength[2:] == pytest.approx(expected.coef_[0], abs=0.01)
     assert rules.strength[4] == 0

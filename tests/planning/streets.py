@@ -21,7 +21,7 @@ class Lot(NamedTuple):
     use: str = "field"
     zone: str = "A"
     units: int = 0
-    behind: "Lot | None" = None
+    behind: Lot | None = None
 
 
 def street(*lots, **columns):

@@ -71,7 +71,7 @@ class InputLayer:
         names = (c for c in self.columns if is_like(c, pattern) and has_labels(self.table, c))
         return next((c for c in names if is_blank(self.table[c]).mean() < 0.75), None)
 
-    def versions_of(self, column: str | None, year: int) -> list["InputLayer"]:
+    def versions_of(self, column: str | None, year: int) -> list[InputLayer]:
         """A column and those of other years, each as a layer. One without a year is of `year`."""
         names = [name for name in self.columns if column and _undated(name) == _undated(column)]
         return [

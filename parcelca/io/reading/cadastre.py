@@ -57,7 +57,7 @@ def shared_keys(of_lots: pd.Series, of_rows: pd.Series) -> tuple[np.ndarray, np.
 
 def _columns_used(study: StudyFile) -> set[str]:
     tables = study.land_use, study.drivers, study.constraints, study.indicators
-    sources = [*chain(*(table.values() for table in tables)), study.zoning, study.regions]
+    sources = [*table.values() for table in tables] + [study.zoning, study.regions]
     own = [source for source in sources if source and source.data is None]
     names = {getattr(source, key, None) for source in own for key in ("column", "year_built")}
     address = study.basemap.address if study.basemap else []

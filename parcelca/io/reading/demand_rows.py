@@ -41,7 +41,7 @@ class DemandRows:
     holds: Quantity | None
     """What the numbers are, if the study or the header says."""
     is_by_region: bool
-    homes: "DemandRows | None" = None
+    homes: DemandRows | None = None
     """Its column of homes, with a `k` of -1."""
 
 

@@ -35,7 +35,7 @@ class Streets:
     frontages: dict[CellSpace, np.ndarray] = field(default_factory=dict)
     """By space, each cell's metres; NaN until it is measured."""
 
-    def with_added(self, shapes: np.ndarray) -> "Streets":
+    def with_added(self, shapes: np.ndarray) -> Streets:
         """Only the frontage of the cells near the new streets has to be measured again."""
         known, tree = {}, shapely.STRtree(shapely.buffer(shapes, WIDEST))
         for space, metres in [*self.frontages.items()]:

@@ -69,7 +69,7 @@ class LayerReader:
     _setting: str = ""
 
     @classmethod
-    def open(cls, study: StudyFile, files: Files, findings: Findings) -> "LayerReader":
+    def open(cls, study: StudyFile, files: Files, findings: Findings) -> LayerReader:
         roles = {code: c.role for c in study.declared.classes for code in c.codes}
         numbers = _as_numbers(pd.Index(list(roles), object))
         cells, codes = study.cells, dict(zip(numbers, roles.values(), strict=True))

@@ -56,7 +56,7 @@ class LotLines:
     """By space and radius."""
 
     @classmethod
-    def read(cls, study: StudyFile, reader: LayerReader, scheme: ClassScheme) -> "LotLines":
+    def read(cls, study: StudyFile, reader: LayerReader, scheme: ClassScheme) -> LotLines:
         cells, (lots, lot) = reader.space, reader.space.uncut()
         if not isinstance(lots, ParcelSpace):
             return cls(cells)

@@ -10,6 +10,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
+lazy from openpyxl import load_workbook
 
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.factors.classes import spelling
@@ -134,8 +135,6 @@ def _read_csv(path: Path, key: str, encoding: str | None) -> pd.DataFrame | None
 
 def _read_workbook(path: Path, key: str, chosen: str | None) -> pd.DataFrame | None:
     # Not through pandas, which makes blanks of error values and of merged cells.
-    from openpyxl import load_workbook
-
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # On styles.
             book, formulas = load_workbook(path, data_only=True), load_workbook(path)

@@ -18,6 +18,8 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 from pandas.api.types import infer_dtype
+lazy import pyarrow.parquet
+lazy import pyogrio
 
 from parcelca.errors import InputError, listed, suggestion
 from parcelca.io.reading.spreadsheet import SeveralSheetsError, read_roll
@@ -101,8 +103,6 @@ def _read_any(path: Path, wanted: _Request) -> Any:
         except SeveralSheetsError as several:
             raise SeveralLayersError(several.names) from None
     if suffix in PARQUET:
-        import pyarrow.parquet
-
         is_plain = b"geo" not in (pyarrow.parquet.read_schema(path).metadata or {})
         table = pd.read_parquet(path) if is_plain else gpd.read_parquet(path)
         table = table.reset_index(drop=bool({None, *table.columns} & {*table.index.names}))
@@ -169,8 +169,6 @@ def _is_table(path: Path) -> bool:
 
 
 def _read_with_gdal(name: str, header: dict[str, Any], wanted: _Request) -> Any:
-    import pyogrio
-
     names = [n for n, shape in pyogrio.list_layers(name) if shape or wanted.key is not None]
     layer = wanted.layer and _matching(wanted.layer, names)
     if layer is None and len(names) > 1:
@@ -227,8 +225,6 @@ def _copy_parts(path: Path, folder: Path) -> Path:
 @contextmanager
 def _offline_scratch() -> Iterator[Path]:
     """A temporary folder. While it lasts, GDAL downloads nothing."""
-    import pyogrio
-
     with TemporaryDirectory() as scratch:
         # GDAL's own registry of GML schemas holds URLs.
         registry = Path(scratch, "no-schemas")

@@ -36,7 +36,7 @@ class BuildingYears:
     @classmethod
     def read(
         cls, source: DatedMap, reader: LayerReader, scheme: ClassScheme, last_map: int
-    ) -> "BuildingYears":
+    ) -> BuildingYears:
         use = reader.column(source).astype(object)
         built = read_years(reader.column(source, source.year_built))
         built[built > max(last_map, datetime.date.today().year) + YEARS_AHEAD] = np.nan

@@ -203,7 +203,7 @@ def _recorded(folder: Path, record: str) -> dict[str, str]:
     """Checksums by name, of files inside the folder; none if the record is missing or damaged."""
     try:
         checksums = json.loads((folder / record).read_text(encoding="utf-8")).items()
-    except (FileNotFoundError, ValueError, AttributeError):
+    except FileNotFoundError, ValueError, AttributeError:
         return {}
     inside = folder.resolve()
     return {name: c for name, c in checksums if (inside / name).resolve().is_relative_to(inside)}

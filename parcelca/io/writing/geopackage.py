@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy import pyogrio
 
 from parcelca.io.writing.qgis_styles import Style, polygon_qml
 
 
 def write_geopackage(layers: dict[str, Any], styles: dict[str, Style], path: Path) -> None:
     """Each layer gets the style of each column."""
-    import pyogrio
-
     rows = []
     for layer, table in layers.items():
         geometry = write_layer(table, layer, path)
@@ -36,8 +35,6 @@ def write_geopackage(layers: dict[str, Any], styles: dict[str, Style], path: Pat
 
 def write_layer(table: Any, layer: str, path: Path) -> str:
     """Returns the name of the geometry's column."""
-    import pyogrio
-
     # GeoPackage keeps two columns of its own, whose usual names the user's id may have.
     taken = {name.casefold() for name in table.columns}
     own = {"FID": "fid", "GEOMETRY_NAME": "geom"}

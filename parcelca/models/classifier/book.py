@@ -25,7 +25,7 @@ class RuleBook(NamedTuple):
     is_action: np.ndarray  # [m, k]: whether any rule turns m into k.
 
     @classmethod
-    def of(cls, by_class: Mapping[int, Rules], classes: int) -> "RuleBook":
+    def of(cls, by_class: Mapping[int, Rules], classes: int) -> RuleBook:
         counts, is_action = np.zeros(classes + 1, np.int64), np.eye(classes)
         for m, rules in by_class.items():
             counts[m + 1], is_action[m] = len(rules.action), np.isin(range(classes), rules.action)
@@ -81,7 +81,7 @@ def rule_table(m: int, rules: Rules, examples: Cases, facts: Facts) -> pd.DataFr
 
     return pd.DataFrame(
         {
-            "rule": list(map(sentence, rules.condition, rules.action)),
+            "rule": list(map(sentence, rules.condition, rules.action, strict=True)),
             "strength": strength,
             "from": names[m],
             "to": names[rules.action],

@@ -36,7 +36,7 @@ class Rules(NamedTuple):
     action: np.ndarray
     strength: np.ndarray
 
-    def at(self, which: np.ndarray) -> "Rules":
+    def at(self, which: np.ndarray) -> Rules:
         return Rules(*(column[which] for column in self))
 
     @property

@@ -67,7 +67,7 @@ class Facts:
         cells: np.ndarray,
         classes: int,
         cuts: Mapping[str, Sequence[float]],
-    ) -> "Facts":
+    ) -> Facts:
         """Cut numeric drivers into `classes` of equally many cells, unless `cuts` names them."""
         levels = Encoding.fit(drivers, cells).levels
         numeric = [name for name in drivers if name not in levels]

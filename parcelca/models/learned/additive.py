@@ -36,7 +36,7 @@ class Terms:
         weights: np.ndarray,
         spreads: np.ndarray,
         categorical: Collection[int],
-    ) -> "Terms":
+    ) -> Terms:
         mass = np.array([np.bincount(column, weights, BINS) for column in bins.T]) / weights.sum()
         return cls(mass, spreads, sorted(categorical))
 
@@ -126,7 +126,7 @@ class _Point(NamedTuple):
     curvatures: np.ndarray
 
     @classmethod
-    def at(cls, parts: list[Part], b: np.ndarray) -> "_Point":
+    def at(cls, parts: list[Part], b: np.ndarray) -> _Point:
         slopes, curvatures = zip(*(_derivatives(part, b) for part in parts), strict=True)
         return cls(b, np.array(slopes), np.array(curvatures, float))
 
@@ -154,7 +154,9 @@ def _fit(
         point = _Point.at(parts, b + step)
     pulls = slope - slopes - ridge * (b - centres[1:])
     by_fold = b + np.linalg.solve(precision - curvatures, pulls[:, :, None])[:, :, 0]
-    loss = sum(map(_loss, parts, by_fold)) / sum(weights.sum() for _, _, weights in parts)
+    loss = sum(map(_loss, parts, by_fold, strict=True)) / sum(
+        weights.sum() for _, _, weights in parts
+    )
     return Regression(b + step, by_fold, precision, penalty, float(loss)), point
 
 

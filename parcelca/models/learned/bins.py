@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from parcelca.runtime.compiled import kernel
 
 BINS = 64
-Values: TypeAlias = np.ndarray | pd.Categorical
+type Values = np.ndarray | pd.Categorical
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Binning:
     """For each categorical feature, the level of each bin. Others go to the next bin."""
 
     @classmethod
-    def fit(cls, columns: Sequence[Values]) -> "Binning":
+    def fit(cls, columns: Sequence[Values]) -> Binning:
         edges, levels = np.full((len(columns), BINS), np.inf, np.float32), {}
         for j, values in enumerate(columns):
             if isinstance(values, pd.Categorical):

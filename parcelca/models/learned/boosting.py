@@ -47,7 +47,7 @@ class BoostedTrees:
         weights: np.ndarray,
         directions: np.ndarray,
         seed: int,
-    ) -> "BoostedTrees":
+    ) -> BoostedTrees:
         """From bins as [feature, cell]. Each tree sees a random half of the features.
 
         A feature's direction is 1 if the odds may only rise with it, -1 if only fall, or else 0.

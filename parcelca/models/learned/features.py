@@ -34,7 +34,7 @@ class Feature(NamedTuple):
     share_of: int = -1  # The class, if it is the share of one in the surroundings.
 
     @classmethod
-    def of_share(cls, what: str, spread: float = 1.0, k: int = -1) -> "Feature":
+    def of_share(cls, what: str, spread: float = 1.0, k: int = -1) -> Feature:
         return cls(what, f"little {what}", f"much {what}", spread, k)
 
 
@@ -96,7 +96,7 @@ class FeatureSet:
     has_ages: bool
 
     @classmethod
-    def of(cls, evidence: Evidence, radius: float, reach: float, has_form: bool) -> "FeatureSet":
+    def of(cls, evidence: Evidence, radius: float, reach: float, has_form: bool) -> FeatureSet:
         scheme, areas = evidence.scheme, evidence.space.areas
         held = scheme.totals(evidence.start, areas) + scheme.totals(evidence.first_map, areas)
         seen = np.flatnonzero(scheme.visible & (held > 0))

@@ -45,7 +45,7 @@ class Forest:
         require(((least <= self.right) & (self.right < most)).all())
 
     @classmethod
-    def of_trees(cls, trees: Sequence[Sequence[np.ndarray]]) -> "Forest":
+    def of_trees(cls, trees: Sequence[Sequence[np.ndarray]]) -> Forest:
         """From each tree's feature, threshold, right child and votes, all of them by node."""
         sizes = [len(tree[0]) for tree in trees]
         feature, threshold, right, votes = map(np.concatenate, zip(*trees, strict=True))

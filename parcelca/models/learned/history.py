@@ -58,7 +58,7 @@ class History:
     @classmethod
     def of(
         cls, features: Features, horizon: int, momentum: float, reversal: float
-    ) -> "History | None":
+    ) -> History | None:
         """None unless the training period leads up to the start."""
         evidence = features.evidence
         training, size, flows = evidence.training, evidence.scheme.size, evidence.flows[1]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field, PlainSerializer
 from threadpoolctl import threadpool_limits
+lazy from sklearn.base import BaseEstimator, is_classifier
 
 from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError, listed
@@ -41,8 +42,6 @@ USUAL_STRENGTHS = Strengths(momentum=0.75, reversal=1.5)
 def _name_or_classifier(learner: Any) -> Any:
     if isinstance(learner, str) and learner in FOREST_SHARES:
         return learner
-    from sklearn.base import BaseEstimator, is_classifier
-
     if not (isinstance(learner, BaseEstimator) and is_classifier(learner)):
         raise ValueError(
             f"choose from {listed(FOREST_SHARES)} or, in Python, give a scikit-learn classifier."

@@ -11,6 +11,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from sklearn.base import clone
+lazy from sklearn.calibration import CalibratedClassifierCV
+lazy from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+lazy from sklearn.tree import DecisionTreeClassifier
+lazy from sklearn.utils.validation import has_fit_parameter
 
 from parcelca.errors import InputError
 from parcelca.models.learned.forest import Forest, grow_trees
@@ -54,16 +59,13 @@ class Learner(NamedTuple):
     share: float
 
     @classmethod
-    def forest(cls, cells: int, share: float) -> "Learner":
+    def forest(cls, cells: int, share: float) -> Learner:
         """Fewer trees where each has many `cells` to score."""
         trees = int(np.clip(5_000_000 // cells, 6, 40))
         return cls("forest", partial(grow_trees, trees), Forest.of_trees, share)
 
     @classmethod
-    def of(cls, classifier: Any) -> "Learner":
-        from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-        from sklearn.tree import DecisionTreeClassifier
-
+    def of(cls, classifier: Any) -> Learner:
         name, kinds = type(classifier).__name__, (ExtraTreesClassifier, RandomForestClassifier)
         # With a limit on leaves, trees grow best first, and a left child may stand anywhere.
         if type(classifier) in (*kinds, DecisionTreeClassifier) and not classifier.max_leaf_nodes:
@@ -90,7 +92,7 @@ class Learner(NamedTuple):
             return voters
 
         by_fold = map_threads(fit_without, range(FOLDS))
-        return self.join([voter for voters in by_fold for voter in voters]), held_out
+        return self.join([*voters for voters in by_fold]), held_out
 
 
 def _fit_copy(
@@ -101,10 +103,6 @@ def _fit_copy(
     outcomes: int,
     seed: int,
 ) -> list[tuple[Any, int]]:
-    from sklearn.base import clone
-    from sklearn.calibration import CalibratedClassifierCV
-    from sklearn.utils.validation import has_fit_parameter
-
     try:
         with _alone_and_silent():
             copy = clone(classifier)

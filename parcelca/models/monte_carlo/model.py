@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 from scipy.special import softmax
+lazy from sklearn.neural_network import MLPClassifier
 
 from parcelca.engine.inputs import Rule
 from parcelca.errors import InputError
@@ -95,8 +96,6 @@ class MonteCarlo(Model):
         return PAPER_BREAKS if classes == 1 else classes
 
     def fit(self, evidence: Evidence) -> MonteCarloFit:
-        from sklearn.neural_network import MLPClassifier
-
         scheme, drivers, training = evidence.scheme, evidence.conditions.drivers, evidence.training
         assert training is not None  # The study's checks see to that.
         possible, notes = scheme.convertible | np.eye(scheme.size, dtype=bool), list[Note]()

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+lazy from mapclassify import FisherJenks
 
 from parcelca.factors.drivers import Drivers, Encoding
 from parcelca.factors.sampling import stratified_sample
@@ -97,8 +98,6 @@ def natural_breaks(values: np.ndarray, classes: int) -> np.ndarray:
     >>> natural_breaks(np.array([1.0, 2, 3, 10, 11, 30]), 3).tolist()
     [3.0, 11.0, 30.0]
     """
-    from mapclassify import FisherJenks
-
     picks = np.linspace(0, len(values) - 1, min(len(values), VALUES_TO_BREAK)).round().astype(int)
     ordered = np.sort(values)[picks]
     if len(distinct := np.unique(ordered)) <= classes:

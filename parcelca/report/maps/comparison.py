@@ -1,13 +1,12 @@
 """The maps of a comparison between spaces, whose first result is on the study's own cells."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
+lazy from matplotlib.figure import FigureBase
 
 from parcelca.analysis.metrics import agreement
 from parcelca.io.writing import palette
@@ -18,9 +17,7 @@ from parcelca.report.maps.layers import Layer, ResultMap
 from parcelca.report.maps.packing import pack_geometry, pack_layer, pack_legends
 from parcelca.report.sections import WIDTH_INCHES
 from parcelca.space.transfer import Transfer
-
-if TYPE_CHECKING:
-    from matplotlib.figure import FigureBase
+lazy from parcelca.report.maps.drawing import draw_land, draw_legend, draw_scale_bar
 
 PIXELS_ACROSS = 800
 KEY_INCHES = 1.9
@@ -103,8 +100,6 @@ def pack_panels(panels: Panels) -> dict[str, Any]:
 
 def draw_panels(figure: FigureBase, panels: Panels) -> None:
     """Maps at one scale, with one key that opens with the last one's categories."""
-    from parcelca.report.maps.drawing import draw_land, draw_legend, draw_scale_bar
-
     across, last = min(len(panels), 2), panels[-1][2]
     widths = [*[(WIDTH_INCHES - KEY_INCHES) / across] * across, KEY_INCHES]
     places = figure.add_gridspec(-(-len(panels) // 2), across + 1, width_ratios=widths)

@@ -1,12 +1,11 @@
 """A calibration in words, tables and charts."""
 
-from __future__ import annotations
-
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from parcelca.config.schema import StudyFile
 from parcelca.io.writing.palette import DISTINCT
@@ -19,9 +18,6 @@ from parcelca.report.wording import (
     number,
     scores_table,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_ROWS = 10
 PRODUCERS = "producers_accuracy_"

@@ -54,7 +54,7 @@ def test_a_cadastral_gml_without_its_schema_gives_outlines_and_not_reference_poi
     (tmp_path / "lots.gml").write_text(
         '<gml:FeatureCollection xmlns:gml="http://www.opengis.net/gml/3.2" '
         'xmlns:cp="urn:x-inspire:specification:gmlas:CadastralParcels:3.0">'
-        f"{''.join(map(member, street().geometry, USES))}</gml:FeatureCollection>",
+        f"{''.join(map(member, street().geometry, USES, strict=True))}</gml:FeatureCollection>",
         encoding="utf-8",
     )
     assert is_the_street(read("lots.gml", tmp_path))
