@@ -19,7 +19,7 @@ from parcelca.runtime.threads import map_chunks
 
 CHUNK = 20_000
 MOST_LOG_ODDS = 30
-SMALL_ODDS = 1e-3
+SMALL_ODDS = 0.05
 UNIT = MOST_LOG_ODDS / 30_000
 """The log odds in which corrections are counted, so that they fit two bytes."""
 
@@ -196,8 +196,9 @@ def _odds_to_chances(odds: np.ndarray, factors: np.ndarray, periods: float) -> N
         for k in range(odds.shape[1]):
             total += odds[i, k]
         total *= factors[i]
-        if total < SMALL_ODDS:  # The start of the series, which spares two slow functions.
-            per_odds = periods * (1 - (periods + 1) * total / 2)
+        if total * (periods + 1) < SMALL_ODDS:  # The binomial series spares two slow functions.
+            rest = 1 - (periods + 2) * total * (1 - (periods + 3) * total / 4) / 3
+            per_odds = periods * (1 - (periods + 1) * total * rest / 2)
         else:
             per_odds = (1 - math.exp(-periods * math.log(1 + total))) / total
         for k in range(odds.shape[1]):

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 from parcelca.models.learned.additive import best_regression
 from parcelca.models.learned.bins import Binning
 from parcelca.models.learned.history import expected_flows
+from parcelca.models.learned.odds import chances
 from parcelca.models.learned.training import FOLDS
 
 
@@ -36,6 +37,13 @@ def test_the_regression_and_its_cross_validation_agree_with_scikit_learn():
         held_out[fold == f] = refitted(fold != f).predict_proba(x[fold == f])[:, 1]
     assert chosen.loss == pytest.approx(log_loss(changed, held_out, sample_weight=weights), 1e-3)
     assert chosen.penalty == 2 * min(tried, key=lambda fit: fit.loss).penalty
+
+
+@pytest.mark.parametrize("periods", [0.01, 1, 30])
+def test_chances_follow_a_constant_hazard_for_small_odds_and_large(periods):
+    odds = np.geomspace(1e-9, 1e3, 400)[:, None] * [0.25, 0.75]
+    expected = -np.expm1(-periods * np.log1p(odds.sum(axis=1, keepdims=True))) * [0.25, 0.75]
+    np.testing.assert_allclose(chances(np.log(odds), periods), expected, rtol=1e-5)
 
 
 def test_net_flows_grow_with_time_and_exchange_with_its_root():
