@@ -7,6 +7,7 @@ open or attractive throughout, so it must be larger than its patch.
 """
 
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from parcelca.factors.patches import PatchSizes, patch_areas
 from parcelca.models.evidence import Evidence
 from parcelca.runtime.threads import map_chunks
 
-FEWEST_PATCHES = 10
+FEWEST_CELLS, ENOUGH_PATCHES = 10, 10
 SCALES = 1 / 16, 32
 MOST_TRIALS, CLOSE_ENOUGH = 5, 0.06
 CELLS_OF_A_TRIAL, MOST_DRAWS = 100_000, 10
@@ -25,20 +26,39 @@ MOST_CELLS_TRIED, SQUARE_SIDE = 1_500_000, 200
 
 
 def observed_patches(evidence: Evidence) -> PatchSizes | None:
-    """Those of the classes that grew. None if training shows too few."""
+    """Those of the latest period that has enough, or else of the one with most.
+
+    None if hardly any cell changed in any.
+    """
+    best, most = None, 0
+    for then in chain([evidence], (period.as_training() for period in evidence.periods[1:])):
+        patches, count = _patches_of_training(then)
+        if count > most:
+            best, most = patches, count
+        if most >= ENOUGH_PATCHES:
+            break
+    return best
+
+
+def _patches_of_training(evidence: Evidence) -> tuple[PatchSizes | None, int]:
+    """Also their number. They are those of the urban classes, or else of all that grew.
+
+    Other classes often gain single cells, by errors of the maps, and would scatter the towns.
+    """
     training, scheme, space = evidence.training, evidence.scheme, evidence.space
     if training is None:
-        return None
-    growing = (evidence.growing if evidence.growing.any() else scheme.takes) & scheme.takes
+        return None, 0
+    choices = scheme.having("urban"), evidence.growing & scheme.takes
+    growing = next((classes for classes in choices if classes.any()), scheme.takes)
     could, did = evidence.growth(growing, from_change=True)
     cells = could[did]
-    if len(cells) < FEWEST_PATCHES:
-        return None
+    if len(cells) < FEWEST_CELLS:
+        return None, 0
     is_new = np.zeros(space.size, bool)
     is_new[cells] = True
     areas = patch_areas(space, space.neighbourhood(0, among=is_new).adjacency, cells)
     classes, open_area = np.flatnonzero(growing).tolist(), space.areas[could].sum()
-    return PatchSizes.of(areas, classes, open_area, training.years)
+    return PatchSizes.of(areas, classes, open_area, training.years), len(areas)
 
 
 def fitted_tiles(

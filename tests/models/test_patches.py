@@ -5,7 +5,7 @@ from scipy import ndimage
 from parcelca.engine.inputs import Selection
 from parcelca.engine.simulation import Simulation
 from tests.engine.cases import demand_of, grid, land_of, rule_of
-from tests.towns import FIELD, HOUSES, grid_study, smooth_noise
+from tests.towns import FIELD, HOUSES, WORKS, grid_study, smooth_noise
 
 SHAPE = 150, 150
 
@@ -37,6 +37,35 @@ def test_a_run_has_about_as_many_patches_as_were_planted(side, model):
     runs = [simulation.run(1, number).applied_to(simulation.land.start) for number in range(4)]
     counts = [patches_in(end != simulation.land.start) for end in runs]
     assert 0.6 < np.mean(counts) / patches_in(maps[2020] != maps[2010]) < 1.6
+
+
+def mean_patches_of_houses(study):
+    fitted = study.fit()
+    simulation, start = fitted.simulation(), fitted.inputs.start
+    ends = [simulation.run(1, number).applied_to(start) for number in range(4)]
+    houses = fitted.inputs.scheme.number("houses")
+    return np.mean([patches_in((end == houses) & (start != houses)) for end in ends])
+
+
+def test_single_cells_that_another_class_gains_do_not_scatter_the_town():
+    maps, slope = growth_in_squares(4)
+    planted, draw = patches_in(maps[2020] != maps[2010]), np.random.default_rng(0).random(SHAPE)
+    for n, land_use in enumerate(maps.values()):
+        land_use[(land_use == FIELD) & (draw < 0.05 * n + 0.01)] = WORKS
+    classes = {"field": {"codes": [FIELD]}, "wood": {"codes": [WORKS]}}
+    classes["houses"] = {"codes": [HOUSES], "role": "urban"}
+    study = grid_study(maps, slope, classes=classes, model={"learner": "additive"})
+    assert 0.6 < mean_patches_of_houses(study) / planted < 1.6
+
+
+@pytest.mark.parametrize("lone_cells", [0, 12])
+def test_a_stalled_period_takes_the_patches_of_the_one_before(lone_cells):
+    maps, slope = growth_in_squares(4)
+    maps = {1990: maps[2000], 2000: maps[2010], 2010: maps[2010].copy(), 2020: maps[2020]}
+    for year in (2010, 2020):
+        maps[year][0, :lone_cells] = HOUSES
+    study = grid_study(maps, slope, model={"learner": "additive"})
+    assert 0.6 < mean_patches_of_houses(study) / patches_in(maps[2020] != maps[2010]) < 1.6
 
 
 def test_patches_leave_the_frequencies_as_they_were():
