@@ -40,7 +40,7 @@ def write_archive(path: Path, content: dict[str, Any]) -> None:
             return value.item()
         raise InputError(
             "this learner cannot be saved as plain arrays. Use 'auto', 'additive', 'forest', or "
-            "one of scikit-learn's decision trees and random forests."
+            "one of scikit-learn's decision trees and random forests, without max_leaf_nodes."
         )
 
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "parcelca": __version__}

@@ -124,7 +124,9 @@ def grow_trees(
     rng, (rows, features) = np.random.default_rng(seed), matrix.shape
     levels = np.pad(np.rint(matrix * LEVELS), [(0, 0), (0, -features % FEATURES_AT_ONCE)])
     cases = levels.astype(np.uint8, "C"), outcome.astype(np.uint8), weights.astype(np.float32)
-    tries = rows // FEWEST_IN_LEAF + 1  # A leaf that was tried in vain has rows enough for two.
+    # No tree tries more nodes: it splits fewer than it has leaves, and a leaf that it tried in
+    # vain holds the rows of two.
+    tries = rows // FEWEST_IN_LEAF + 1
     draws = (2 * rng.random((tries, features), np.float32) for _ in range(count))
     return [_grow(*cases, outcomes, each) for each in draws]
 
@@ -133,7 +135,10 @@ def grow_trees(
 def _grow(
     levels: np.ndarray, outcome: np.ndarray, weights: np.ndarray, outcomes: int, draws: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """draws[try, feature]: its fraction is how far along its range a feature is cut."""
+    """`draws[try, feature]` run from 0 to 2.
+
+    Below 1 the feature is in the half that is tried. The fraction says where its range is cut.
+    """
     most, width = 2 * len(draws), levels.shape[1]
     feature, right = np.empty(most, np.int32), np.empty(most, np.int32)
     threshold, votes = np.empty(most, np.float32), np.zeros((most, outcomes))
@@ -215,15 +220,15 @@ def _best_cut(
     best, most = -1, 0.0
     for j in range(len(draws)):
         if FEWEST_IN_LEAF <= counts[j] <= rows - FEWEST_IN_LEAF:
-            low, high, low_squares, high_squares = 0.0, 0.0, 0.0, 0.0
+            on_left, on_right, left_squares, right_squares = 0.0, 0.0, 0.0, 0.0
             for k in range(len(whole)):
                 below, above = left[k, j], max(whole[k] - left[k, j], 0.0)
-                low += below
-                high += above
-                low_squares += below * below
-                high_squares += above * above
-            purity = low_squares / low + high_squares / high
-            purity += (low + high) * (draws[j] < 1)  # More than any purity.
+                on_left += below
+                on_right += above
+                left_squares += below * below
+                right_squares += above * above
+            purity = left_squares / on_left + right_squares / on_right
+            purity += (on_left + on_right) * (draws[j] < 1)  # More than any purity.
             if purity > most:
                 best, most = j, purity
     return best

@@ -14,7 +14,7 @@ import numpy as np
 lazy from sklearn.base import clone
 lazy from sklearn.calibration import CalibratedClassifierCV
 lazy from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-lazy from sklearn.tree import DecisionTreeClassifier
+lazy from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 lazy from sklearn.utils.validation import has_fit_parameter
 
 from parcelca.errors import InputError
@@ -29,14 +29,18 @@ _TURN = threading.RLock()
 
 
 @contextmanager
-def _alone_and_silent() -> Iterator[None]:
+def _calling(classifier: Any, verb: str) -> Iterator[None]:
     """scikit-learn swaps the warning filters, which all threads share, so calls take turns."""
-    with _TURN, warnings.catch_warnings(action="ignore"):
-        yield
+    try:
+        with _TURN, warnings.catch_warnings(action="ignore"):
+            yield
+    except (ValueError, TypeError) as error:
+        name = type(classifier).__name__
+        raise InputError(f"the learner {name} could not be {verb}: {error}") from None
 
 
 class Committee:
-    """Fitted classifiers other than trees. They work like a `Forest`, but cannot be saved."""
+    """Fitted classifiers that make no `Forest`. They work like one, but cannot be saved."""
 
     def __init__(self, members: Sequence[tuple[Any, int]]) -> None:
         """Each comes with the number of outcomes, of which it may know only some."""
@@ -44,7 +48,7 @@ class Committee:
 
     def probabilities(self, matrix: np.ndarray) -> np.ndarray:
         total = np.zeros((len(matrix), self._members[0][1]))
-        with _alone_and_silent():
+        with _calling(self._members[0][0], "applied"):
             for member, _ in self._members if len(matrix) else ():
                 total[:, member.classes_] += np.nan_to_num(member.predict_proba(matrix))
         return total / len(self._members)
@@ -67,8 +71,9 @@ class Learner(NamedTuple):
     @classmethod
     def of(cls, classifier: Any) -> Learner:
         name, kinds = type(classifier).__name__, (ExtraTreesClassifier, RandomForestClassifier)
+        single = DecisionTreeClassifier, ExtraTreeClassifier
         # With a limit on leaves, trees grow best first, and a left child may stand anywhere.
-        if type(classifier) in (*kinds, DecisionTreeClassifier) and not classifier.max_leaf_nodes:
+        if type(classifier) in (*kinds, *single) and not classifier.max_leaf_nodes:
             return cls(name, partial(_fit_trees, classifier), Forest.of_trees, ALONE)
         return cls(name, partial(_fit_copy, classifier), Committee, ALONE)
 
@@ -103,21 +108,15 @@ def _fit_copy(
     outcomes: int,
     seed: int,
 ) -> list[tuple[Any, int]]:
-    try:
-        with _alone_and_silent():
-            copy = clone(classifier)
-            settings = copy.get_params()
-            unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
-            copy.set_params(**dict.fromkeys(unseeded, seed))
-            weighted = (
-                {"sample_weight": weights} if has_fit_parameter(copy, "sample_weight") else {}
-            )
-            if not hasattr(copy, "predict_proba"):
-                copy = CalibratedClassifierCV(copy, cv=2)
-            return [(copy.fit(matrix, outcome, **weighted), outcomes)]
-    except (ValueError, TypeError) as error:
-        name = type(classifier).__name__
-        raise InputError(f"the learner {name} could not be fitted: {error}") from None
+    with _calling(classifier, "fitted"):
+        copy = clone(classifier)
+        settings = copy.get_params()
+        unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
+        copy.set_params(**dict.fromkeys(unseeded, seed))
+        weighted = {"sample_weight": weights} if has_fit_parameter(copy, "sample_weight") else {}
+        if not hasattr(copy, "predict_proba"):
+            copy = CalibratedClassifierCV(copy, cv=2)
+        return [(copy.fit(matrix, outcome, **weighted), outcomes)]
 
 
 def _fit_trees(classifier: Any, *cases: Any) -> list[Any]:

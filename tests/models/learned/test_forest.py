@@ -6,8 +6,10 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import log_loss
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+from parcelca import InputError
 from parcelca.models.learned.forest import (
     CELLS_PER_BLOCK,
     FEWEST_IN_LEAF,
@@ -16,9 +18,12 @@ from parcelca.models.learned.forest import (
     grow_trees,
 )
 from parcelca.models.learned.voters import Learner
+from tests.towns import grid_study
 
 
-@pytest.mark.parametrize("learner", [ExtraTreesClassifier(7), DecisionTreeClassifier(max_depth=4)])
+@pytest.mark.parametrize(
+    "learner", [ExtraTreesClassifier(7), DecisionTreeClassifier(max_depth=4), ExtraTreeClassifier()]
+)
 def test_trees_as_arrays_vote_as_in_scikit_learn(learner):
     rng, cells = np.random.default_rng(0), 2 * CELLS_PER_BLOCK + 5
     x = rng.integers(0, 64, (cells, 5)).astype(np.float32) / 63
@@ -28,6 +33,12 @@ def test_trees_as_arrays_vote_as_in_scikit_learn(learner):
     expected = clone(learner).set_params(random_state=0).fit(*cases).predict_proba(x)
     np.testing.assert_allclose(votes[:, [0, 1, 3]], expected, atol=1e-6)
     assert not votes[:, 2].any()
+
+
+def test_a_classifier_that_cannot_predict_is_refused_by_name():
+    study = grid_study(model={"learner": KNeighborsClassifier(10**6)})
+    with pytest.raises(InputError, match="KNeighborsClassifier could not be applied"):
+        study.fit()
 
 
 def test_grown_trees_learn_what_those_of_scikit_learn_do():
