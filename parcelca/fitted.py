@@ -34,7 +34,7 @@ from parcelca.models.signature import Adapter, Signature
 from parcelca.outcome import capacity_by_zone, deferred_scores, plan_columns
 from parcelca.report.capacity_notes import capacity_notes
 from parcelca.report.notebook import describe_study, render_card
-from parcelca.report.wording import allocation_notes, describe_fit
+from parcelca.report.wording import allocation_notes, describe_fit, swap_notes
 from parcelca.result import Result
 from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.stages import Stages
@@ -261,6 +261,7 @@ class FittedStudy:
         scorer = members.scoring(score) if score else None
         with stages.stage("prepare"):
             binding = self.bind(None, notes)
+            has_own_flows = binding.rule.expected_flows is not None
             hand_back_freed()
             simulation = self.simulation(binding.rule, notes)
             land, limits, plans = simulation.land, simulation.limits, self.planner.plans
@@ -293,6 +294,7 @@ class FittedStudy:
             members.changes(placed[1]),
         )
         notes += [*explanation.notes, *allocation_notes(self.inputs, demand, on_lots[1])]
+        notes += swap_notes(self.inputs, ensemble.flows) if has_own_flows else ()
         notes += capacity_notes(self.planner)
         return Result(
             study=self.settings,

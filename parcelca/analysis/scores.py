@@ -88,7 +88,7 @@ class _Growth:
         self.patch_areas = partial(patch_areas, space, touching)
         gained, lost = ensemble.flows.sum(axis=0), ensemble.flows.sum(axis=1)
         is_growing = scheme.having("urban")
-        if not gained[is_growing].any():
+        if gained.any() and not gained[is_growing].any():
             is_growing = gained > lost
         self.classes = [scheme.names[k] for k in np.flatnonzero(is_growing)]
         self.is_growth = np.outer(scheme.scored & ~is_growing, is_growing)

@@ -16,6 +16,7 @@ from parcelca.errors import listed
 from parcelca.io.inputs import Inputs
 from parcelca.io.reading.files import is_sidecar
 from parcelca.io.writing.reportable import Reportable
+from parcelca.space.cellspace import SQUARE_METRES_PER_HA
 
 SCORES = {
     "fom": "Figure of merit",
@@ -341,3 +342,17 @@ def allocation_notes(inputs: Inputs, demand: pd.DataFrame, simulated: Changes) -
         yield "Nothing changed: there is no demand, and the rule proposed no change."
     if (share := simulated.fallback_share) >= 0.1:
         yield f"The rule stalled, and {share:.0%} of the change was drawn by score alone."
+
+
+def swap_notes(inputs: Inputs, flows: np.ndarray) -> Iterator[str]:
+    """If a model's own flows change much more land than a stated demand would suggest."""
+    table, demand = inputs.study.demand, inputs.demand
+    if table.flows is not None or table.kind == "observed" or not demand or demand.regions:
+        return
+    changed = flows.sum() / SQUARE_METRES_PER_HA
+    net = (flows.sum(axis=0) - flows.sum(axis=1)).clip(0).sum() / SQUARE_METRES_PER_HA
+    if changed > 1.1 * net:
+        yield (
+            f"Classes also swap land, so {hectares(changed)} ha change for net gains of "
+            f"{hectares(net)} ha. With demand.flows = false, each class only gains or only loses."
+        )

@@ -58,6 +58,25 @@ def test_what_a_class_may_not_lose_the_other_losers_give(model, flows, by):
     assert column(result, "allocated_ha") == {"wood": 0, "town": 5, "farm": -5}
 
 
+def test_land_that_classes_swap_beside_a_stated_demand_is_told():
+    before = np.tile(np.repeat([1, 2, 3], 10), (20, 1))
+    after = before.copy()
+    after[:5, :20] = 3 - before[:5, :20]
+    classes = {"wood": {"codes": [1]}, "farm": {"codes": [2]}, "town": {"codes": [3]}}
+    tables = {"classes": classes, "demand": {"gain_ha": {"town": 1}}, "run": AHEAD}
+    fitted = grid_study({2010: before, 2020: after}, model="learned", **tables).fit()
+    swapping, plain = fitted.run(), fitted.run({"demand.flows": False})
+    changed = swapping.cells["freq_change"].sum() / 4
+    assert changed > 20 and f"so {changed:.1f} ha change" in " ".join(swapping.notes)
+    assert plain.cells["freq_change"].sum() / 4 == pytest.approx(1)
+    assert "swap" not in " ".join(plain.notes)
+
+
+def test_without_growth_the_patches_of_training_are_still_given():
+    patches = forecast({"gain_ha": {"houses": 0}}).metrics["growth_patches"]
+    assert patches["training"]["area_ha"] == 123 / 4 and not patches["example"]["patch_count"]
+
+
 def test_a_markov_chain_slows_down_as_the_land_runs_out():
     fields = [(MAPS[year] == FIELD).sum() for year in (2010, 2020)]
     rate, stays = 101 / fields[0], fields[1] / fields[0]
