@@ -113,7 +113,7 @@ def _simulating_command(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def call(**given: Any) -> None:
         options = _Options(**{name: given.pop(name) for name in shared})
-        apart = compiling_apart("parcelca.engine.warm_up", "parcelca.engine.steps")
+        apart = compiling_apart("parcelca.warm_up", "parcelca.engine.steps")
         with nullcontext() if options.workers == 1 else apart:
             command(options, **given)
 

@@ -106,9 +106,9 @@ def patch_areas(
 @kernel
 def patch_numbers(land_use: np.ndarray, touching: Adjacency, skipped: int) -> np.ndarray:
     """Each cell's patch, numbered from 0 within its class. Cells of one class may be skipped."""
-    parent = np.empty(len(land_use), np.int32)
+    parent, classes = np.empty(len(land_use), np.int32), 0
     for cell in range(len(land_use)):
-        parent[cell] = cell
+        parent[cell], classes = cell, max(classes, int(land_use[cell]) + 1)
         if land_use[cell] == skipped:
             continue
         for link in links(touching, cell):
@@ -117,7 +117,7 @@ def patch_numbers(land_use: np.ndarray, touching: Adjacency, skipped: int) -> np
                 a, b = _root(parent, cell), _root(parent, other)
                 parent[max(a, b)] = min(a, b)
     # A parent comes before its children, so numbers can take the parents' place in one pass.
-    counts = np.zeros(int(land_use.max()) + 1, np.int32)
+    counts = np.zeros(classes, np.int32)
     for cell in range(len(land_use)):
         if parent[cell] == cell:
             parent[cell] = counts[land_use[cell]]

@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, event, serialize
+from numba.core import caching, codegen, compiler, event, serialize
 from numba.misc.appdirs import user_cache_dir
 
 from parcelca.version import __version__
@@ -46,8 +47,33 @@ def inner[Function: Callable[..., Any]](function: Function) -> Function:
     the arithmetic.
     """
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compile_ = _numba.njit(error_model="numpy", forceinline=True, _nrt=False, **unwrapped)
+    inlined = {"forceinline": True, "pipeline_class": _ForInlining}
+    compile_ = _numba.njit(error_model="numpy", _nrt=False, **inlined, **unwrapped)
     return cast(Function, compile_(function))
+
+
+class _ForInlining(compiler.Compiler):
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        self.state.library = _Unassembled(self.state.targetctx.codegen(), "inner")
+
+
+class _Unassembled(codegen.JITCodeLibrary):
+    """Code that is optimised and assembled only within its callers.
+
+    numba would also do both for each function alone, though nothing can call that copy.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, env: None)  # It has no address to be set.
 
 
 @contextmanager
@@ -107,10 +133,15 @@ class _KernelCache(caching.NullCache):
         self._folders = _folders()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if process := _elsewhere.get(self._module):
-            process.wait()
         target_context.refresh()
-        name = self._file_name(sig, target_context.codegen())
+        name, process = self._file_name(sig, target_context.codegen()), _elsewhere.get(self._module)
+        while process and process.poll() is None:
+            if loaded := self._load(name, target_context):
+                return loaded
+            time.sleep(0.05)
+        return self._load(name, target_context)
+
+    def _load(self, name: str, target_context: Any) -> Any:
         for folder in self._folders:
             with suppress(OSError):
                 checksum, _, code = (folder / name).read_bytes().partition(b"\n")

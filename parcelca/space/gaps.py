@@ -63,8 +63,11 @@ def _lower_by_tree(
 ) -> None:
     group_of_node = np.empty(len(tree.child), np.int64)
     for node in range(len(tree.child)):
-        below = targets.group[tree.span[node, 0] : tree.span[node, 1]]
-        group_of_node[node] = below[0] if below.min() == below.max() else MIXED
+        group_of_node[node] = targets.group[tree.span[node, 0]]
+        for target in range(tree.span[node, 0], tree.span[node, 1]):
+            if targets.group[target] != group_of_node[node]:
+                group_of_node[node] = MIXED
+                break
     nodes, pairs = np.empty(STACK_DEPTH, np.int32), np.empty((STACK_DEPTH, 2), np.int32)
     for member in range(len(groups.cells)):
         cell, group = groups.cells[member], groups.group[member]
