@@ -25,6 +25,7 @@ lazy from parcelca.io.writing.folder import check_free
 lazy from parcelca.io.writing.outputs import USUAL_FILES
 lazy from parcelca.models.archive import check_replaceable
 lazy from parcelca.runtime.compiled import compiling_apart
+lazy from parcelca.runtime.memory import keep_heap_small
 lazy from parcelca.sample import ensure_sample_town
 lazy from parcelca.workshop.server import listen_on, serve
 lazy from parcelca.workshop.session import open_workshop
@@ -112,8 +113,9 @@ def _simulating_command(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def call(**given: Any) -> None:
+        keep_heap_small()
         options = _Options(**{name: given.pop(name) for name in shared})
-        apart = compiling_apart("parcelca.warm_up", "parcelca.engine.steps")
+        apart = compiling_apart("parcelca.engine.warm_up", "parcelca.engine.steps")
         with nullcontext() if options.workers == 1 else apart:
             command(options, **given)
 

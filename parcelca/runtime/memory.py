@@ -12,6 +12,8 @@ import psutil
 from parcelca.errors import InputError
 from parcelca.runtime.limits import physical_limit, spare_under_ulimit
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
 
 def spare_bytes() -> float:
     """What this process may still take: of the machine, of its container, and under `ulimit`."""
@@ -41,6 +43,13 @@ def hand_back_freed() -> None:
     """glibc keeps freed arrays of up to 32 MB for itself, which on a large grid adds a quarter."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_heap_small() -> None:
+    """Let glibc hand back arrays from 8 MB at once. That holds for the whole process."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 8_000_000)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 24_000_000)
 
 
 @contextmanager

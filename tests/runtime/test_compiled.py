@@ -113,5 +113,5 @@ with compiling_apart("parcelca.ahead", "parcelca.tiny"):
 
 def test_warming_up_runs_to_its_end():
     """Its output is thrown away, so a fault in it would only show as a slow first run."""
-    done = subprocess.run([sys.executable, "-m", "parcelca.warm_up"], capture_output=True)
+    done = subprocess.run([sys.executable, "-m", "parcelca.engine.warm_up"], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

@@ -1,19 +1,14 @@
 """Running this module compiles the engine's loop into the cache, and then what follows a run."""
 
 import numpy as np
-lazy from rasterio import Affine
 
 from parcelca.engine.chance import lottery_key, thresholds
 from parcelca.engine.inputs import Land, Limits, Rule, equal_scores
 from parcelca.engine.local import sum_neighbours
 from parcelca.engine.simulation import Simulation
-from parcelca.factors.composition import ChangeWatch
 from parcelca.space.gaps import Groups, outline_gaps
 from parcelca.space.geometry.outlines import build_outlines
 from parcelca.space.neighbourhood import no_links
-lazy from parcelca.analysis.pattern import pattern
-lazy from parcelca.space.grid import GridSpace
-lazy from parcelca.space.raster import Raster
 
 if __name__ == "__main__":
     both, start, areas = np.ones(2, bool), np.zeros(2, np.uint8), np.ones(2)
@@ -23,10 +18,7 @@ if __name__ == "__main__":
     simulation.run(0)
     simulation.potentials(cells, 1)
     thresholds(lottery_key(0), 0, 0, cells)
-    ChangeWatch(start, no_links(2), cells).rows_affected(start)
     sums = np.zeros(2, np.float32), np.zeros((2, 2), np.int32)
     sum_neighbours(cells, no_links(2), start, areas, both, np.zeros((1, 2, 2)), *sums)
     patches = Groups(np.arange(2), cells)
     outline_gaps(build_outlines(np.eye(2, 4), cells, 2), patches, patches, np.inf)
-    row = Raster(np.ones((1, 3)), Affine(30, 0, 500_000, 0, -30, 5_000_000), "EPSG:32631")
-    pattern(np.array([0, 1, 0], np.uint8), GridSpace(row))
