@@ -23,8 +23,8 @@ from parcelca.io.reading.layers import Findings
 from parcelca.io.writing.folder import replacing_results
 from parcelca.io.writing.geopackage import write_layer
 from parcelca.report.capacity_notes import capacity_notes
+from parcelca.report.demand_notes import scarcity
 from parcelca.report.terminal import print_check
-from parcelca.report.wording import scarcity
 from parcelca.runtime.memory import spare_bytes
 from parcelca.space.cellspace import SQUARE_METRES_PER_HA, CellSpace
 from parcelca.space.parcels import ParcelSpace

@@ -33,8 +33,9 @@ from parcelca.models.model import Binding, Explanation
 from parcelca.models.signature import Adapter, Signature
 from parcelca.outcome import capacity_by_zone, deferred_scores, plan_columns
 from parcelca.report.capacity_notes import capacity_notes
+from parcelca.report.demand_notes import allocation_notes, swap_notes
 from parcelca.report.notebook import describe_study, render_card
-from parcelca.report.wording import allocation_notes, describe_fit, swap_notes
+from parcelca.report.wording import describe_fit
 from parcelca.result import Result
 from parcelca.runtime.memory import hand_back_freed
 from parcelca.runtime.stages import Stages

@@ -7,6 +7,7 @@ import numpy as np
 from parcelca.analysis.allocation import SCARCE_ABOVE
 from parcelca.io.writing.reportable import Reportable
 from parcelca.report import wording
+from parcelca.report.demand_notes import scarcity
 
 FOR_LOTS, FOR_AREAS = 0.65, 0.25
 """The shares of the real change that a model must find, to be called a guide to these."""
@@ -58,7 +59,7 @@ def judge(result: Reportable) -> Verdict:
 
 def warning(result: Reportable) -> str:
     """Where the demand takes most of the land or of the homes that are open to it; else nothing."""
-    told, demand = wording.scarcity(result.inputs), result.demand
+    told, demand = scarcity(result.inputs), result.demand
     if result.capacity is None or "requested_homes" not in demand:
         return told
     asked, room = demand["requested_homes"].sum(), result.capacity["capacity_available"].sum()

@@ -154,9 +154,8 @@ def _fit(
         point = _Point.at(parts, b + step)
     pulls = slope - slopes - ridge * (b - centres[1:])
     by_fold = b + np.linalg.solve(precision - curvatures, pulls[:, :, None])[:, :, 0]
-    loss = sum(map(_loss, parts, by_fold, strict=True)) / sum(
-        weights.sum() for _, _, weights in parts
-    )
+    weight = sum(weights.sum() for _, _, weights in parts)
+    loss = sum(map(_loss, parts, by_fold, strict=True)) / weight
     return Regression(b + step, by_fold, precision, penalty, float(loss)), point
 
 

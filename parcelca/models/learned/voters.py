@@ -70,10 +70,10 @@ class Learner(NamedTuple):
 
     @classmethod
     def of(cls, classifier: Any) -> Learner:
-        name, kinds = type(classifier).__name__, (ExtraTreesClassifier, RandomForestClassifier)
-        single = DecisionTreeClassifier, ExtraTreeClassifier
+        name, forests = type(classifier).__name__, (ExtraTreesClassifier, RandomForestClassifier)
+        trees = DecisionTreeClassifier, ExtraTreeClassifier
         # With a limit on leaves, trees grow best first, and a left child may stand anywhere.
-        if type(classifier) in (*kinds, *single) and not classifier.max_leaf_nodes:
+        if type(classifier) in (*forests, *trees) and not classifier.max_leaf_nodes:
             return cls(name, partial(_fit_trees, classifier), Forest.of_trees, ALONE)
         return cls(name, partial(_fit_copy, classifier), Committee, ALONE)
 
